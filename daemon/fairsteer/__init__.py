@@ -1,0 +1,1 @@
+"""fairsteer makes a batch scheduler deliver the shares that a committee decided."""

@@ -1,0 +1,1 @@
+"""The command line. Modules here import heavy parts only inside a command."""

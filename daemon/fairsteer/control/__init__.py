@@ -1,0 +1,1 @@
+"""Everything that decides. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Accounting files in, job records out."""

@@ -1,0 +1,72 @@
+"""What a scheduler looks like at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from fairsteer.model.jobs import Job, Size
+from fairsteer.model.knobs import Knob, Value
+
+AccountTree = Mapping[str, str]
+"""Each account's parent. The root account is not a key."""
+
+
+class Standing(StrEnum):
+    """Where a job in the queue stands."""
+
+    RUNNING = "running"
+    READY = "ready"
+    """Waits only for resources or for jobs ahead of it."""
+    CAPPED = "capped"
+    """Waits on a limit on its account's or QOS's GPUs, which may be ours or the site's."""
+    BLOCKED = "blocked"
+    """Is held, or waits on a dependency, a begin time or another limit, or can never fit."""
+
+
+class QueuedJob(NamedTuple):
+    job_id: str
+    """The id under which accounting keeps it."""
+    handle: str
+    """The name of its job knob: the array's id for every task of an array, else `job_id`."""
+    account: str
+    user: str
+    partition: str
+    """A waiting job may name several, with commas between."""
+    qos: str
+    standing: Standing
+    size: Size
+    eligible: int
+    start: int | None = None
+    timelimit: float | None = None
+    priority: int = 0
+    tasks: int = 1
+    reason: str = ""
+    """The scheduler's own word for why it waits."""
+
+
+class Node(NamedTuple):
+    name: str
+    partitions: tuple[str, ...]
+    size: Size
+    up: bool = True
+    """Whether it runs jobs or can take them."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    taken: int
+    queue: tuple[QueuedJob, ...]
+    """Running and waiting jobs."""
+    nodes: tuple[Node, ...]
+    accounts: AccountTree
+    values: Mapping[Knob, Value]
+    """Every knob that exists and can be read, with what is set on the object itself."""
+    reservations: tuple[Job, ...] = ()
+    """Reservations in force, as open records in the state `RESERVATION`, one for each account."""
+    accounting_backlog: int = 0
+    """Records that the scheduler has not yet handed to accounting."""
+    loaded: str = ""
+    """Changes whenever the scheduler reads its configuration again, which resets partitions."""
+    site: object = field(default=None, repr=False)
+    """The adapter's own view of the site's settings, for its `inspect`."""

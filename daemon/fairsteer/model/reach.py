@@ -1,0 +1,19 @@
+"""What the configured levers would touch, for a scheduler to check against its own settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fairsteer.model.jobs import Resource
+from fairsteer.model.knobs import Knob
+
+
+@dataclass(frozen=True)
+class Reach:
+    resource: Resource
+    knobs: Mapping[str, Mapping[Knob, str]]
+    """For each lever, its knobs and the domain of each."""
+    top: Mapping[str, int]
+    """For each priority lever, the largest value that it writes."""
+    partitions: frozenset[str]
+    """The partitions in the policy's scope."""
+    accept_preemption: bool = False

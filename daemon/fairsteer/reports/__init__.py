@@ -1,0 +1,1 @@
+"""Usage tables and the deviation report."""

@@ -1,0 +1,1 @@
+"""The interface to a scheduler, and its adapters."""

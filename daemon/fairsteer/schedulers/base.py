@@ -1,0 +1,30 @@
+"""All that the rest of fairsteer knows of a scheduler. Every method raises `SchedulerError` on failure."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+from fairsteer.model.cluster import Snapshot
+from fairsteer.model.findings import Finding
+from fairsteer.model.jobs import Job
+from fairsteer.model.knobs import Knob, Value
+from fairsteer.model.reach import Reach
+
+
+class Scheduler(Protocol):
+    def jobs_between(self, start: int, end: int) -> list[Job]:
+        """Every record that was eligible before `end` and had not ended before `start`, uncut."""
+
+    def jobs_by_id(self, job_ids: Collection[str]) -> list[Job]:
+        """Every record of these jobs, whenever they ran."""
+
+    def snapshot(self) -> Snapshot:
+        """The queue, the nodes, the accounts and the knobs, now."""
+
+    def inspect(self, snapshot: Snapshot, reach: Reach) -> list[Finding]:
+        """The site's settings that would make a lever useless or harmful. Makes no call."""
+
+    def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
+        """What is set on these knobs now. One that is gone or cannot be read is left out."""
+
+    def write(self, knobs: Sequence[Knob], value: Value) -> None:
+        """Sets knobs of one kind and field. Neither returning nor raising proves anything: read back."""

@@ -1,0 +1,1 @@
+"""The daemon's cycle, and what the commands ask of it."""

@@ -1,0 +1,1 @@
+"""A real, throwaway Slurm and PostgreSQL, run as plain processes."""
