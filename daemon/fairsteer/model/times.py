@@ -1,0 +1,80 @@
+"""Moments and durations as people write and read them. Inside, both are seconds."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
+_WORDS = "w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"
+_PART = re.compile(rf"(\d{{1,9}}(?:\.\d{{1,6}})?)\s*({_WORDS})\s*")
+_LONGEST = 3660 * DAY
+
+
+class Span(NamedTuple):
+    """From `start` up to, but without, `end`."""
+
+    start: int
+    end: int
+
+    @property
+    def seconds(self) -> int:
+        return self.end - self.start
+
+
+def parse_duration(text: str) -> int:
+    lowered = text.strip().lower()
+    if not lowered or _PART.sub("", lowered):
+        raise ValueError("write a length of time with its unit, such as 30s, 10m, 4h, 14d or 1h30m")
+    seconds = round(sum(float(number) * _UNITS[unit[0]] for number, unit in _PART.findall(lowered)))
+    if seconds > _LONGEST:
+        raise ValueError("write a length of time of at most ten years")
+    return seconds
+
+
+def parse_date(text: str) -> datetime:
+    """A date or a moment in ISO 8601. It has no zone unless the text gives an offset."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError("write a date as 2026-01-05, or a moment as 2026-01-05T08:00") from None
+    if not 1970 < moment.year < 2200:
+        raise ValueError("write a date in the years 1971 to 2199")
+    return moment
+
+
+def to_epoch(moment: datetime, zone: tzinfo) -> int:
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp())
+
+
+def parse_zone(name: str) -> ZoneInfo:
+    known = _zone_names().get(name.strip().lower())
+    if known is None:
+        raise ValueError("write the name of a time zone, such as UTC, Europe/Berlin or America/Chicago")
+    return ZoneInfo(known)
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def iso(moment: int, zone: tzinfo = UTC) -> str:
+    return datetime.fromtimestamp(moment, zone).isoformat()
+
+
+def show_moment(moment: int, zone: tzinfo = UTC) -> str:
+    """As short as it can be without losing anything."""
+    return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+def show_duration(seconds: float) -> str:
+    """The two largest units, as `parse_duration` reads them."""
+    left, parts = round(seconds), []
+    for unit in "dhms":
+        count, left = divmod(left, _UNITS[unit])
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"
