@@ -1,0 +1,118 @@
+"""A real, throwaway PostgreSQL on loopback, behind a random password."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import psycopg
+from psycopg import sql
+
+from fairsteer.errors import InputError
+from fairsteer.testbed import programs
+from fairsteer.testbed.folders import claim, make_scratch, remove_scratch, write_private
+from fairsteer.testbed.processes import LOOPBACK, Daemon, ServiceError, call, free_ports, listening
+
+_USER = "fairsteer"
+_SETTINGS = (f"listen_addresses={LOOPBACK}", "unix_socket_directories=", "fsync=off", "jit=off")
+
+
+@dataclass(frozen=True)
+class Postgres:
+    """One server. `directory` gets its log; its data goes with `down`."""
+
+    directory: Path
+    port: int
+    password: str = field(repr=False)
+
+    @classmethod
+    def up(cls, directory: Path) -> "Postgres":
+        found = programs.postgresql()
+        directory = directory.resolve()
+        claim(directory)
+        server = cls(directory, free_ports(1)[0], secrets.token_hex(16))
+        if server._daemon.process:
+            raise InputError(f"PostgreSQL is already up in {directory}; name another folder")
+        remove_scratch(directory)
+        try:
+            server._boot(found, make_scratch(directory))
+        except BaseException:
+            server.down()
+            raise
+        return server
+
+    def url(self, database: str) -> str:
+        return f"postgresql+psycopg://{_USER}:{self.password}@{LOOPBACK}:{self.port}/{quote(database)}"
+
+    def create_database(self, name: str) -> None:
+        self._execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+
+    def drop_database(self, name: str) -> None:
+        self._execute(sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(sql.Identifier(name)))
+
+    def down(self) -> None:
+        self._daemon.stop(signal.SIGINT)  # SIGTERM would wait for clients to leave
+        remove_scratch(self.directory)
+
+    @property
+    def _daemon(self) -> Daemon:
+        return Daemon(self.directory, "postgres")
+
+    def _boot(self, found: programs.Programs, scratch: Path) -> None:
+        write_private(scratch / "password", self.password)
+        options: dict[str, Any] = {"cwd": scratch}
+        if os.geteuid() == 0:
+            options |= _hand_to_nobody(scratch)
+            found = _within_reach(found, scratch)
+        env = {"PATH": os.defpath, **programs.library_path(found)}
+        setup = [f"--username={_USER}", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8"]
+        call([found.paths["initdb"], "-D", "data", *setup, "--no-locale", "--no-sync"], env, 180, **options)
+        settings = [f"--{setting}" for setting in (*_SETTINGS, f"port={self.port}")]
+        self._daemon.start([found.paths["postgres"], "-D", scratch / "data", *settings], env, **options)
+        self._daemon.wait_ready(lambda: listening(self.port) and self._answers())
+
+    def _answers(self) -> bool:
+        try:
+            self._execute(sql.SQL("SELECT 1"))
+        except ServiceError:
+            return False
+        return True
+
+    def _execute(self, statement: sql.SQL | sql.Composed) -> None:
+        address = self.url("postgres").replace("+psycopg", "", 1)
+        settings: dict[str, Any] = {
+            "hostaddr": LOOPBACK,
+            "connect_timeout": 30,
+            "options": "-c statement_timeout=60s",
+        }
+        try:
+            with psycopg.connect(address, autocommit=True, **settings) as connection:
+                connection.execute(statement)
+        except psycopg.Error as error:
+            raise ServiceError(f"the testbed's PostgreSQL: {error}") from None
+
+
+def _hand_to_nobody(scratch: Path) -> dict[str, Any]:
+    """PostgreSQL refuses to run as root. Returns the options that start a process as `nobody`."""
+    nobody = pwd.getpwnam("nobody")
+    for path in (scratch / "password", scratch):
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def _within_reach(found: programs.Programs, scratch: Path) -> programs.Programs:
+    """Copies unpacked programs out of root's cache, which `nobody` may be unable to enter."""
+    if found.root is None:
+        return found
+    copy = scratch / "programs"
+    unused = shutil.ignore_patterns("bitcode", "doc", "locale", "man")
+    shutil.copytree(found.root, copy, symlinks=True, ignore=unused)
+    root = found.root.resolve()
+    return programs.Programs(
+        {name: copy / path.relative_to(root) for name, path in found.paths.items()}, copy
+    )

@@ -1,0 +1,87 @@
+"""Finds the programs of each service: the machine's own if a whole set is there, else unpacked ones."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairsteer.testbed.packages import Unavailable, unpacked
+
+SLURM_CLIENTS = (
+    *("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sdiag"),
+    *("sinfo", "sprio", "squeue", "sreport", "srun", "sshare"),
+)
+_USUAL = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/usr/libexec")
+
+
+@dataclass(frozen=True)
+class Programs:
+    paths: Mapping[str, Path]
+    root: Path | None = None  # of the unpacked tree; None for the machine's own programs
+
+    @property
+    def libraries(self) -> list[Path]:
+        if self.root is None:
+            return []
+        patterns = ("usr/lib/*-linux-*", "usr/lib/*-linux-*/slurm-wlm", "lib/*-linux-*")
+        return [folder for pattern in patterns for folder in sorted(self.root.glob(pattern))]
+
+
+def library_path(*sets: Programs) -> dict[str, str]:
+    """The variable that lets these programs find their libraries, if they need one."""
+    folders = [str(folder) for programs in sets for folder in programs.libraries]
+    return {"LD_LIBRARY_PATH": os.pathsep.join(folders)} if folders else {}
+
+
+def slurm() -> Programs:
+    names = ("munged", "slurmctld", "slurmd", "slurmdbd", "slurmstepd", *SLURM_CLIENTS)
+    return _obtain("slurm", names, ("slurmctld", "slurmd", "slurmdbd", "slurm-client", "munge"))
+
+
+def mariadb() -> Programs:
+    names = ("mariadbd", "mariadb-install-db", "my_print_defaults")
+    return _obtain("mariadb", names, ("mariadb-server", "mariadb-server-core", "mariadb-client-core"))
+
+
+def postgresql() -> Programs:
+    versioned = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin")
+    return _obtain("postgresql", ("initdb", "postgres"), ("postgresql",), versioned)
+
+
+def hostname_library() -> Path:
+    """nss_wrapper, which lets a process see a host name of our choice."""
+    patterns = ("usr/lib/*/libnss_wrapper.so", "usr/lib64/libnss_wrapper.so")
+    found = _matches(Path("/"), patterns) or _matches(
+        unpacked("libnss-wrapper", ["libnss-wrapper"]), patterns
+    )
+    if not found:
+        raise Unavailable("the package libnss-wrapper holds no libnss_wrapper.so")
+    return found[0]
+
+
+def _obtain(
+    service: str, names: Sequence[str], packages: Sequence[str], patterns: Sequence[str] = ()
+) -> Programs:
+    if sys.platform != "linux":
+        raise Unavailable(f"the testbed runs {service} on Linux only")
+    if os.environ.get("FAIRSTEER_UNPACK") != "1":
+        own = _locate(names, [*_matches(Path("/"), patterns), *os.get_exec_path(), *_USUAL])
+        if len(own) == len(names):
+            return Programs(own)
+    root = unpacked(service, packages)
+    paths = _locate(names, _matches(root, [*patterns, "usr/sbin", "usr/bin"]))
+    if missing := [name for name in names if name not in paths]:
+        raise Unavailable(f"{root} lacks {', '.join(missing)}; delete that folder to fetch it again")
+    return Programs(paths, root)
+
+
+def _matches(root: Path, patterns: Iterable[str]) -> list[Path]:
+    return [path for pattern in patterns for path in sorted(root.glob(pattern), reverse=True)]
+
+
+def _locate(names: Sequence[str], folders: Sequence[str | Path]) -> dict[str, Path]:
+    path = os.pathsep.join(map(str, folders))
+    found = {name: shutil.which(name, path=path) or shutil.which(f"{name}-wlm", path=path) for name in names}
+    return {name: Path(program).resolve() for name, program in found.items() if program}
