@@ -1,0 +1,278 @@
+"""Turns the cells of one sacct row into a job."""
+
+import math
+import re
+from collections.abc import Callable
+from operator import itemgetter
+from typing import TypeVar
+from zoneinfo import ZoneInfo
+
+from fairsteer.errors import InputError
+from fairsteer.importers import slurm_fields as fields
+from fairsteer.importers.cells import CellError, Column, column_key, parse_account, parse_name, parse_state
+from fairsteer.importers.header import MAKE_A_DUMP, Header
+from fairsteer.importers.notes import Notes
+from fairsteer.importers.stamps import LATEST, Stamps
+from fairsteer.model.jobs import Job, Size
+
+T = TypeVar("T")
+
+JOB_ID = re.compile(
+    r"\d{1,20}(?:_\d{1,10}|\+\d{1,10}|(_\[[-\d,:%.+]*\]?))?(\.(?:[a-zA-Z]+|\d+)(?:\+\d+)?)?", re.A
+)
+
+# Each value that is read, and the columns that can give it, the best first.
+_SOURCES = {
+    "raw_id": ("jobidraw", "jobid"),
+    "job_id": ("jobid", "jobidraw"),
+    **{name: (name,) for name in ("cluster", "account", "user", "partition", "qos", "reservation", "reason")},
+    **{name: (name,) for name in ("state", "submit", "eligible", "start", "end", "suspended")},
+    "elapsed": ("elapsedraw", "elapsed"),
+    "timelimit": ("timelimitraw", "timelimit"),
+    **{name: (name,) for name in ("alloctres", "reqtres", "allocgres", "reqgres", "nodelist")},
+    "cpus": ("alloccpus", "ncpus"),
+    "nodes": ("allocnodes", "nnodes"),
+    "reqcpus": ("reqcpus",),
+}
+_NEEDED = {
+    "JobID": ("raw_id",),
+    "Account": ("account",),
+    "Start": ("start",),
+    "End or Elapsed": ("end", "elapsed"),
+    "AllocTRES": ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes"),
+}
+_SIZES = ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes", "reqcpus")
+_OPEN = frozenset({"RUNNING", "SUSPENDED"})
+_FINAL = frozenset(
+    {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "OUT_OF_MEMORY", "DEADLINE"}
+    | {"BOOT_FAIL", "REVOKED"}
+)
+
+
+class RecordReader:
+    """Reads the rows under one header."""
+
+    def __init__(self, header: Header, source: str, zone: ZoneInfo, notes: Notes) -> None:
+        self._source, self._notes, self._stamps = source, notes, Stamps(zone, notes)
+        self.at = _locate(header, source)
+        """The position of each value that the header has."""
+        self._names = {value: header.names[index].strip() for value, index in self.at.items()}
+        self._ids = self._getter("raw_id", "job_id")
+        self._texts = self._getter("cluster", "account", "user", "partition", "qos", "reservation")
+        self._times = self._getter("submit", "eligible", "start", "end")
+        self._spans = self._getter("state", "elapsed", "suspended", "timelimit")
+        self._size_cells = self._getter(*_SIZES)
+        self._sizes: dict[tuple[tuple[str, ...], bool], Size] = {}
+        self._cluster = self._column("cluster", parse_name)
+        self._account = self._column("account", parse_account)
+        self._user = self._column("user", parse_name)
+        self._partition = self._column("partition", parse_name)
+        self._qos = self._column("qos", parse_name)
+        self._reservation = self._column("reservation", parse_name)
+        self._state = self._column("state", parse_state)
+        self._elapsed = self._column("elapsed", self._duration("elapsed", 1))
+        self._suspended = self._column("suspended", fields.parse_duration)
+        self._timelimit = self._column("timelimit", self._duration("timelimit", 60))
+        self._warn_of_gaps()
+
+    def read(self, cells: list[str], line: int) -> Job | None:
+        """None for a step. `cells` ends in one extra empty cell, which stands for every absent column."""
+        job_id, label = self._ids(cells)
+        is_range = False
+        if not (label == job_id and job_id.isdigit() and len(job_id) <= 20):
+            job_id, label = job_id.strip(), label.strip()
+            is_range, is_step = self._id_form(job_id, label)
+            if is_step:
+                return None
+        cluster, account, user, partition, qos, reservation = self._texts(cells)
+        state, elapsed, suspended, timelimit = self._spans(cells)
+        status, limit, paused = (
+            self._state[state],
+            self._timelimit[timelimit],
+            self._suspended[suspended] or 0.0,
+        )
+        submit, eligible, start, end, ran = self._life(cells, status, self._elapsed[elapsed], paused, line)
+        if end is None and (status in _FINAL or "end" not in self.at):
+            end = _missing_end(status, submit, start, ran + paused, limit)
+        job = Job(
+            cluster=self._cluster[cluster],
+            job_id=job_id,
+            submit=submit,
+            account=self._account[account],
+            user=self._user[user],
+            partition=self._partition[partition],
+            qos=self._qos[qos],
+            eligible=eligible,
+            start=start,
+            end=end,
+            elapsed=ran,
+            suspended=paused,
+            timelimit=limit,
+            state=status,
+            size=self._size(cells, start is not None),
+            blocked=start is None and fields.is_blocked(self._cell(cells, "reason")),
+            reservation=self._reservation[reservation],
+        )
+        return self._array_row(job, label, line) if is_range else job
+
+    def _id_form(self, job_id: str, label: str) -> tuple[bool, bool]:
+        """Whether the row is a range of array tasks, and whether it is a step."""
+        raw, labelled = JOB_ID.fullmatch(job_id), JOB_ID.fullmatch(label)
+        if raw is None or labelled is None:
+            text, value = (job_id, "raw_id") if raw is None else (label, "job_id")
+            raise CellError(
+                text, "is not a job id. Expected one like 7, 7_3, 7+1 or 7_[4-9].", self._names[value]
+            )
+        return bool(labelled[1]), bool(raw[2] or labelled[2])
+
+    def _life(
+        self, cells: list[str], state: str, elapsed: float | None, suspended: float, line: int
+    ) -> tuple[int, int | None, int | None, int | None, float]:
+        """Submit, eligible, start, end and the time run."""
+        submit_text, eligible_text, start_text, end_text = self._times(cells)
+        read = self._stamps.read
+        submit = eligible = read(submit_text, "Submit")
+        if eligible_text != submit_text and "eligible" in self.at:
+            # A user may ask for any begin time, so a far one is no reason to refuse the file.
+            eligible = read(eligible_text, "Eligible", math.inf)
+            eligible = eligible if eligible and eligible < LATEST else None
+        start = end = None
+        if state != "PENDING":
+            start, end = read(start_text, "Start"), read(end_text, "End")
+        if submit is None:
+            if "submit" in self.at:
+                raise CellError(submit_text, "is not a time. Every job needs its submit time.", "Submit")
+            submit = eligible or start or end or 0
+            eligible = eligible if "eligible" in self.at else submit or None
+        if start is None or (start == end and not elapsed and self._nothing_allocated(cells)):
+            if elapsed:
+                self._warn("A job with no start has an elapsed time; it counts no hours.", line)
+            return submit, eligible, None, end, 0.0
+        if end is None:
+            return submit, eligible, start, None, elapsed or 0.0
+        if state in _OPEN:
+            self._warn("A running job has an End, as after sacct --truncate; only its Elapsed counts.", line)
+        if elapsed is None or end - start != elapsed + suspended or start < submit:
+            span = math.inf if elapsed is None else elapsed + suspended
+            start, end = self._stamps.settle((start_text, end_text), submit, start, end, span)
+            if abs(end - start - span) == 3600 and not start_text.isdigit():
+                self._warn("Elapsed is an hour off End - Start. If the clocks changed, set --timezone.", line)
+        if elapsed is None:
+            if end < start:
+                raise CellError(
+                    end_text, "is before the start. Correct it, or add the Elapsed column.", "End"
+                )
+            elapsed = max(end - start - suspended, 0.0)
+        return submit, eligible, start, end, elapsed
+
+    def _nothing_allocated(self, cells: list[str]) -> bool:
+        """Before 22.05, a job cancelled in the queue has Start = End, and may even have AllocTRES."""
+        if nodes := self._cell(cells, "nodelist"):
+            return nodes.lower() == "none assigned"
+        if "alloctres" in self.at:
+            return not self._cell(cells, "alloctres")
+        return "0" in (self._cell(cells, "cpus"), self._cell(cells, "nodes"))
+
+    def _size(self, cells: list[str], started: bool) -> Size:
+        key = (self._size_cells(cells), started)
+        size = self._sizes.get(key)
+        if size is None:
+            if len(self._sizes) > 50_000:
+                self._sizes.clear()
+            size = self._sizes[key] = self._read_size(cells, started)
+        return size
+
+    def _read_size(self, cells: list[str], started: bool) -> Size:
+        def value(name: str, parse: Callable[[str], T]) -> T:
+            return self._column(name, parse)[self._cell(cells, name)]
+
+        held, asked = value("alloctres", fields.parse_tres), value("reqtres", fields.parse_tres)
+        cpus, nodes = value("cpus", fields.parse_count), value("nodes", fields.parse_count)
+        size = held if (started and "alloctres" in self.at) or asked == Size() else asked
+        if started and held == Size():
+            size = asked._replace(cpus=cpus or asked.cpus, nodes=nodes or asked.nodes)
+        nodes = size.nodes or nodes
+        size = size._replace(cpus=size.cpus or cpus or value("reqcpus", fields.parse_count), nodes=nodes)
+        if size.gpus:
+            return size
+        gres = value("allocgres", fields.parse_gres)
+        if not gres.gpus and not (started and "allocgres" in self.at):
+            # ReqGRES is what --gres asked for on each node.
+            gres = _times(value("reqgres", fields.parse_gres), nodes or 1.0)
+        return size._replace(gpus=gres.gpus, gpu_types=gres.gpu_types)
+
+    def _array_row(self, job: Job, label: str, line: int) -> Job:
+        if job.elapsed:
+            # Slurm gives each task a row of its own when it starts, so this row was made some other way.
+            # Such rows can share a JobIDRaw; their ranges keep them apart.
+            self._warn("A row for a range of array tasks has run; it counts once, as one allocation.", line)
+            return job._replace(job_id=label)
+        try:
+            tasks = fields.array_tasks(label) if job.start is None else 1
+        except CellError as error:
+            raise CellError(label, error.problem, self._names["job_id"]) from None
+        # The range shrinks as tasks start, so it cannot be part of the key.
+        return job._replace(job_id=job.job_id.partition("_")[0], tasks=tasks)
+
+    def _warn_of_gaps(self) -> None:
+        if "submit" not in self.at:
+            self._warn("There is no Submit column, so waits are unknown, and jobs may not match other files.")
+        if not self.at.keys() & {"alloctres", "allocgres"}:
+            asked = self.at.keys() & {"reqtres", "reqgres"}
+            effect = "jobs count with the GPUs that they asked for" if asked else "no GPUs are seen"
+            self._warn(f"There is no AllocTRES column, so {effect}.")
+
+    def _warn(self, message: str, line: int | None = None) -> None:
+        self._notes.warn(self._source, message, line)
+
+    def _cell(self, cells: list[str], value: str) -> str:
+        return cells[self.at.get(value, -1)].strip()
+
+    def _getter(self, *values: str) -> Callable[[list[str]], tuple[str, ...]]:
+        return itemgetter(*(self.at.get(value, -1) for value in values))
+
+    def _column(self, value: str, parse: Callable[[str], T]) -> Column[T]:
+        return Column(self._names.get(value, value), parse)
+
+    def _duration(self, value: str, raw_unit: int) -> Callable[[str], float | None]:
+        is_raw = column_key(self._names.get(value, "")).endswith("raw")
+
+        def parse(text: str) -> float | None:
+            if not is_raw or text.lower() in fields.NO_DURATION:
+                seconds = fields.parse_duration(text)
+            elif re.fullmatch(r"[0-9]{1,12}(\.00?)?", text):
+                seconds = float(text) * raw_unit
+            else:
+                raise CellError(text, "is not a duration. Write a whole number that is not negative.")
+            if value == "timelimit":
+                return seconds or None  # to Slurm, a limit of 0 is no limit
+            if seconds and seconds > LATEST:
+                raise CellError(text, "is longer than any job can have run. Correct or remove the row.")
+            return seconds
+
+        return parse
+
+
+def _locate(header: Header, source: str) -> dict[str, int]:
+    keys = [column_key(name) for name in header.names]
+    choices = {value: [keys.index(key) for key in best if key in keys] for value, best in _SOURCES.items()}
+    at = {value: found[0] for value, found in choices.items() if found}
+    if missing := [name for name, values in _NEEDED.items() if not at.keys() & values]:
+        raise InputError(
+            f"{source}, line {header.line}: the header lacks {'; '.join(missing)}. {MAKE_A_DUMP}"
+        )
+    return at
+
+
+def _missing_end(state: str, submit: int, start: int | None, span: float, limit: float | None) -> int | None:
+    """The end of a job that is over though its row has none. One far past its limit stays open: a runaway."""
+    if start is None:
+        return submit if state in _FINAL else None
+    if state in _OPEN or (limit is not None and span > limit + 86400):
+        return None
+    return start + math.ceil(span)
+
+
+def _times(size: Size, factor: float) -> Size:
+    types = ",".join(f"{name}={count * factor:.15g}" for name, count in size.typed_gpus().items())
+    return Size(gpus=size.gpus * factor, gpu_types=types)
