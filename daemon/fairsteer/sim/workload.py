@@ -74,6 +74,8 @@ def generate(
             f"cannot generate {days} days at load {load} on {gpus} GPUs: "
             f"give numbers above 0 whose product is at most {MAX_GPU_DAYS:,}"
         )
+    if seed < 0:
+        raise InputError(f"the seed is {seed}: give 0 or more")
     for tenant in tenants:
         if not (tenant.accounts and tenant.profile.widths and tenant.users >= 1 and tenant.share >= 0):
             raise InputError(f"tenant {tenant.name}: give accounts, widths, users and a share of 0 or more")
