@@ -1,0 +1,154 @@
+"""Slurm, through its command-line tools."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+
+from fairsteer.errors import SchedulerError
+from fairsteer.model.cluster import Snapshot
+from fairsteer.model.findings import Finding
+from fairsteer.model.jobs import Job
+from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.reach import Reach
+from fairsteer.schedulers.slurm import accounting, controller, database, writes
+from fairsteer.schedulers.slurm.checks import inspect_site
+from fairsteer.schedulers.slurm.nodes import read_nodes
+from fairsteer.schedulers.slurm.queue import read_queue
+from fairsteer.schedulers.slurm.reservations import read_reservations
+from fairsteer.schedulers.slurm.runner import Runner
+from fairsteer.schedulers.slurm.site import Site
+from fairsteer.schedulers.slurm.site_factors import read_site_factors
+from fairsteer.schedulers.slurm.tables import Row
+
+_NAMED_BY_CLUSTER = {Kind.ACCOUNT, Kind.ASSOCIATION}
+"""Commands on the other kinds go to whichever cluster slurm.conf names."""
+
+
+def local_cluster_name(environment: Mapping[str, str] = {}, timeout: float = 60) -> str:
+    """The name of the cluster that this host's Slurm commands talk to."""
+    return controller.read_config(Runner(environment, timeout))["ClusterName"]
+
+
+class SlurmCommands:
+    """A `Scheduler`. `site_factors` makes snapshots include waiting jobs' site factors.
+
+    A job's site factor, a QOS's priority, an account's fairshare and a partition's priority always have
+    a value, so they never read as None. Writing None gives the first three Slurm's default.
+    """
+
+    def __init__(
+        self,
+        cluster: str,
+        *,
+        environment: Mapping[str, str] = {},
+        timeout: float = 60,
+        site_factors: bool = False,
+    ) -> None:
+        if not writes.is_plain_name(cluster):
+            raise SchedulerError(
+                f"{cluster!r} cannot be a Slurm cluster's name. Use slurm.conf's ClusterName."
+            )
+        self.cluster = cluster
+        self._runner = Runner(environment, timeout)
+        self._site_factors = site_factors
+        self._confirmed = False
+        self._registered = False
+
+    def jobs_between(self, start: int, end: int) -> list[Job]:
+        self._confirm_registered()
+        return accounting.jobs_between(self._runner, self.cluster, start, end)
+
+    def jobs_by_id(self, job_ids: Collection[str]) -> list[Job]:
+        self._confirm_registered()
+        return accounting.jobs_by_id(self._runner, self.cluster, job_ids)
+
+    def snapshot(self) -> Snapshot:
+        runner, taken = self._runner, int(time.time())
+        site = self._site()
+        associations = database.read_associations(runner, self.cluster)
+        nodes = read_nodes(runner, site.partitions)
+        queue = read_queue(runner)
+        values = database.association_values(associations)
+        values |= database.qos_values(site.qos) | controller.partition_values(site.partitions)
+        if self._site_factors and site.multifactor:
+            values |= read_site_factors(runner, queue)
+        counters = controller.read_counters(runner)
+        return Snapshot(
+            taken=taken,
+            queue=queue,
+            nodes=nodes,
+            accounts=database.account_tree(associations),
+            values=values,
+            reservations=read_reservations(runner, self.cluster, nodes, taken),
+            accounting_backlog=counters.accounting_backlog,
+            loaded=controller.load_stamp(site.config, counters),
+            site=site,
+        )
+
+    def inspect(self, snapshot: Snapshot, reach: Reach) -> list[Finding]:
+        return inspect_site(snapshot, reach)
+
+    def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
+        kinds = {knob.kind for knob in knobs}
+        self._confirm_cluster(kinds)
+        runner = self._runner
+        values: dict[Knob, Value] = {}
+        if kinds & _NAMED_BY_CLUSTER:
+            self._confirm_registered()
+            values |= database.association_values(database.read_associations(runner, self.cluster))
+        if Kind.QOS in kinds:
+            values |= database.qos_values(database.read_qos(runner))
+        if Kind.PARTITION in kinds:
+            values |= controller.partition_values(controller.read_partitions(runner))
+        if Kind.JOB in kinds:
+            values |= read_site_factors(runner, read_queue(runner))
+        return {knob: values[knob] for knob in knobs if knob in values}
+
+    def write(self, knobs: Sequence[Knob], value: Value) -> None:
+        if not knobs:
+            return
+        setting = writes.assignment(knobs, value)
+        kind, names = knobs[0].kind, [knob.name for knob in knobs]
+        self._confirm_cluster({kind})
+        if kind is Kind.ASSOCIATION:
+            commands = writes.association_commands(self.cluster, self._associations(names), setting)
+        else:
+            commands = writes.commands(self.cluster, kind, names, setting)
+        writes.run_all(self._runner, commands)
+
+    def _associations(self, names: Sequence[str]) -> list[database.Association]:
+        """Those that still exist: a user who has left must not keep the others from being restored."""
+        wanted = set(names)
+        found = [a for a in database.read_associations(self._runner, self.cluster) if a.name in wanted]
+        if not found:
+            raise SchedulerError(f"Cluster {self.cluster} has no association {names[0]}.")
+        return found
+
+    def _site(self) -> Site:
+        config = self._config()
+        return Site(
+            config=config,
+            partitions=controller.read_partitions(self._runner),
+            clusters=database.read_clusters(self._runner, self.cluster),
+            qos=database.read_qos(self._runner),
+            granted_qos=database.read_granted_qos(self._runner, self.cluster),
+            caller=database.read_caller(self._runner, config["SlurmUser"]),
+        )
+
+    def _config(self) -> Row:
+        config = controller.read_config(self._runner)
+        self._confirmed = config["ClusterName"].lower() == self.cluster.lower()
+        if not self._confirmed:
+            raise SchedulerError(
+                f"The configuration names cluster {self.cluster!r}, but Slurm's commands here talk to "
+                f"{config['ClusterName']!r}. Correct the name, or point SLURM_CONF at that cluster."
+            )
+        return config
+
+    def _confirm_cluster(self, kinds: set[Kind]) -> None:
+        if kinds - _NAMED_BY_CLUSTER and not self._confirmed:
+            self._config()
+
+    def _confirm_registered(self) -> None:
+        if not self._registered:
+            database.read_clusters(self._runner, self.cluster)
+            self._registered = True

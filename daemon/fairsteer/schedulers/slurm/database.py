@@ -1,0 +1,154 @@
+"""What slurmdbd holds apart from jobs: associations, QOS and the caller's privilege."""
+
+import os
+import pwd
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from fairsteer.errors import SchedulerError
+from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob, Value
+from fairsteer.schedulers.slurm.runner import Runner
+from fairsteer.schedulers.slurm.site import Caller, Privilege, Qos, words
+from fairsteer.schedulers.slurm.tables import Row, piped_rows, settings, tres_counts, understanding
+
+ROOT = "root"
+GPU = "gres/gpu"
+
+_ASSOCIATION = ("ID", "Account", "User", "Partition", "ParentName", "Priority", "Fairshare", "GrpTRES")
+_QOS = ("Name", "Priority", "GrpTRES", "Flags", "Preempt", "PreemptMode", "LimitFactor")
+_PRIVILEGES = {"Operator": Privilege.OPERATOR, "Administrator": Privilege.ADMIN}
+
+
+class Association(NamedTuple):
+    """An account's own association, or one of a user's, with only what is set on it."""
+
+    id: int
+    account: str
+    user: str
+    partition: str
+    parent: str
+    priority: Value
+    fairshare: Value
+    gpu_cap: Value
+
+    @property
+    def name(self) -> str:
+        return f"{self.account}/{self.user}/{self.partition}" if self.user else self.account
+
+
+def _show(runner: Runner, entity: str, columns: Sequence[str], *options: str) -> list[Row]:
+    text = runner.ask("sacctmgr", "-n", "-P", "show", entity, *options, "format=" + ",".join(columns))
+    with understanding(f"sacctmgr show {entity}"):
+        return list(piped_rows(text, columns))
+
+
+def read_associations(runner: Runner, cluster: str) -> list[Association]:
+    # Without woplimits a child lists its parent's priority, and restoring that would pin it there.
+    rows = _show(runner, "association", _ASSOCIATION, "woplimits", "where", f"cluster={cluster}")
+    with understanding("sacctmgr show association"):
+        found = [_association(row) for row in rows]
+        if len({(a.account, a.user, a.partition) for a in found}) < len(found):
+            raise ValueError("an association is listed twice")
+    return found
+
+
+def _association(row: Row) -> Association:
+    return Association(
+        id=int(row["ID"]),
+        account=row["Account"].lower(),
+        user=row["User"],
+        partition=row["Partition"],
+        parent=row["ParentName"].lower(),
+        priority=_number(row["Priority"]),
+        fairshare=SHARE_OF_PARENT if row["Fairshare"] == "parent" else _number(row["Fairshare"]),
+        gpu_cap=_gpu_cap(row["GrpTRES"]),
+    )
+
+
+def _number(text: str) -> Value:
+    return int(text) if text else None
+
+
+def _gpu_cap(limits: str) -> Value:
+    return _number(tres_counts(limits).get(GPU, ""))
+
+
+def account_tree(associations: Iterable[Association]) -> dict[str, str]:
+    return {a.account: a.parent or ROOT for a in associations if not a.user and a.account != ROOT}
+
+
+def association_values(associations: Iterable[Association]) -> dict[Knob, Value]:
+    values: dict[Knob, Value] = {}
+    for association in associations:
+        name = association.name
+        if association.user:
+            values[Knob(Kind.ASSOCIATION, name, Field.PRIORITY)] = association.priority
+        elif name != ROOT:
+            values[Knob(Kind.ACCOUNT, name, Field.PRIORITY)] = association.priority
+            values[Knob(Kind.ACCOUNT, name, Field.FAIRSHARE)] = association.fairshare
+            values[Knob(Kind.ACCOUNT, name, Field.GPU_CAP)] = association.gpu_cap
+    return values
+
+
+def read_granted_qos(runner: Runner, cluster: str) -> dict[str, frozenset[str]]:
+    """A query of its own, because here the inherited value is the one that counts."""
+    granted: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for row in _show(runner, "association", ("Account", "QOS"), "where", f"cluster={cluster}"):
+        granted[row["Account"].lower()] |= words(row["QOS"])
+    return dict(granted)
+
+
+def read_qos(runner: Runner) -> dict[str, Qos]:
+    rows = _show(runner, "qos", _QOS)
+    with understanding("sacctmgr show qos"):
+        return {qos.name: qos for qos in map(_qos, rows)}
+
+
+def _qos(row: Row) -> Qos:
+    return Qos(
+        name=row["Name"].lower(),
+        priority=int(row["Priority"] or 0),
+        gpu_cap=_gpu_cap(row["GrpTRES"]),
+        flags=words(row["Flags"]),
+        preempts=words(row["Preempt"]),
+        preempt_mode=words(row["PreemptMode"]) - {"cluster"},
+        limit_factor=float(row["LimitFactor"]) if row["LimitFactor"] else None,
+    )
+
+
+def qos_values(all_qos: Mapping[str, Qos]) -> dict[Knob, Value]:
+    values: dict[Knob, Value] = {}
+    for name, qos in all_qos.items():
+        values[Knob(Kind.QOS, name, Field.PRIORITY)] = qos.priority
+        values[Knob(Kind.QOS, name, Field.GPU_CAP)] = qos.gpu_cap
+    return values
+
+
+def read_clusters(runner: Runner, cluster: str) -> tuple[str, ...]:
+    """Every cluster in the database. Queries about one that is missing would just come back empty."""
+    names = tuple(row["Cluster"].lower() for row in _show(runner, "cluster", ("Cluster",)))
+    if cluster.lower() not in names:
+        raise SchedulerError(
+            f"Slurm's accounting database has no cluster {cluster!r}. It has: {', '.join(names) or 'none'}."
+        )
+    return names
+
+
+def read_caller(runner: Runner, slurm_user: str) -> Caller:
+    """`slurm_user` is the setting as scontrol prints it: `slurm(64030)`."""
+    uid = os.geteuid()
+    try:
+        name = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        name = str(uid)
+    if uid == 0 or slurm_user.endswith(f"({uid})"):
+        return Caller(name, Privilege.ADMIN)
+    rows = _show(runner, "user", ("AdminLevel", "Coordinators"), "withcoord", "where", f"name={name}")
+    row = rows[0] if rows else {"AdminLevel": "None", "Coordinators": ""}
+    if row["AdminLevel"] in _PRIVILEGES:
+        return Caller(name, _PRIVILEGES[row["AdminLevel"]])
+    # The answer has slurm.conf's settings first, then those of slurmdbd.conf.
+    database = runner.ask("sacctmgr", "show", "configuration").rpartition("SlurmDBD configuration")[2]
+    hidden = words(settings(database).get("PrivateData", "")) - {"none"}
+    return Caller(name, Privilege.NONE, words(row["Coordinators"]), hidden)

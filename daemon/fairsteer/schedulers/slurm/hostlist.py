@@ -1,0 +1,33 @@
+"""Slurm's short form for many node names, such as `gpu[01-04,9],rack[1-2]n[1-8]`."""
+
+import itertools
+import re
+
+MOST_NODES = 1_000_000
+
+
+def expand(hostlist: str) -> list[str]:
+    names: list[str] = []
+    for pattern in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", hostlist):
+        # Splitting on a group leaves plain text at even places and ranges at odd ones.
+        parts = re.split(r"\[([^\]]*)\]", pattern)
+        choices = [_numbers(part) if place % 2 else [part] for place, part in enumerate(parts)]
+        for combination in itertools.product(*choices):
+            names.append("".join(combination))
+            _check_count(len(names))
+    return names
+
+
+def _numbers(ranges: str) -> list[str]:
+    numbers: list[str] = []
+    for item in ranges.split(","):
+        first, _, last = item.partition("-")
+        span = range(int(first), int(last or first) + 1)
+        _check_count(len(numbers) + span.stop - span.start)
+        numbers.extend(str(number).zfill(len(first)) for number in span)
+    return numbers
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_NODES:
+        raise ValueError(f"a list of more than {MOST_NODES} nodes")

@@ -1,0 +1,92 @@
+"""Splits the commands' output. Slurm quotes nothing, so a row of the wrong shape is an error."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from fairsteer.errors import InputError, SchedulerError
+
+Row = dict[str, str]
+
+_NOTHING = ("(null)", "N/A")
+
+
+def new_mark() -> str:
+    """A delimiter that no user can have put in a job, because it is new for every command."""
+    return f"|{secrets.token_hex(6)}|"
+
+
+def marked_format(columns: Sequence[str], mark: str) -> str:
+    """The `--Format` of squeue and sinfo for columns of any width, each followed by `mark`."""
+    return "--Format=" + ",".join(f"{column}:0{mark}" for column in columns)
+
+
+def marked_rows(text: str, columns: Sequence[str], mark: str) -> Iterator[Row]:
+    """Rows in which `mark` follows every cell, so that cells may hold pipes and line breaks."""
+    *records, rest = (text + mark).split(mark + "\n")
+    if rest != mark:
+        raise ValueError(f"the output ends in the middle of a row: {rest.replace(mark, '|')[:200]!r}")
+    return (_row(record.split(mark), columns) for record in records)
+
+
+def piped_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:
+    """Rows of `sacctmgr -P` or sprio. Only for columns that no user can fill with text."""
+    return (_row(line.split("|"), columns) for line in text.split("\n") if line)
+
+
+def _row(cells: list[str], columns: Sequence[str]) -> Row:
+    if len(cells) != len(columns):
+        raise ValueError(f"expected {len(columns)} columns, found {'|'.join(cells)[:200]!r}")
+    return {column: _cell(cell) for column, cell in zip(columns, cells, strict=True)}
+
+
+def _cell(text: str) -> str:
+    text = text.strip()
+    return "" if text in _NOTHING else text
+
+
+def pairs(line: str) -> Row:
+    """One line of `scontrol --oneliner`. The first of a key wins, since comments come last."""
+    row: Row = {}
+    for word in line.split():
+        key, equals, value = word.partition("=")
+        if equals:
+            row.setdefault(key, _cell(value))
+    return row
+
+
+def settings(text: str) -> Row:
+    """The `Key = value` lines of `show config`. The first of a key wins: plugins' sections follow."""
+    row: Row = {}
+    for line in text.splitlines():
+        key, equals, value = line.partition("=")
+        if equals:
+            row.setdefault(key.strip(), _cell(value))
+    return row
+
+
+def items(text: str) -> tuple[str, ...]:
+    """The parts of a list with commas."""
+    return tuple(item.strip() for item in text.split(",") if item.strip())
+
+
+def tres_counts(text: str) -> dict[str, str]:
+    """`cpu=4,GRES/gpu=2` by lower-case name, as written: for limits and weights, where 0 is not unset."""
+    return {name.lower(): count for name, _, count in (item.rpartition("=") for item in items(text))}
+
+
+def batches(names: Iterable[str], size: int) -> Iterator[list[str]]:
+    """Keeps an argument far below the system's limit, and a command short."""
+    unique = list(dict.fromkeys(names))
+    return (unique[first : first + size] for first in range(0, len(unique), size))
+
+
+@contextmanager
+def understanding(command: str) -> Iterator[None]:
+    """Turns a failure to parse into an error that names the command."""
+    try:
+        yield
+    except KeyError as error:
+        raise SchedulerError(f"Could not understand the answer of `{command}`: it lacks {error}") from None
+    except (ValueError, InputError) as error:
+        raise SchedulerError(f"Could not understand the answer of `{command}`: {error}") from None
