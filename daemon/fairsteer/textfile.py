@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,7 +17,8 @@ from charset_normalizer import from_bytes
 from fairsteer.errors import InputError
 
 _SAMPLE = 1 << 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+"""In order of preference. UTF-16 needs its byte-order mark."""
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
@@ -120,9 +122,12 @@ def _as_text(stream: io.BufferedReader | io.BytesIO, sample: bytes, name: str) -
             raise NotTextError(f"{name}: {what}.")
     if len(sample) == _SAMPLE:
         # Leave off a character that the end of the sample may have cut in two.
-        sample = sample[: len(sample.rstrip(bytes(range(0x80, 0x100)))) // 2 * 2]
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+        while not sample[-2:].isascii():
+            sample = sample[:-2]
+    # Tables and settings are not prose, so the library's score for how much they look like it is not used.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
-        raise NotTextError(f"{name}: binary data, not text. Save it as UTF-8 text.")
+        raise NotTextError(f"{name}: it holds NUL bytes, so it is binary, not text. Save it as UTF-8 text.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     return io.TextIOWrapper(stream, encoding=encoding, errors="backslashreplace")

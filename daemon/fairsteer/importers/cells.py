@@ -10,8 +10,8 @@ from fairsteer.errors import InputError
 T = TypeVar("T")
 
 DELIMITERS = "|\t;,"
-_CACHE_SIZE = 50_000
-_DECORATION = re.compile(r"[\s_\-\"'#\ufeff\u200b]")
+CACHE_SIZE = 50_000
+_DECORATION = re.compile(r"^\xef\xbb\xbf|[\s_\-\"'#\ufeff\u200b]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PADDING = " \t\r\n\xa0\u202f\u200b\ufeff"
 
@@ -39,7 +39,7 @@ class Column(dict[str, T]):
             value = self._parse(text.strip(_PADDING))
         except CellError as error:
             raise CellError(text, error.problem, self.name) from None
-        if len(self) >= _CACHE_SIZE:
+        if len(self) >= CACHE_SIZE:
             self.clear()
         self[text] = value
         return value

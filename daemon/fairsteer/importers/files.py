@@ -38,7 +38,6 @@ def _bounded_lines(text: TextIO, source: str) -> Iterator[str]:
     for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
             what = "is JSON, which fairsteer does not read, and " if line.startswith(("{", "[{")) else ""
-            raise InputError(
-                f"{source}, line {number}: the line {what}is longer than {MAX_LINE:,} characters. {MAKE_A_DUMP}"
-            )
+            problem = f"the line {what}is longer than {MAX_LINE:,} characters"
+            raise InputError(f"{source}, line {number}: {problem}. {MAKE_A_DUMP}")
         yield line

@@ -9,9 +9,9 @@ from fairsteer.errors import InputError
 from fairsteer.importers.cells import DELIMITERS, column_key, shown, split_quoted
 
 SACCT_COMMAND = (
-    "TZ=UTC SLURM_TIME_FORMAT=%s sacct -a -X -D -P --noconvert -S now-365days -E now -o Cluster,JobIDRaw,JobID,"
-    "Account,User,Partition,QOS,Submit,Eligible,Start,End,ElapsedRaw,Suspended,State,AllocTRES,ReqTRES,"
-    "TimelimitRaw,Reservation,Reason > jobs.sacct"
+    "TZ=UTC SLURM_TIME_FORMAT=%s sacct -a -X -D -P --noconvert -S now-365days -E now -o Cluster,JobIDRaw,"
+    "JobID,Account,User,Partition,QOS,Submit,Eligible,Start,End,ElapsedRaw,Suspended,State,AllocTRES,"
+    "ReqTRES,TimelimitRaw,Reservation,Reason > jobs.sacct"
 )
 MAKE_A_DUMP = f"To make a file that fairsteer reads, run:\n  {SACCT_COMMAND}"
 XDMOD_COLUMNS = (
@@ -57,12 +57,12 @@ class Header(NamedTuple):
 
 def as_header(text: str, line: int) -> Header | None:
     """The header that this line is, if it is one."""
-    if len(text) > 20_000 or COMMAND.search(text):
+    if len(text) > 20_000 or _TIME.search(text) or COMMAND.search(text):
         return None
     for delimiter in DELIMITERS:
         names = split_quoted(text.strip("\r\n\ufeff"), delimiter)
         known = _KNOWN.intersection(map(column_key, names))
-        if len(known) >= 2 and not _TIME.search(text):
+        if len(known) >= 2:
             return Header(line, tuple(names), delimiter, delimiter != "|" or '"' in text)
     return None
 
@@ -81,14 +81,14 @@ def find_header(lines: Iterator[str], source: str) -> tuple[Header, Iterator[str
             return header, chain(head[index + 1 :], lines)
         if _looks_like_a_job(text):
             raise InputError(
-                f"{source}, line {index + 1}: {shown(text.strip())} looks like a job, but no header comes before"
-                f" it, and it does not have XDMoD's 26 columns. Put the header first. {MAKE_A_DUMP}"
+                f"{source}, line {index + 1}: {shown(text.strip())} looks like a job, but no header"
+                f" comes before it, and it is not in XDMoD's layout. Put the header first. {MAKE_A_DUMP}"
             )
     if not any(text.strip() for text in head):
         raise InputError(f"{source}: the file is empty. {MAKE_A_DUMP}")
     raise InputError(
-        f"{source}: no header in the first {MAX_PREAMBLE} lines. Expected the output of sacct -P, or a CSV with"
-        f" the columns job_id,user,account,submit,runtime,timelimit,gpus. {MAKE_A_DUMP}"
+        f"{source}: no header in the first {MAX_PREAMBLE} lines. Expected the output of sacct -P, or a CSV"
+        f" with the columns job_id,user,account,submit,runtime,timelimit,gpus. {MAKE_A_DUMP}"
     )
 
 

@@ -45,7 +45,7 @@ def read_neutral(
     keys = [column_key(name) for name in header.names]
     width = len(keys)
     named = max(index for index, key in enumerate(keys) if key) + 1
-    for number, cells in _rows(header, lines, source):
+    for number, cells in _rows(header, lines, source, notes):
         if len(cells) != named or named != width:
             if _is_no_row(cells, keys):
                 continue
@@ -66,14 +66,19 @@ def read_neutral(
         yield job
 
 
-def _rows(header: Header, lines: Iterator[str], source: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(header: Header, lines: Iterator[str], source: str, notes: Notes) -> Iterator[tuple[int, list[str]]]:
     """Each row with its first line. Strict, because a quote left open would swallow the rows after it."""
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     number = header.line + 1
     try:
         for cells in reader:
+            last = header.line + reader.line_num
+            if last > number and "".join(cells).count(header.delimiter) >= len(header.names) - 1:
+                notes.warn(
+                    source, "A quoted cell holds what look like rows. Check for a stray quote.", number
+                )
             yield number, cells
-            number = header.line + reader.line_num + 1
+            number = last + 1
     except csv.Error as error:
         raise InputError(
             f"{source}, line {number}: the row is not valid CSV ({error}). Close each quote just before a"
@@ -84,7 +89,7 @@ def _rows(header: Header, lines: Iterator[str], source: str) -> Iterator[tuple[i
 def _is_no_row(cells: list[str], keys: list[str]) -> bool:
     """A blank line, a comment, or the header again."""
     filled = [cell for cell in cells if cell.strip()]
-    if not filled or (len(filled) == 1 and filled[0].startswith("#")):
+    if not filled or (len(filled) == 1 and filled[0].startswith(("#", "```"))):
         return True
     return [column_key(cell) for cell in cells] == keys
 
@@ -194,4 +199,4 @@ def _parse_id(text: str) -> str:
         raise CellError(text, "is empty. Give each job an id.")
     if re.fullmatch(r"\d[.,]\d+E\+\d+", text):
         raise CellError(text, "was rounded by a spreadsheet. Format the column as text and export it again.")
-    return parse_name(text)
+    return text[:-2] if re.fullmatch(r"\d{1,20}\.0", text) else parse_name(text)  # a data frame's 7.0 is 7

@@ -24,7 +24,7 @@ _FREE_TEXT = frozenset(
 )
 _MAX_READINGS = 2000
 _MAX_JOINED = 1 << 20
-_CHATTER = re.compile(r"sacct: |#|[^|]*[$#%>]\s*$")
+_CHATTER = re.compile(r"sacct: |#|```|[^|]*[$#%>]\s*$")
 """sacct's own messages, comments, and a prompt that was copied with the output."""
 
 Lines = Iterator[tuple[int, str]]
@@ -105,6 +105,9 @@ class _Table:
     def read_odd(self, line: str, number: int, following: Lines) -> Job | None:
         """A row that spans lines, has surplus cells, or is bad."""
         cells = self._join(self._split(line), number, following)
+        if self._gaps and len(cells) >= 2 * self._width - 1:
+            message = "A line has cells enough for two rows and was read as one. Check for a lost line end."
+            self._notes.warn(self._source, message, number)
         jobs, errors = [], []
         for reading in self._readings(cells, number):
             try:

@@ -12,8 +12,9 @@ from fairsteer.importers import slurm_fields as fields
 from fairsteer.importers.cells import CellError, Column, column_key, parse_account, parse_name, parse_state
 from fairsteer.importers.header import MAKE_A_DUMP, Header
 from fairsteer.importers.notes import Notes
+from fairsteer.importers.sacct_size import SizeReader
 from fairsteer.importers.stamps import LATEST, Stamps
-from fairsteer.model.jobs import Job, Size
+from fairsteer.model.jobs import Job
 
 T = TypeVar("T")
 
@@ -41,7 +42,6 @@ _NEEDED = {
     "End or Elapsed": ("end", "elapsed"),
     "AllocTRES": ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes"),
 }
-_SIZES = ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes", "reqcpus")
 _OPEN = frozenset({"RUNNING", "SUSPENDED"})
 _FINAL = frozenset(
     {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "OUT_OF_MEMORY", "DEADLINE"}
@@ -61,8 +61,7 @@ class RecordReader:
         self._texts = self._getter("cluster", "account", "user", "partition", "qos", "reservation")
         self._times = self._getter("submit", "eligible", "start", "end")
         self._spans = self._getter("state", "elapsed", "suspended", "timelimit")
-        self._size_cells = self._getter(*_SIZES)
-        self._sizes: dict[tuple[tuple[str, ...], bool], Size] = {}
+        self._sizes = SizeReader(self.at, self._names, self._warn)
         self._cluster = self._column("cluster", parse_name)
         self._account = self._column("account", parse_account)
         self._user = self._column("user", parse_name)
@@ -73,7 +72,8 @@ class RecordReader:
         self._elapsed = self._column("elapsed", self._duration("elapsed", 1))
         self._suspended = self._column("suspended", fields.parse_duration)
         self._timelimit = self._column("timelimit", self._duration("timelimit", 60))
-        self._warn_of_gaps()
+        if "submit" not in self.at:
+            self._warn("There is no Submit column, so waits are unknown, and jobs may not match other files.")
 
     def read(self, cells: list[str], line: int) -> Job | None:
         """None for a step. `cells` ends in one extra empty cell, which stands for every absent column."""
@@ -109,7 +109,7 @@ class RecordReader:
             suspended=paused,
             timelimit=limit,
             state=status,
-            size=self._size(cells, start is not None),
+            size=self._sizes.read(cells, start is not None),
             blocked=start is None and fields.is_blocked(self._cell(cells, "reason")),
             reservation=self._reservation[reservation],
         )
@@ -173,34 +173,6 @@ class RecordReader:
             return not self._cell(cells, "alloctres")
         return "0" in (self._cell(cells, "cpus"), self._cell(cells, "nodes"))
 
-    def _size(self, cells: list[str], started: bool) -> Size:
-        key = (self._size_cells(cells), started)
-        size = self._sizes.get(key)
-        if size is None:
-            if len(self._sizes) > 50_000:
-                self._sizes.clear()
-            size = self._sizes[key] = self._read_size(cells, started)
-        return size
-
-    def _read_size(self, cells: list[str], started: bool) -> Size:
-        def value(name: str, parse: Callable[[str], T]) -> T:
-            return self._column(name, parse)[self._cell(cells, name)]
-
-        held, asked = value("alloctres", fields.parse_tres), value("reqtres", fields.parse_tres)
-        cpus, nodes = value("cpus", fields.parse_count), value("nodes", fields.parse_count)
-        size = held if (started and "alloctres" in self.at) or asked == Size() else asked
-        if started and held == Size():
-            size = asked._replace(cpus=cpus or asked.cpus, nodes=nodes or asked.nodes)
-        nodes = size.nodes or nodes
-        size = size._replace(cpus=size.cpus or cpus or value("reqcpus", fields.parse_count), nodes=nodes)
-        if size.gpus:
-            return size
-        gres = value("allocgres", fields.parse_gres)
-        if not gres.gpus and not (started and "allocgres" in self.at):
-            # ReqGRES is what --gres asked for on each node.
-            gres = _times(value("reqgres", fields.parse_gres), nodes or 1.0)
-        return size._replace(gpus=gres.gpus, gpu_types=gres.gpu_types)
-
     def _array_row(self, job: Job, label: str, line: int) -> Job:
         if job.elapsed:
             # Slurm gives each task a row of its own when it starts, so this row was made some other way.
@@ -213,14 +185,6 @@ class RecordReader:
             raise CellError(label, error.problem, self._names["job_id"]) from None
         # The range shrinks as tasks start, so it cannot be part of the key.
         return job._replace(job_id=job.job_id.partition("_")[0], tasks=tasks)
-
-    def _warn_of_gaps(self) -> None:
-        if "submit" not in self.at:
-            self._warn("There is no Submit column, so waits are unknown, and jobs may not match other files.")
-        if not self.at.keys() & {"alloctres", "allocgres"}:
-            asked = self.at.keys() & {"reqtres", "reqgres"}
-            effect = "jobs count with the GPUs that they asked for" if asked else "no GPUs are seen"
-            self._warn(f"There is no AllocTRES column, so {effect}.")
 
     def _warn(self, message: str, line: int | None = None) -> None:
         self._notes.warn(self._source, message, line)
@@ -271,8 +235,3 @@ def _missing_end(state: str, submit: int, start: int | None, span: float, limit:
     if state in _OPEN or (limit is not None and span > limit + 86400):
         return None
     return start + math.ceil(span)
-
-
-def _times(size: Size, factor: float) -> Size:
-    types = ",".join(f"{name}={count * factor:.15g}" for name, count in size.typed_gpus().items())
-    return Size(gpus=size.gpus * factor, gpu_types=types)

@@ -65,17 +65,21 @@ def parse_tres(text: str) -> Size:
     )
 
 
-def parse_gres(text: str) -> Size:
-    """The GPUs in AllocGRES or ReqGRES of Slurm before 20.11: `gpu`, `gpu:2` or `gpu:v100:2`."""
+def parse_gres(text: str, nodes: float = 1.0) -> Size:
+    """The GPUs in AllocGRES or ReqGRES of Slurm before 20.11: `gpu`, `gpu:2` or `PER_NODE:gpu:v100:2`.
+
+    AllocGRES is a total. ReqGRES is for each node unless it says PER_JOB, so give `nodes` with it.
+    """
     total = 0.0
     types: dict[str, float] = {}
     for item in re.sub(r"\([^()]*\)", "", text.lower()).split(","):
-        name, *rest = item.strip().replace("=", ":").removeprefix("gres:").removeprefix("gres/").split(":")
+        name, *rest = re.sub(r"^(per_[a-z]+:)?(gres[:/])?", "", item.strip()).replace("=", ":").split(":")
         if name not in ("gpu", "7696487"):  # some releases print the number that stands for "gpu"
             continue
         count = parse_count(rest.pop()) if len(rest) > 1 or (rest and _COUNT.fullmatch(rest[0])) else 1.0
         if rest and not re.fullmatch(r"\w[\w.+-]*", rest[0]):
             raise CellError(text, "is not a list of resources. Write it like gpu:2 or gpu:v100:2.")
+        count *= 1.0 if "per_job:" in item else nodes
         total += count
         if rest:
             types[rest[0]] = types.get(rest[0], 0.0) + count

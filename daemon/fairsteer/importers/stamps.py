@@ -1,7 +1,7 @@
 """Reads points in time as seconds since the epoch."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from fairsteer.importers.cells import CellError
@@ -11,10 +11,14 @@ EARLIEST = 315_532_800  # 1980
 LATEST = 4_102_444_800  # 2100
 
 _UNSET = frozenset({"", "unknown", "none", "n/a", "na", "null", "nat"})
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LOCAL_EPOCH = _EPOCH.replace(tzinfo=None)
+_NO_OFFSET = timedelta()
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _YEAR_FIRST = re.compile(r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)(?:[T ]+(?P<time>.+))?")
 _DOTTED = re.compile(r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4})(?:,? +(?P<time>.+))?")
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_NAMED = re.compile(r"(?P<d>\d\d?)[- ](?P<m>[A-Z]{3})[- ](?P<y>\d{4})(?:,? +(?P<time>.+))?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _FIX = "Write it like 2026-03-02T08:00:00Z; for sacct, set SLURM_TIME_FORMAT=%s."
 
@@ -32,11 +36,12 @@ class Stamps:
             seconds = int(text)
         elif (moment := _moment(text, column)) is None:
             return None
-        elif moment.tzinfo is not None:
-            seconds = int(moment.timestamp())
         else:
-            self._notes.local_stamps = True
-            since = moment - _EPOCH - self._zone.utcoffset(moment)  # type: ignore[operator]
+            if moment.tzinfo is None:
+                self._notes.local_stamps = True
+                since = moment - _LOCAL_EPOCH - (self._zone.utcoffset(moment) or _NO_OFFSET)
+            else:
+                since = moment - _EPOCH
             seconds = since.days * 86400 + since.seconds
         if not EARLIEST <= seconds < latest:
             raise CellError(text, f"is not a time from 1980 to 2099. {_FIX}", column)
@@ -79,10 +84,14 @@ def _moment(text: str, column: str) -> datetime | None:
 
 def _loose_moment(text: str) -> datetime:
     """The other spellings that can mean only one thing."""
+    if len(text) > 64:
+        raise ValueError(text)
     if _NUMBER.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
-    if parts := _YEAR_FIRST.fullmatch(text.upper()) or _DOTTED.fullmatch(text):
+    text = text.upper()
+    if parts := _YEAR_FIRST.fullmatch(text) or _DOTTED.fullmatch(text) or _NAMED.fullmatch(text):
+        month = int(parts["m"]) if parts["m"].isdigit() else _MONTHS.index(parts["m"]) + 1
         time = re.sub(r" *(UTC|GMT)$", "Z", parts["time"] or "00:00")
         time = re.sub(r"^(?=\d:)", "0", time)
-        text = f"{parts['y']}-{parts['m']:0>2}-{parts['d']:0>2}T{time}"
+        text = f"{parts['y']}-{month:02}-{parts['d']:0>2}T{time}"
     return datetime.fromisoformat(text)

@@ -1,0 +1,191 @@
+import csv
+import gzip
+import json
+import math
+import random
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from fairsteer.errors import InputError
+from fairsteer.importers.files import MAX_LINE, read_jobs
+from fairsteer.importers.header import SACCT_COMMAND
+from fairsteer.importers.notes import Notes
+from fairsteer.importers.slurm_fields import array_tasks, parse_tres
+
+ROOT = Path(__file__).resolve().parents[3]
+CASES = ROOT / "tests" / "data" / "cases"
+XDMOD_ROW = (
+    b"7_1|8|heron|gpu|normal|astro|g|1|ann|2|2026-03-02T07:00:00|Unknown|2026-03-02T08:00:00|2026-03-02T10:00:00"
+    b"|02:00:00|0:0|COMPLETED|1|8|8|4Gn|cpu=8|cpu=8,gres/gpu=2|1-00:00:00|g01|a|b\n"
+)
+NEUTRAL = (
+    b"job_id,user,account,submit,runtime,timelimit,gpus,start,end\n"
+    b"1,ann,astro,2026-03-02T07:00:00Z,60,3600,2,2026-03-02 08:00,1772438460\n2,bo,bio,1772434800,1.5,,1,,\n"
+)
+
+
+def read(path, notes=None):
+    return list(read_jobs(path, ZoneInfo("UTC"), notes or Notes()))
+
+
+def saved(folder, data):
+    (folder / "jobs").write_bytes(data)
+    return folder / "jobs"
+
+
+def test_cases_give_their_records():
+    expected = list(csv.DictReader((CASES / "expected.tsv").read_text().splitlines(), delimiter="\t"))
+    assert sorted(row["file"] for row in expected) == sorted(path.name for path in CASES.glob("*.sacct"))
+    for row in expected:
+        jobs = {job.key: job for job in read(CASES / row["file"])}.values()
+        assert (len(jobs), sum(job.start is not None for job in jobs)) == (
+            int(row["jobs"]),
+            int(row["started"]),
+        )
+
+
+def test_xdmod_layout_needs_no_header(tmp_path):
+    first, second = read(saved(tmp_path, gzip.compress(XDMOD_ROW * 2)))
+    assert first == second
+    assert (first.key, first.user, first.eligible, first.size.gpus) == (
+        ("heron", "8", 1772434800),
+        "ann",
+        None,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "name"),
+    [
+        (b"JobID    Account  State\n-------- -------- -----\n7        astro    FAILED\n", "fixed-width"),
+        (b'{\n  "meta": {},\n  "jobs": []\n}', "JSON"),
+        (b'{"jobs": [{"account": "a", "start": 1, "end": 2}]}', "JSON"),
+        (b'{"jobs": [' + b" " * MAX_LINE + b"]}", "JSON"),
+        (b"03/02/2026 09:00:00;E;20.heron;user=ann\n", "PBS"),
+        (b"; Version: 2.2\n", "SWF"),
+        (b"1 0 5 60" + b" -1" * 14 + b"\n", "SWF"),
+        (b"PK\x03\x04\x14\0", "XLSX"),
+        (b"\n \n", "empty"),
+        (b"Dear committee,\n", "no header"),
+        (b"7|astro|2026-03-02T08:00:00|02:00:00|cpu=8\n", "no header comes before it"),
+        (XDMOD_ROW + b"x" * (MAX_LINE + 1), "line 2: the line is longer than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_formats_are_refused_by_name(tmp_path, data, name):
+    with pytest.raises(InputError) as caught:
+        read(saved(tmp_path, data))
+    assert name in str(caught.value).removeprefix(str(tmp_path))
+    assert SACCT_COMMAND in str(caught.value)
+
+
+def test_the_advised_columns_are_read_and_documented(tmp_path):
+    notes = Notes()
+    header = SACCT_COMMAND.split(" -o ")[1].split()[0]
+    assert read(saved(tmp_path, header.replace(",", "|").encode()), notes) == []
+    assert notes.warnings == [f"{tmp_path / 'jobs'}: It has a header but no jobs."]
+    assert header in (ROOT / "docs" / "accounting-files.md").read_text()
+
+
+PIECES = [
+    *(
+        b"",
+        b"|",
+        b",",
+        b";",
+        b"\n",
+        b"\r",
+        b'"',
+        b"\0",
+        b"\xff",
+        b" ",
+        b"-",
+        b".",
+        b":",
+        b"[",
+        b"_[",
+        b"=",
+        b"%",
+    ),
+    *(b"9" * 5000, b"1e400", b"nan", b"Unknown", b"0001-01-01T00:00+23:59", b"9999-12-31", "²٣".encode()),
+]
+
+
+def mutated(rng, data):
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(data) + 1)
+        piece = rng.choice([*PIECES, data[rng.randrange(len(data) + 1) :][:20]])
+        data = data[:at] + piece + data[at + rng.choice([0, 0, 1, 3, 19]) :]
+    return data
+
+
+@pytest.mark.parametrize(
+    "sample", [XDMOD_ROW * 2, NEUTRAL, (CASES / "05-start-none.sacct").read_bytes()], ids=len
+)
+def test_damaged_files_give_sound_records_or_an_input_error(tmp_path, sample):
+    rng, refused = random.Random(1), 0
+    for _ in range(400):
+        try:
+            jobs = read(saved(tmp_path, mutated(rng, sample)))
+        except InputError:
+            refused += 1
+            continue
+        for job in jobs:
+            assert all(math.isfinite(n) and n >= 0 for n in (job.elapsed, job.submit, *job.size[:5]))
+            assert job.start is not None or job.elapsed == 0
+    assert 0 < refused < 400
+
+
+@pytest.fixture
+def xdmod(shared_data):
+    return shared_data / "accounting" / "sacct" / "xdmod"
+
+
+def test_agrees_with_xdmod(xdmod):
+    expected = json.loads((xdmod / "expected_accounting-logs.json").read_text())
+    for job, row in zip(read(xdmod / "accounting-logs.log"), expected, strict=True):
+        assert (job.job_id, job.account, job.user, job.partition, job.qos) == tuple(
+            row[key] for key in ("job_id_raw", "account_name", "user_name", "partition_name", "qos_name")
+        )
+        assert (job.submit, job.eligible, job.start, job.end, job.elapsed, job.timelimit) == tuple(
+            row[key]
+            for key in ("submit_time", "eligible_time", "start_time", "end_time", "elapsed", "timelimit")
+        )
+        assert job.size[:3] == (row["ngpus"], int(row["ncpus"]), int(row["nnodes"]))
+    for text, gpus in json.loads((xdmod / "alloc-tres-gpu-count.json").read_text()):
+        assert parse_tres(text).gpus == gpus
+
+
+def test_xdmod_array_rows(xdmod):
+    path = xdmod / "accounting-logs-with-job-arrays.log"
+    tasks = json.loads((xdmod / "expected_accounting-logs-with-job-arrays.json").read_text())
+    assert [array_tasks(line.split("|")[0]) for line in path.read_text().splitlines()] == list(
+        map(len, tasks)
+    )
+    assert len({job.key for job in read(path)}) == 6
+
+
+@pytest.mark.parametrize("name", ["non-ended-job-state.log", "unknown-job-state.log"])
+def test_jobs_that_xdmod_skips_are_kept(xdmod, name):
+    assert [(job.elapsed, job.size.cpus) for job in read(xdmod / name)] == [(81142, 12), (0, 40)]
+
+
+def test_phillips(xdmod):
+    jobs = read(xdmod / "phillips.log.gz")
+    assert len({job.key for job in jobs}) == len(jobs) == 4285
+    assert sum(job.start is None for job in jobs) == 239
+    assert all(job.elapsed == job.end - job.start for job in jobs if job.start)
+
+
+@pytest.mark.parametrize("name", ["test-data1.csv", "test-data2.csv"])
+def test_wide_dumps_with_steps(shared_data, name):
+    notes = Notes()
+    jobs = read(shared_data / "accounting" / "sacct" / "slurm2sql" / name, notes)
+    assert [(job.elapsed, job.end - job.start, job.size.cpus) for job in jobs] == [
+        (12805, 12805, 2),
+        (17, 17, 1),
+    ]
+    assert notes.steps_skipped == 3
