@@ -76,7 +76,7 @@ def check_overrides(extra_conf: Mapping[str, str]) -> None:
 
 
 def override(conf: str, extra_conf: Mapping[str, str]) -> str:
-    """Replaces or adds settings. An empty value removes one. `PartitionName=X` names that partition's line."""
+    """Replaces or adds settings. An empty value removes one. `PartitionName=X` names X's whole line."""
     check_overrides(extra_conf)
     starts = tuple(f"{key}{_joint(key)}".lower() for key in extra_conf)
     kept = [line for line in conf.splitlines() if not line.lower().startswith(starts)]

@@ -1,6 +1,7 @@
 """Fills a new cluster's folder: links to the programs, keys, configuration and an empty database."""
 
 import os
+import re
 import secrets
 import socket
 from collections.abc import Mapping
@@ -44,6 +45,7 @@ def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Lay
         loopback_only=binding is not None,
     )
     _write_files(folder, layout)
+    _disable_cgroups(folder, layout)
     _create_database(layout, mariadb)
     return layout
 
@@ -99,6 +101,14 @@ def _write_files(folder: Path, layout: Layout) -> None:
     password = secrets.token_hex(16)
     for name in ("slurmdbd.conf", "gres.conf", "mariadb.cnf", "mariadb.sql"):
         write_private(folder / name, render(name, layout, password=password))
+
+
+def _disable_cgroups(folder: Path, layout: Layout) -> None:
+    """Newer releases set up cgroups even when nothing uses them. Older ones do not know this value."""
+    version = call([folder / "sbin" / "slurmd", "-V"], layout.daemon_env)
+    year = re.search(r"(\d+)\.\d+", version)
+    if year and int(year[1]) >= 24:
+        write_private(folder / "cgroup.conf", "CgroupPlugin=disabled\n")
 
 
 def _create_database(layout: Layout, mariadb: programs.Programs) -> None:

@@ -97,7 +97,7 @@ def call(argv: Sequence[str | Path], env: Mapping[str, str], timeout: float = 60
     if done.returncode:
         said = _tail(done.stdout + done.stderr)
         raise ServiceError(f"`{shown}` failed with status {done.returncode}:\n{said}")
-    return done.stdout
+    return str(done.stdout)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from fairsteer.errors import InputError
@@ -54,6 +54,7 @@ class Testbed:
         self.layout = layout
         self._folder = directory / "cluster"
         self._nodes = node_names(layout.nodes, layout.cpu_nodes)
+        self.services = (*_CORE, *self._nodes)
 
     @classmethod
     def up(
@@ -77,8 +78,8 @@ class Testbed:
             try:
                 testbed = cls(directory, prepare(folder, nodes, gpus_per_node, cpu_nodes))
                 write_slurm_conf(testbed.layout, extra_conf)
-                testbed._boot()
                 testbed.layout.save(folder / "layout.json")
+                testbed._boot()
             except BaseException:
                 _dismantle(folder)
                 raise
@@ -110,17 +111,27 @@ class Testbed:
     def run(self, *argv: str, timeout: float = 60) -> str:
         """Runs a Slurm client against this cluster and returns its output. Raises if it fails."""
         program = self._folder / "bin" / argv[0]
-        return call([program, *argv[1:]], self.env, timeout, cwd=self._folder / "jobs")
+        # In a session of its own, so that Ctrl-C reaches the caller alone.
+        return call(
+            [program, *argv[1:]], self.env, timeout, cwd=self._folder / "jobs", start_new_session=True
+        )
 
     def submit(self, account: str, gpus: int, seconds: float, *sbatch_args: str) -> str:
         """Submits a job that sleeps, and returns its id. A job without GPUs goes to the `cpu` partition."""
-        if gpus:
-            place = [f"--gpus={gpus}"]
-        else:
-            place = ["--partition=cpu"] if self.layout.cpu_nodes else []
+        without_gpus = ["--partition=cpu"] if self.layout.cpu_nodes else []
+        place = [f"--gpus={gpus}"] if gpus else without_gpus
         limit = f"--time={int(seconds // 60) + 2}"
         options = ["--parsable", "--output=/dev/null", f"--account={account}", limit, *place, *sbatch_args]
         return self.run("sbatch", *options, f"--wrap=exec sleep {seconds:f}").strip().partition(";")[0]
+
+    def refresh_priorities(self, job_ids: Sequence[str]) -> None:
+        """Makes Slurm work out the priorities of waiting jobs now, not within the next minute.
+
+        PriorityCalcPeriod cannot go below a minute, but any update of a job has that side effect.
+        Fairshare factors still change once a minute.
+        """
+        if job_ids:
+            self.run("scontrol", "update", f"JobId={','.join(job_ids)}", "MailType=NONE")
 
     def cancel_all(self, seconds: float = 60) -> None:
         """Cancels every job and waits for the queue to be empty."""
@@ -189,8 +200,8 @@ class Testbed:
             self.start(node)
 
     def _daemon(self, service: str) -> Daemon:
-        if service not in (*_CORE, *self._nodes):
-            raise InputError(f"no service {service!r}; choose from {', '.join((*_CORE, *self._nodes))}")
+        if service not in self.services:
+            raise InputError(f"no service {service!r}; choose from {', '.join(self.services)}")
         return Daemon(self._folder, service)
 
     def _launch(self, service: str) -> None:
@@ -246,10 +257,10 @@ def _daemons(folder: Path) -> dict[str, Process]:
 
 def _dismantle(folder: Path) -> None:
     stop_all([process for name, process in _daemons(folder).items() if name not in _CORE])
-    while leftovers := list(_job_processes(folder)):
-        stop_all(leftovers, first=signal.SIGKILL)
     for service in reversed(_CORE):
         Daemon(folder, service).stop()
+    while leftovers := list(_job_processes(folder)):
+        stop_all(leftovers, first=signal.SIGKILL)
     (folder / "layout.json").unlink(missing_ok=True)
     remove_scratch(folder)
 
