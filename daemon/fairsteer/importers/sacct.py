@@ -93,9 +93,11 @@ class _Table:
             return True
         if len(cells) >= self._width or self._starts_a_row(cells):
             return False
-        if line.startswith("sacct: error"):
+        # With cells of its own, even what looks like a comment may be the end of the row above.
+        in_doubt = bool(self._free) and len(cells) > 1
+        if line.startswith("sacct: error") and not in_doubt:
             self._notes.warn(self._source, "It holds an error from sacct, so jobs may be missing.", number)
-        elif not (_CHATTER.match(line[:1000]) or COMMAND.search(line[:1000])):
+        elif in_doubt or not (_CHATTER.match(line[:1000]) or COMMAND.search(line[:1000])):
             if not (self._after_row and self._width - 1 in self._free):
                 return False
             message = f"A line that is no row was taken as more of the {self.header.names[-1]} above it."

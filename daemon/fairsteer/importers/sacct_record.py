@@ -166,7 +166,7 @@ class RecordReader:
         return submit, eligible, start, end, elapsed
 
     def _nothing_allocated(self, cells: list[str]) -> bool:
-        """Before 22.05, a job cancelled in the queue has Start = End, and may even have AllocTRES."""
+        """A job cancelled in the queue has Start = End on 22.05.8; older ones may even fill AllocTRES."""
         if nodes := self._cell(cells, "nodelist"):
             return nodes.lower() == "none assigned"
         if "alloctres" in self.at:

@@ -274,6 +274,11 @@ def test_row_cut_short_is_refused_not_joined_to_the_next(position, kept):
         parse("\n".join([header, line, cut, line]))
 
 
+def test_end_of_a_row_is_not_taken_for_a_comment():
+    with pytest.raises(InputError, match="line 3"):
+        parse(table(named(len(ROW) - 1, "a|\n#")))
+
+
 def test_two_free_text_columns():
     assert parse(table(named(2, "a|b") | {"SubmitLine": "x | y | z"})) == [JOB]
     with pytest.raises(InputError, match=r"line 2: there is a '\|' inside JobName or WorkDir"):
