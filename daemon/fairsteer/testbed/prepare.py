@@ -18,8 +18,8 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Layout:
     slurm, mariadb = programs.slurm(), programs.mariadb()
-    binding = _loopback_env()
     scratch = make_scratch(folder)
+    binding = _loopback_env(scratch)
     _link_programs(folder, {**slurm.paths, **mariadb.paths})
     client_env = {
         "PATH": f"{folder / 'bin'}:{_SYSTEM_PATH}",
@@ -54,17 +54,19 @@ def write_slurm_conf(layout: Layout, extra_conf: Mapping[str, str]) -> None:
     write_private(layout.home / "slurm.conf", override(render("slurm.conf", layout), extra_conf))
 
 
-def _loopback_env() -> dict[str, str] | None:
+def _loopback_env(scratch: Path) -> dict[str, str] | None:
     """What Slurm's daemons need in order to listen on loopback alone; None if they cannot.
 
     They bind either every address or that of the host name, so that name has to mean 127.0.0.1.
     """
     if _hostname_is_loopback():
         return {}
+    library = scratch / "libnss_wrapper.so"
     try:
-        return {"LD_PRELOAD": str(programs.hostname_library()), "NSS_WRAPPER_HOSTNAME": "localhost"}
+        library.symlink_to(programs.hostname_library())
     except Unavailable:
         return None
+    return {"LD_PRELOAD": str(library), "NSS_WRAPPER_HOSTNAME": "localhost"}
 
 
 def _hostname_is_loopback() -> bool:
@@ -99,7 +101,7 @@ def _write_files(folder: Path, layout: Layout) -> None:
         (folder / "dev" / f"gpu{index}").symlink_to(os.devnull)
     write_private(folder / "munge.key", secrets.token_bytes(128))
     password = secrets.token_hex(16)
-    for name in ("slurmdbd.conf", "gres.conf", "mariadb.cnf", "mariadb.sql"):
+    for name in ("slurm.conf", "slurmdbd.conf", "gres.conf", "mariadb.cnf", "mariadb.sql"):
         write_private(folder / name, render(name, layout, password=password))
 
 

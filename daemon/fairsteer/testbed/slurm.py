@@ -77,9 +77,10 @@ class Testbed:
             folder = _fresh_folder(directory)
             try:
                 testbed = cls(directory, prepare(folder, nodes, gpus_per_node, cpu_nodes))
-                write_slurm_conf(testbed.layout, extra_conf)
                 testbed.layout.save(folder / "layout.json")
-                testbed._boot()
+                testbed._start_accounting()
+                write_slurm_conf(testbed.layout, extra_conf)
+                testbed._restart()
             except BaseException:
                 _dismantle(folder)
                 raise
@@ -179,7 +180,7 @@ class Testbed:
                     self.cancel_all(seconds=10)
             _dismantle(self._folder)
 
-    def _boot(self) -> None:
+    def _start_accounting(self) -> None:
         for service in ("munged", "mariadb", "slurmdbd"):
             self.start(service)
         self.run("sacctmgr", "-i", "add", "cluster", CLUSTER)
@@ -188,7 +189,6 @@ class Testbed:
             children = ",".join(account for account in ACCOUNTS if account.startswith(f"{parent}-"))
             self.run("sacctmgr", "-i", "add", "account", children, f"parent={parent}")
         self.run("sacctmgr", "-i", "add", "user", user_name(), f"account={','.join(ACCOUNTS)}")
-        self._restart()
 
     def _restart(self) -> None:
         running = self.processes
