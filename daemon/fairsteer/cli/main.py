@@ -1,17 +1,46 @@
 """The entry point: gathers the commands and turns errors into messages."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
+from fairsteer.cli import accounting, demo, policy, setup, steering, testbed, undo, watching
 from fairsteer.errors import FairsteerError
+from fairsteer.model.text import printable
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None
+)
+for commands in (demo, setup, accounting, steering, watching, undo):
+    app.add_typer(commands.app)
+app.add_typer(policy.app, name="policy")
+app.add_typer(testbed.app, name="testbed")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fairsteer {version('fairsteer')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Makes Slurm deliver the GPU shares that a committee decided, and shows why where it could not."""
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(prog_name="fairsteer")
     except FairsteerError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error: " + "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         sys.exit(error.exit_code)

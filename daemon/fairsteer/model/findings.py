@@ -9,6 +9,7 @@ class Level(StrEnum):
     WARNING = "warning"
     NO_EFFECT = "no effect"
     HARM = "harm"
+    BROKEN = "broken"
 
 
 @dataclass(frozen=True)
@@ -24,4 +25,4 @@ class Finding:
     @property
     def blocks(self) -> bool:
         """Whether the daemon leaves the lever unused."""
-        return self.level in (Level.NO_EFFECT, Level.HARM)
+        return self.level not in (Level.OK, Level.WARNING)

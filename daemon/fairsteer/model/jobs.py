@@ -1,5 +1,6 @@
 """One allocation record from accounting. Times are seconds since the epoch, durations are seconds."""
 
+import math
 from typing import Literal, NamedTuple
 
 Resource = Literal["gpu", "cpu", "node", "billing"]
@@ -72,3 +73,16 @@ class Job(NamedTuple):
         if self.end is not None:
             return (True, True, 0.0)
         return (False, self.start is not None, self.elapsed)
+
+
+def last_moment(job: Job) -> int:
+    """The latest time that the record bears witness to."""
+    if job.start is None:
+        return max(job.submit, job.end or 0)
+    if job.end is not None and job.end > job.start:
+        return job.end
+    return math.ceil(job.start + job.elapsed + (job.suspended if job.end is None else 0))
+
+
+def first_moment(job: Job) -> int:
+    return job.submit if job.start is None else min(job.submit, job.start)

@@ -72,7 +72,8 @@ def show_moment(moment: int, zone: tzinfo = UTC) -> str:
 
 def show_duration(seconds: float) -> str:
     """The two largest units, as `parse_duration` reads them."""
-    left, parts = round(seconds), []
+    left = round(seconds)
+    parts: list[str] = []
     for unit in "dhms":
         count, left = divmod(left, _UNITS[unit])
         if count or parts:

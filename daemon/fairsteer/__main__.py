@@ -1,0 +1,5 @@
+"""`python -m fairsteer`."""
+
+from fairsteer.cli.main import main
+
+main()

@@ -1,0 +1,147 @@
+"""Pausing, and undoing what fairsteer wrote. None of it needs a valid policy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fairsteer.actuation.writer import Writer, Written
+from fairsteer.control.planner import loosens_cap
+from fairsteer.errors import InputError
+from fairsteer.model.knobs import Kind, Knob, Value, show_value
+from fairsteer.model.plan import Change, Entry, Holding, Status
+
+STEER, ROLLBACK, RELEASE = "steer", "rollback", "release"
+
+
+@dataclass
+class Restored:
+    changes: list[Change] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+    """What was left as it is, and why."""
+    written: Written = field(default_factory=Written)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.written.having(Status.APPLIED)) + self._jobs_gone() == len(self.changes)
+
+    def _jobs_gone(self) -> int:
+        return sum(
+            bool(e.change and e.change.knob.kind == Kind.JOB) for e in self.written.having(Status.SKIPPED)
+        )
+
+
+def pause(writer: Writer, reason: str) -> None:
+    """Returns once a cycle that was writing has stopped."""
+    _set_paused(writer, reason)
+    with writer.store.exclusive():
+        pass
+
+
+def resume(writer: Writer, retake: bool) -> list[Knob]:
+    """With `retake`, values changed by hand become the ones to restore, and are steered again."""
+    journal = writer.store.journal
+    with writer.store.exclusive():
+        retaken = [knob for knob, holding in journal.holdings().items() if retake and holding.yielded]
+        journal.record(holdings=dict.fromkeys(retaken))
+        detail = f"steering again: {', '.join(map(str, retaken))}" if retaken else ""
+        journal.set_paused(None, writer.entry("resume", Status.NOTED, detail=detail))
+    return retaken
+
+
+def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Restored:
+    """Pauses, so that the daemon does not write again, and puts back every original value."""
+    if not dry_run:
+        _set_paused(writer, "released")
+    with writer.store.exclusive():
+        snapshot = writer.scheduler.snapshot()
+        holdings = writer.catch_up(snapshot, record=not dry_run).holdings
+        result, finished = Restored(), []
+        for knob, holding in holdings.items():
+            now = snapshot.values.get(knob)
+            if knob not in snapshot.values:
+                result.left += _unreadable(holding)
+                finished += [] if knob.kind == Kind.JOB else [knob]
+            elif now == holding.original:
+                finished.append(knob)
+            elif holding.yielded and not force:
+                was = show_value(holding.original)
+                result.left.append(f"{knob} was set to {show_value(now)} by hand; --force puts back {was}")
+            else:
+                result.changes.append(
+                    Change(knob, now, holding.original, holding.lever, "", "its original value")
+                )
+        result.changes.sort(key=lambda change: not loosens_cap(change))
+        if not dry_run:
+            writer.store.journal.record(holdings=dict.fromkeys(finished))
+            result.written = writer.write(result.changes, snapshot, RELEASE)
+    return result
+
+
+def _unreadable(holding: Holding) -> list[str]:
+    if holding.knob.kind == Kind.JOB:
+        return []
+    return [f"{holding.knob.kind} {holding.knob.name} no longer exists"]
+
+
+def rollback(writer: Writer, entry: int | None, cycle: int | None, *, dry_run: bool = False) -> Restored:
+    """Pauses, and undoes one change or one cycle; by default, the last cycle that is not undone yet."""
+    store = writer.store
+    _to_undo(writer, entry, cycle)
+    if not dry_run:
+        _set_paused(writer, "rolled back")
+    with store.exclusive():
+        snapshot = writer.scheduler.snapshot()
+        holdings = writer.catch_up(snapshot, record=not dry_run).holdings
+        result = Restored()
+        for done in reversed(_to_undo(writer, entry, cycle)):
+            assert done.change is not None
+            knob, old, new, lever, domain, _ = done.change
+            if why := _why_not(done.change, snapshot.values, holdings):
+                result.left.append(f"change {done.id}: {knob} {why}")
+            else:
+                result.changes.append(Change(knob, new, old, lever, domain, _undoes(done)))
+        if not dry_run:
+            result.written = writer.write(result.changes, snapshot, ROLLBACK)
+    return result
+
+
+def _undoes(entry: Entry) -> str:
+    return f"undoes change {entry.id}"
+
+
+def _to_undo(writer: Writer, entry: int | None, cycle: int | None) -> list[Entry]:
+    journal = writer.store.journal
+    if entry is None and cycle is None:
+        undone = {
+            e.change.reason for e in journal.entries(action=ROLLBACK, status=Status.APPLIED) if e.change
+        }
+        steered = journal.entries(limit=10_000, action=STEER, status=Status.APPLIED)
+        latest = {}
+        for e in steered:
+            if _undoes(e) in undone:
+                latest[e.cycle] = False
+            latest.setdefault(e.cycle, True)
+        cycle = next((number for number, whole in reversed(latest.items()) if whole), None)
+        if cycle is None:
+            raise InputError("there is no change left to undo; `fairsteer history` lists what was done")
+    found = journal.entries(id=entry, cycle_id=cycle, status=Status.APPLIED)
+    if not found:
+        what = f"change {entry} was not applied" if entry is not None else f"cycle {cycle} applied no change"
+        raise InputError(f"{what}; `fairsteer history` lists those that were")
+    return found
+
+
+def _why_not(change: Change, values: Mapping[Knob, Value], holdings: Mapping[Knob, Holding]) -> str:
+    if change.knob not in values:
+        return "is gone or has started"
+    if change.knob in holdings and holdings[change.knob].yielded:
+        return "was changed by hand since"
+    if values[change.knob] != change.new:
+        return (
+            f"has become {show_value(values[change.knob])} since; undo the later change first, or use release"
+        )
+    return ""
+
+
+def _set_paused(writer: Writer, reason: str) -> None:
+    note = writer.entry("pause", Status.NOTED, detail=reason)
+    writer.store.journal.set_paused(f"{reason} ({writer.actor})", note)

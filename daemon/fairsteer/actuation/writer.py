@@ -1,0 +1,151 @@
+"""Makes changes, so that whatever happens the store can tell what was there before.
+
+For each batch: read the knobs again, journal the intent, write, read back, journal the outcome.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from fairsteer.control.reconcile import Reconciled, reconcile
+from fairsteer.errors import SchedulerError
+from fairsteer.model.cluster import Snapshot
+from fairsteer.model.knobs import Knob, Value, show_value
+from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.schedulers.base import Scheduler
+from fairsteer.store.store import Store
+
+Clock = Callable[[], float]
+
+
+@dataclass
+class Written:
+    entries: list[Entry] = field(default_factory=list)
+    stopped: str = ""
+    """Why the rest was not tried."""
+
+    def having(self, *statuses: Status) -> list[Entry]:
+        return [entry for entry in self.entries if entry.status in statuses]
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Use it only while holding `Store.exclusive`."""
+
+    scheduler: Scheduler
+    store: Store
+    clock: Clock
+    actor: str
+
+    def entry(self, action: str, status: Status, change: Change | None = None, detail: str = "") -> Entry:
+        return Entry(0, int(self.clock()), None, action, self.actor, status, change, detail)
+
+    def catch_up(self, snapshot: Snapshot, *, record: bool = True) -> Reconciled:
+        """Settles what a crash left open, and notes what others have changed."""
+        journal = self.store.journal
+        held, open_entries = journal.holdings(), journal.open_entries()
+        result = reconcile(held, open_entries, snapshot)
+        if record:
+            journal.record(
+                [self.entry(action, Status.NOTED, change) for action, change in result.notices],
+                [e._replace(status=result.settled[e.id]) for e in open_entries if e.id in result.settled],
+                {knob: result.holdings.get(knob) for knob in held if result.holdings.get(knob) != held[knob]},
+            )
+        return result
+
+    def write(
+        self,
+        changes: Sequence[Change],
+        snapshot: Snapshot,
+        action: str,
+        cycle: int | None = None,
+        objection: Callable[[], str] = lambda: "",
+    ) -> Written:
+        """`objection` is asked before each batch. A failed batch stops its lever, and the others go on."""
+        written, broken = Written(), set()
+        holdings = self.store.journal.holdings()
+        for batch in _batches(changes):
+            if batch[0].lever in broken:
+                continue
+            written.stopped = objection()
+            if written.stopped:
+                break
+            intents = [self.entry(action, Status.INTENDED, change)._replace(cycle=cycle) for change in batch]
+            try:
+                entries = self._write_batch(batch, intents, holdings, snapshot.loaded)
+            except SchedulerError as error:
+                written.stopped = str(error)
+                break
+            written.entries += entries
+            if not any(e.status == Status.APPLIED for e in entries) and any(_failed(e) for e in entries):
+                broken.add(batch[0].lever)
+        return written
+
+    def _write_batch(
+        self, batch: list[Change], intents: list[Entry], holdings: Mapping[Knob, Holding], loaded: str
+    ) -> list[Entry]:
+        before = self.scheduler.read([change.knob for change in batch])
+        held, entries = {}, []
+        for change, intent in zip(batch, intents, strict=True):
+            knob = change.knob
+            if knob in before and before[knob] == change.old:
+                original = holdings[knob].original if knob in holdings else change.old
+                held[knob] = Holding(knob, change.lever, original, change.old, loaded)
+                entries.append(intent)
+            else:
+                why = (
+                    f"it had become {show_value(before[knob])}"
+                    if knob in before
+                    else "it was gone or had started"
+                )
+                entries.append(intent._replace(status=Status.SKIPPED, detail=why))
+        entries = self.store.journal.record(entries, holdings=held)
+        if not held:
+            return entries
+        after, complaint = self._set(list(held), batch[0].new)
+        updates: dict[Knob, Holding | None] = {}
+        for index, change in enumerate(batch):
+            if (holding := held.get(change.knob)) is None:
+                continue
+            entries[index] = _outcome(entries[index], change, after, complaint)
+            if entries[index].status == Status.APPLIED:
+                back = change.new == holding.original
+                updates[change.knob] = None if back else holding._replace(written=change.new)
+        self.store.journal.record(settled=entries, holdings=updates)
+        return entries
+
+    def _set(self, knobs: list[Knob], value: Value) -> tuple[Mapping[Knob, Value] | None, str]:
+        """What was read back, if anything could be, and the scheduler's complaint, if it had one."""
+        complaint = ""
+        try:
+            self.scheduler.write(knobs, value)
+        except SchedulerError as error:
+            complaint = str(error)
+        try:
+            return self.scheduler.read(knobs), complaint
+        except SchedulerError as error:
+            return None, complaint or str(error)
+
+
+def _failed(entry: Entry) -> bool:
+    return entry.status == Status.UNCONFIRMED
+
+
+def _outcome(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:
+    """A write that timed out may still land, so one that is not seen stays open until the next look."""
+    if after is not None and change.knob not in after:
+        return entry._replace(status=Status.SKIPPED, detail="it was gone or had started when read back")
+    if after is not None and after[change.knob] == change.new:
+        return entry._replace(status=Status.APPLIED)
+    seen = "" if after is None else f"it reads back as {show_value(after[change.knob])}"
+    return entry._replace(status=Status.UNCONFIRMED, detail=complaint or seen)
+
+
+def _batches(changes: Sequence[Change]) -> list[list[Change]]:
+    """Changes that one command can make, in the order in which the plan first names each kind."""
+    order: dict[object, int] = {}
+
+    def place(change: Change) -> int:
+        return order.setdefault((change.lever, change.knob.kind, change.knob.field, change.new), len(order))
+
+    return [list(batch) for _, batch in groupby(sorted(changes, key=place), key=place)]

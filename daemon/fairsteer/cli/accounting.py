@@ -1,0 +1,183 @@
+"""`import`, `usage` and `report`."""
+
+import sys
+from dataclasses import asdict, replace
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from fairsteer.cli import options as o
+from fairsteer.cli.output import as_json, deliver, warn
+from fairsteer.errors import InputError
+from fairsteer.model.text import counted, hours_of, show_hours
+from fairsteer.model.times import Span, iso, show_moment, to_epoch
+
+if TYPE_CHECKING:
+    from fairsteer.service.sources import Sources
+
+app = typer.Typer()
+
+
+class By(StrEnum):
+    ACCOUNT = "account"
+    DOMAIN = "domain"
+    USER = "user"
+
+
+@app.command("import")
+def import_files(
+    files: Annotated[list[Path], typer.Argument(help="Accounting files; - is standard input.")],
+    store: o.StoreUrl = None,
+    config: o.ConfigFile = None,
+    cluster: o.ClusterName = None,
+    timezone: o.Zone = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Load accounting files into the store: all of them or nothing. Safe to repeat."""
+    from itertools import chain, islice
+
+    from fairsteer.service.sources import Sources
+    from fairsteer.store.jobs import JobStore
+
+    sources = Sources(files, config, store, cluster_name=cluster, zone=timezone or o.UTC_ZONE)
+    jobs = (
+        job._replace(cluster=job.cluster.lower() or sources.cluster or "") for job in sources.read_files()
+    )
+    first = list(islice(jobs, 1))  # A wrong file name must not leave an empty store behind.
+    database = sources.database(create=True)
+    changed = JobStore(database, None).save(chain(first, jobs))
+    notes = sources.notes
+    warn(notes.warnings)
+    if format is o.Format.JSON:
+        counts = {"rows": notes.rows, "steps_skipped": notes.steps_skipped, "changed": changed}
+        print(
+            as_json(
+                {"store": database.name, "timezone": sources.zone.key, **counts, "warnings": notes.warnings}
+            )
+        )
+    else:
+        print(f"Read {counted(notes.rows, 'row')} into {database.name}: {changed:,} new or changed.")
+        print(_zone_note(sources), end="")
+
+
+@app.command()
+def usage(
+    files: o.Files = None,
+    by: Annotated[By, typer.Option(case_sensitive=False, help="What a row is.")] = By.ACCOUNT,
+    policy: o.PolicyFile = None,
+    start: o.From = None,
+    end: o.To = None,
+    as_of: o.AsOfOption = None,
+    timezone: o.Zone = None,
+    resource: o.ResourceOption = None,
+    store: o.StoreUrl = None,
+    config: o.ConfigFile = None,
+    cluster: o.ClusterName = None,
+    format: o.AsTable = o.TableFormat.TEXT,
+    output: o.Output = None,
+) -> None:
+    """Show hours by account, domain or user. With a policy, its scope and weights apply."""
+    from fairsteer.control.meter import Meter
+    from fairsteer.policy.matching import Matcher
+    from fairsteer.reports.tables import csv_table, percent, text_table
+    from fairsteer.reports.usage import measure_usage
+    from fairsteer.service.sources import Sources
+
+    sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
+    timeline = sources.timeline if policy or by is By.DOMAIN else None
+    zone = timeline.zone if timeline else sources.zone
+    first, last = _range(start, end, zone)
+    cut = sources.as_of(as_of, zone)
+    span = Span(first or 0, min(last or cut.moment + 1, cut.moment + 1))
+    rules = timeline.term_at(max(span.end - 2, 0)).policy if timeline else None
+    meter = Meter.of(rules) if rules else Meter(resource or "gpu")
+    matcher = Matcher(rules, sources.records.tree()) if rules else None
+    result = measure_usage(sources.records, meter, span, cut, by.value, matcher)
+    warnings = sources.notes.warnings + result.warnings
+    warn(warnings)
+    if format is o.TableFormat.JSON:
+        data = {"resource": meter.resource, "jobs": result.jobs, "rows": [asdict(row) for row in result.rows]}
+        more = {"by": by, "hours": result.hours, "timezone": sources.zone.key, "as_of": iso(cut.moment, zone)}
+        deliver(as_json(data | more | {"warnings": warnings}), output)
+    elif format is o.TableFormat.CSV:
+        print(_zone_note(sources), end="", file=sys.stderr)
+        deliver(csv_table([by, "jobs", "hours"], [(r.name, r.jobs, r.hours) for r in result.rows]), output)
+    else:
+        total = result.hours
+        rows = [(row.name or "(none)", row.jobs, row.hours) for row in result.rows] + [
+            ("Total", result.jobs, total)
+        ]
+        cells = [
+            (name, f"{jobs:,}", show_hours(h), percent(h / total if total else 0)) for name, jobs, h in rows
+        ]
+        table = text_table([by.capitalize(), "Jobs", hours_of(meter.resource), "Share"], cells)
+        since = f"From {show_moment(first, zone)} up" if first else "Up"
+        until = (
+            f"{since} to {show_moment(min(span.end, cut.moment), zone)} ({zone.key}).\n" if cut.moment else ""
+        )
+        deliver(f"{table}\n\n{until}{_zone_note(sources)}".rstrip(), output)
+
+
+@app.command()
+def report(
+    files: o.Files = None,
+    policy: o.PolicyFile = None,
+    start: o.From = None,
+    end: o.To = None,
+    as_of: o.AsOfOption = None,
+    timezone: o.Zone = None,
+    resource: o.ResourceOption = None,
+    patience: o.Patience = None,
+    store: o.StoreUrl = None,
+    config: o.ConfigFile = None,
+    cluster: o.ClusterName = None,
+    format: o.AsTable = o.TableFormat.TEXT,
+    output: o.Output = None,
+) -> None:
+    """Show what was promised, what was delivered, and whose doing the difference is."""
+    from fairsteer.reports.formats import report_csv, report_text
+    from fairsteer.reports.report import build_report, report_span
+    from fairsteer.service.sources import Sources
+
+    if patience is not None and not files:
+        raise InputError("--patience applies to files; name some, or leave it out")
+    sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
+    zone = sources.timeline.zone
+    first, last = _range(start, end, zone)
+    books = sources.books(sources.as_of(as_of, zone))
+    watched = None if files or resource else sources.store
+    result = build_report(
+        books, report_span(books, first, last), watched.cycles.utilisation if watched else None
+    )
+    periods = result.periods
+    while (
+        first is None and len(periods) > 1 and not (periods[0].delivered_hours or periods[0].unassigned_hours)
+    ):
+        periods = periods[1:]  # Jobs were only waiting then.
+    result = replace(result, periods=periods, warnings=sources.notes.warnings + result.warnings)
+    warn(result.warnings)
+    if format is o.TableFormat.JSON:
+        deliver(as_json({"timezone": sources.zone.key} | asdict(result)), output)
+    elif format is o.TableFormat.CSV:
+        print(_zone_note(sources), end="", file=sys.stderr)
+        deliver(report_csv(result), output)
+    else:
+        deliver(f"{report_text(result)}\n\n{_zone_note(sources)}".rstrip(), output)
+
+
+def _range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tuple[int | None, int | None]:
+    first, last = (to_epoch(moment, zone) if moment else None for moment in (start, end))
+    if first and last and first >= last:
+        shown = f"--from {show_moment(first, zone)} is not before --to {show_moment(last, zone)}"
+        raise InputError(f"{shown}; the end is left out, so for one day give the next as --to")
+    return first, last
+
+
+def _zone_note(sources: "Sources") -> str:
+    if not sources.notes.local_stamps:
+        return ""
+    return f"Times without an offset were read as {sources.zone.key}; --timezone changes that.\n"

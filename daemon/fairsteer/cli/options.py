@@ -1,0 +1,85 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import typer
+
+from fairsteer.model.jobs import Resource
+from fairsteer.model.times import parse_date, parse_duration, parse_zone
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class TableFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
+def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, help: str, **more: Any) -> Any:
+    def parser(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise typer.BadParameter(f"cannot use {text!r}: {error}") from None
+
+    return typer.Option(flag, parser=parser, metavar=metavar, help=help, **more)
+
+
+Files = Annotated[
+    list[Path] | None, typer.Argument(help="Accounting files; - is standard input. By default, the store.")
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", "-c", help="The configuration.", show_default="$FAIRSTEER_CONFIG or fairsteer.yaml"
+    ),
+]
+StoreUrl = Annotated[
+    str | None,
+    typer.Option("--store", metavar="URL", help="sqlite:///FILE or postgresql://USER@HOST/DATABASE."),
+]
+PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy file.")]
+ClusterName = Annotated[
+    str | None, typer.Option("--cluster", metavar="NAME", help="The cluster that is meant.")
+]
+As = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
+AsTable = Annotated[
+    TableFormat, typer.Option("--format", case_sensitive=False, help="How to print the result.")
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
+ResourceOption = Annotated[
+    Resource | None,
+    typer.Option(
+        "--resource", case_sensitive=False, help="What to count.", show_default="the policy's, or gpu"
+    ),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
+Zone = Annotated[
+    ZoneInfo | None,
+    _parsed("--timezone", parse_zone, "ZONE", "For times without an offset.", show_default="UTC"),
+]
+From = Annotated[datetime | None, _parsed("--from", parse_date, "DATE", "The start of the range.")]
+To = Annotated[
+    datetime | None, _parsed("--to", parse_date, "DATE", "The end of the range, which is left out.")
+]
+At = Annotated[
+    datetime | None, _parsed("--at", parse_date, "DATE", "A day in the period.", show_default="now")
+]
+AsOfOption = Annotated[
+    datetime | None,
+    _parsed("--as-of", parse_date, "DATE", "Where open jobs are cut.", show_default="the end of the data"),
+]
+Patience = Annotated[
+    int | None,
+    _parsed("--patience", parse_duration, "DURATION", "When a file's waiting jobs gave up, such as 3d."),
+]
+UTC_ZONE = ZoneInfo("UTC")

@@ -1,0 +1,101 @@
+"""`init`, `doctor` and `schema`."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairsteer.cli import options as o
+from fairsteer.cli.output import as_json, deliver, warn
+from fairsteer.cli.steering import configured
+from fairsteer.errors import InputError
+from fairsteer.model.text import counted
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    files: Annotated[list[Path] | None, typer.Argument(help="A dump. By default, the live cluster.")] = None,
+    directory: Annotated[Path, typer.Option("--dir", help="Where to write.")] = Path(),
+    policy: Annotated[Path | None, typer.Option(help="Use this policy, and write no starter.")] = None,
+    store: o.StoreUrl = None,
+    cluster: o.ClusterName = None,
+    resource: o.ResourceOption = None,
+    timezone: o.Zone = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Write a configuration and a starter policy, from the cluster or from a dump."""
+    from fairsteer.service.sources import Sources
+    from fairsteer.service.starter import draft_from_cluster, draft_from_files, starter_config
+    from fairsteer.settings.config import DEFAULT_CONFIG, DEFAULT_STORE
+
+    config_file, policy_file = directory / DEFAULT_CONFIG, policy or directory / "policy.yaml"
+    written = [config_file] if policy else [policy_file, config_file]
+    if not force and (there := [str(path) for path in written if path.exists()]):
+        raise InputError(f"{' and '.join(there)}: already there; use another --dir, or --force to replace")
+    sources = Sources(files or (), None, None, policy, cluster, timezone or o.UTC_ZONE, resource)
+    draft = draft_from_files(sources) if files else draft_from_cluster(sources)
+    config_text = starter_config(draft, os.path.relpath(policy_file, directory), store or DEFAULT_STORE)
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None
+    if draft.policy:
+        deliver(draft.policy, policy_file)
+    deliver(config_text, config_file)
+    warn(sources.notes.warnings)
+    if format is o.Format.JSON:
+        unfit = {fit.lever: fit.objection for fit in draft.fits if fit.objection}
+        paths = {"config": str(config_file), "policy": str(policy_file)}
+        print(as_json({**paths, "cluster": draft.cluster, "levers": draft.chosen, "unfit": unfit}))
+        return
+    levers = ", ".join(draft.chosen) or f"none fits; {config_file} says why"
+    print(f"Wrote {' and '.join(map(str, written))}, in shadow mode. Levers: {levers}.")
+    then = f"report {files[0]} --policy {policy_file}" if files else f"doctor --config {config_file}"
+    print(f"Next: {'' if policy else f'put the real shares in {policy_file}, then '}run `fairsteer {then}`.")
+
+
+@app.command()
+def doctor(config: o.ConfigFile = None, store: o.StoreUrl = None, format: o.As = o.Format.TEXT) -> None:
+    """Check the store, the scheduler, privileges and each lever. Exits with 1 if something cannot be used."""
+    from fairsteer.cli import views
+    from fairsteer.model.findings import Level
+    from fairsteer.service.doctor import diagnose
+
+    findings = sorted(diagnose(configured(config, store)), key=lambda f: list(Level).index(f.level))
+    problems = sum(finding.blocks for finding in findings)
+    if format is o.Format.JSON:
+        print(
+            as_json({"ok": not problems, "findings": [views.finding_json(finding) for finding in findings]})
+        )
+    else:
+        warnings = sum(finding.level == Level.WARNING for finding in findings)
+        print(views.findings_text(findings), end="\n\n")
+        print(f"{counted(problems, 'problem')}, {counted(warnings, 'warning')}.")
+    if problems:
+        raise typer.Exit(1)
+
+
+class Schema(StrEnum):
+    CONFIG = "config"
+    POLICY = "policy"
+
+
+@app.command()
+def schema(
+    of: Annotated[Schema, typer.Argument(help="Which file.")],
+    format: Annotated[
+        o.Format, typer.Option(help="JSON Schema, or a reference in Markdown.")
+    ] = o.Format.JSON,
+) -> None:
+    """Print the schema of the configuration or the policy."""
+    from fairsteer.policy.schema import Policy
+    from fairsteer.settings.config import Config
+    from fairsteer.settings.reference import json_schema, reference
+
+    model = Config if of is Schema.CONFIG else Policy
+    print(as_json(json_schema(model)) if format is o.Format.JSON else reference(model))

@@ -1,0 +1,120 @@
+"""`pause`, `resume`, `rollback` and `release`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fairsteer.cli import options as o
+from fairsteer.cli.output import as_json, warn
+from fairsteer.cli.steering import configured
+from fairsteer.errors import FairsteerError, InputError
+from fairsteer.model.text import counted
+
+if TYPE_CHECKING:
+    from fairsteer.actuation.restore import Restored
+
+app = typer.Typer()
+_LARGEST_ID = 2**62
+
+
+@app.command()
+def pause(
+    reason: Annotated[str, typer.Option(help="For `status` and the journal.")] = "on request",
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Stop writing. What is set stays set, and the daemon goes on measuring."""
+    from fairsteer.actuation import restore
+    from fairsteer.service.connect import open_writer
+
+    restore.pause(open_writer(configured(config, store), create=True), reason)
+    said = "Paused. What is set stays set: `fairsteer release` restores it, and `fairsteer resume` goes on."
+    print(as_json({"paused": True}) if format is o.Format.JSON else said)
+
+
+@app.command()
+def resume(
+    retake: Annotated[
+        bool, typer.Option("--retake", help="Also steer values that were changed by hand.")
+    ] = False,
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Start writing again after a pause, a rollback or a release."""
+    from fairsteer.actuation import restore
+    from fairsteer.service.connect import open_writer
+
+    settings = configured(config, store)
+    retaken = [str(knob) for knob in restore.resume(open_writer(settings), retake)]
+    if format is o.Format.JSON:
+        print(as_json({"paused": False, "retaken": retaken}))
+        return
+    print("Resumed." if settings.mode == "enforce" else "Resumed. In shadow mode nothing is written.")
+    for knob in retaken:
+        print(f"{knob} is steered again; its present value is the one that `release` will restore.")
+
+
+@app.command()
+def rollback(
+    change: Annotated[
+        int | None, typer.Argument(min=1, max=_LARGEST_ID, help="A change, from `history`.")
+    ] = None,
+    cycle: Annotated[
+        int | None, typer.Option(min=1, max=_LARGEST_ID, help="All of this cycle's changes.")
+    ] = None,
+    dry_run: o.DryRun = False,
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Undo a change, by default all those of the last cycle that made any, and pause."""
+    from fairsteer.actuation import restore
+    from fairsteer.service.connect import open_writer
+
+    if change and cycle:
+        raise InputError(f"both change {change} and --cycle {cycle} are named; name one")
+    result = restore.rollback(open_writer(configured(config, store)), change, cycle, dry_run=dry_run)
+    _show(result, dry_run, format)
+    if result.left and not result.changes:
+        raise typer.Exit(1)
+
+
+@app.command()
+def release(
+    force: Annotated[
+        bool, typer.Option("--force", help="Also restore values that were changed by hand.")
+    ] = False,
+    dry_run: o.DryRun = False,
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Restore every value that fairsteer has touched, and pause."""
+    from fairsteer.actuation import restore
+    from fairsteer.service.connect import open_writer
+
+    _show(
+        restore.release(open_writer(configured(config, store)), force=force, dry_run=dry_run), dry_run, format
+    )
+
+
+def _show(result: "Restored", dry_run: bool, format: o.Format) -> None:
+    from fairsteer.cli import views
+    from fairsteer.model.plan import Status
+
+    warn(f"left alone: {what}" for what in result.left)
+    entries, restored = result.written.entries, len(result.written.having(Status.APPLIED))
+    if format is o.Format.JSON:
+        changes = [*map(views.change_json, result.changes)] if dry_run else [*map(views.entry_json, entries)]
+        print(as_json({"dry_run": dry_run, "restored": restored, "changes": changes, "left": result.left}))
+    elif dry_run:
+        print(views.changes_text(result.changes) or "Nothing to restore.")
+    else:
+        if entries:
+            print(views.entries_text(entries), end="\n\n")
+        print(f"Restored {counted(restored, 'value')}. Writing is paused until `fairsteer resume`.")
+    if not dry_run and not result.complete:
+        why = result.written.stopped or next((entry.detail for entry in entries if entry.detail), "")
+        raise FairsteerError(f"not every value was restored ({why}); run the command again")

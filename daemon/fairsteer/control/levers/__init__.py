@@ -1,0 +1,1 @@
+"""The levers: which knobs each one may touch, and the values that express an order of domains."""

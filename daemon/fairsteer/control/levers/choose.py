@@ -1,0 +1,77 @@
+"""From the configuration to levers, and the checks that concern them all."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.control.levers.fairshare import Fairshare
+from fairsteer.control.levers.gpu_caps import GpuCaps
+from fairsteer.control.levers.priorities import AccountPriority, PartitionPriority, QosPriority
+from fairsteer.control.levers.site_factor import JobSiteFactor
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.reach import Reach
+from fairsteer.model.text import listed
+from fairsteer.policy.load import unmatched_rules
+from fairsteer.policy.schema import UNASSIGNED, Policy
+from fairsteer.policy.targets import Targets
+from fairsteer.settings.config import Levers
+
+
+def hard_ceilings(policy: Policy, targets: Targets) -> dict[str, float]:
+    return {name: targets[name].ceiling for name, domain in policy.leaves().items() if domain.hard_ceiling}
+
+
+def build_levers(settings: Levers, ground: Ground, ceilings: Mapping[str, float], cycle: int) -> list[Lever]:
+    """Levers with few knobs come first, so that a limit on writes holds back only single jobs."""
+    levers: list[Lever] = []
+    if caps := settings.gpu_caps:
+        levers.append(GpuCaps(ground, caps.qos, ceilings, cycle))
+    if qos := settings.qos_priority:
+        levers.append(QosPriority(ground, qos.top, qos.qos))
+    if partitions := settings.partition_priority:
+        levers.append(PartitionPriority(ground, partitions.top, partitions.partitions))
+    if fairshare := settings.fairshare:
+        levers.append(Fairshare(ground, fairshare.top))
+    if accounts := settings.account_priority:
+        levers.append(AccountPriority(ground, accounts.top))
+    if jobs := settings.job_site_factor:
+        levers.append(JobSiteFactor(ground, jobs.top, jobs.jobs_per_domain))
+    return levers
+
+
+def reach_of(levers: Sequence[Lever], ground: Ground, accept_preemption: bool) -> Reach:
+    return Reach(
+        resource=ground.term.policy.resource,
+        knobs={lever.name: lever.knobs for lever in levers},
+        top={lever.name: lever.top for lever in levers if lever.top},
+        partitions=frozenset(ground.partitions.difference(ground.other_partitions)),
+        accept_preemption=accept_preemption,
+    )
+
+
+def check_policy(levers: Sequence[Lever], ground: Ground, ceilings: Mapping[str, float]) -> Iterable[Finding]:
+    """Whether the policy and the levers fit this cluster."""
+    queue, tree = ground.queue, ground.queue.snapshot.accounts
+    if not levers:
+        yield Finding(
+            Level.WARNING, "levers", "no lever is chosen, so nothing is steered", "add one under `levers`"
+        )
+    if ground.partitions and ground.partitions <= set(ground.other_partitions):
+        message = f"the policy's scope holds none of the partitions ({listed(ground.other_partitions)})"
+        yield Finding(Level.NO_EFFECT, "scope", message, "correct `scope` in the policy")
+    for message in unmatched_rules(ground.term.policy, queue.matcher, set(tree)):
+        yield Finding(Level.WARNING, "domains", message, "correct its `accounts` in the policy")
+    used = {job.account for job in queue.counted}
+    leaves = set(tree).difference(tree.values())
+    if loose := sorted(name for name in leaves | used if queue.matcher.name(name) == UNASSIGNED):
+        message = (
+            f"no domain holds {listed(loose)}; jobs there gain no priority, so steered jobs go before them"
+        )
+        yield Finding(
+            Level.WARNING, "unassigned", message, 'add them to a domain, or give one `accounts: ["*"]`'
+        )
+    capped = {domain for lever in levers if isinstance(lever, GpuCaps) for domain in lever.knobs.values()}
+    if unbound := [name for name in ceilings if name not in capped]:
+        message = f"nothing holds {listed(unbound)} to a hard ceiling"
+        yield Finding(Level.WARNING, "hard-ceiling", message, "add the gpu_caps lever for it")
+    for lever in levers:
+        yield from lever.check()

@@ -1,0 +1,54 @@
+"""The lever that sets the fairshare weights of sibling accounts."""
+
+from collections.abc import Iterable, Sequence
+
+from fairsteer.control.levers.base import Lever, Wish
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob
+from fairsteer.model.plan import Position
+from fairsteer.model.text import listed
+
+_DEAD_BAND = 0.1
+"""Fair Tree only ranks, so a weight within a tenth of the wish is left as it is."""
+_INSTEAD = "use the account_priority or job_site_factor lever in its place"
+
+
+class Fairshare(Lever):
+    name = "fairshare"
+
+    def candidates(self) -> Iterable[tuple[Knob, str]]:
+        for domain, accounts in self.ground.roots.items():
+            if len(accounts) == 1:
+                yield Knob(Kind.ACCOUNT, accounts[0], Field.FAIRSHARE), domain
+
+    def wishes(self, positions: Sequence[Position]) -> Iterable[Wish]:
+        by_domain = {position.domain: position for position in positions}
+        for knob, domain in self.in_order(by_domain):
+            position = by_domain[domain]
+            value = max(1, round(self.top * position.weight))
+            if abs(value - (self.ground.values[knob] or 0)) > _DEAD_BAND * value:
+                reason = f"{domain} should hold {position.weight:.1%} for now: it {position.reason}"
+                yield Wish(knob, value, self.name, domain, reason, self.top)
+
+    def check(self) -> Iterable[Finding]:
+        ground, tree = self.ground, self.ground.queue.snapshot.accounts
+        yield from self.leak(ground.other_partitions, ground.other_qos)
+        parents = {tree[knob.name] for knob in self.knobs}
+        if split := [domain for domain, accounts in ground.roots.items() if len(accounts) != 1]:
+            message = f"Fair Tree compares single accounts, and {listed(split)} is not one account subtree"
+            yield self.finding(Level.NO_EFFECT, "siblings", message, _INSTEAD)
+        elif len(parents) > 1:
+            message = f"Fair Tree compares only siblings, and the domains lie under {listed(sorted(parents))}"
+            yield self.finding(Level.NO_EFFECT, "siblings", message, _INSTEAD)
+        else:
+            ours = {knob.name for knob in self.knobs}
+            if others := [name for name, parent in tree.items() if parent in parents and name not in ours]:
+                message = (
+                    f"{listed(others)}: in no domain, and outweighed by siblings with up to {self.top} shares"
+                )
+                yield self.finding(
+                    Level.WARNING, "siblings", message, "put them in a domain, or raise their shares"
+                )
+        if merged := [knob.name for knob in self.knobs if ground.values[knob] == SHARE_OF_PARENT]:
+            message = f"{listed(merged)}: Fairshare=parent is set, and a number there would reshape the tree"
+            yield self.finding(Level.HARM, "fairshare-parent", message, _INSTEAD)

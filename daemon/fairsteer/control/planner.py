@@ -1,0 +1,51 @@
+"""Turns what the levers wish for into a plan that keeps every guard."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from fairsteer.control.levers.base import Ground, Lever, Wish
+from fairsteer.model.knobs import Field, Value
+from fairsteer.model.plan import Change, Plan, Position
+from fairsteer.settings.config import Guards
+
+
+def make_plan(levers: Sequence[Lever], positions: Sequence[Position], ground: Ground, guards: Guards) -> Plan:
+    """`levers` are the usable ones. Whatever fairsteer holds through any other is handed back."""
+    anyone_waits = any(position.waiting_jobs for position in positions)
+    changes = list(_handed_back(levers, ground))
+    for lever in levers:
+        if anyone_waits or lever.acts_when_idle:
+            changes.extend(_steps(lever.wishes(positions), ground, guards))
+    changes.sort(key=lambda change: not loosens_cap(change))
+    return Plan(tuple(changes[: guards.max_writes]), max(len(changes) - guards.max_writes, 0))
+
+
+def loosens_cap(change: Change) -> bool:
+    if change.knob.field != Field.GPU_CAP or change.old is None:
+        return False
+    return change.new is None or change.new > change.old
+
+
+def _handed_back(levers: Sequence[Lever], ground: Ground) -> Iterable[Change]:
+    in_use = {knob for lever in levers for knob in lever.knobs}
+    for knob, holding in ground.holdings.items():
+        now = ground.values.get(knob, holding.original)
+        if knob not in in_use and not holding.yielded and now != holding.original:
+            yield Change(knob, now, holding.original, holding.lever, "", "no usable lever covers it any more")
+
+
+def _steps(wishes: Iterable[Wish], ground: Ground, guards: Guards) -> Iterable[Change]:
+    for wish in wishes:
+        holding, old = ground.holdings.get(wish.knob), ground.values[wish.knob]
+        new = _bounded(wish, old, max(1, math.floor(wish.span * guards.max_step)))
+        if new != old and not (holding and holding.yielded):
+            yield Change(wish.knob, old, new, wish.lever, wish.domain, wish.reason)
+
+
+def _bounded(wish: Wish, old: Value, step: int) -> Value:
+    """A cap comes down in steps from the whole cluster, but is raised or lifted at once."""
+    if wish.value is None:
+        return None
+    if wish.knob.field == Field.GPU_CAP:
+        return max(wish.value, min(wish.span, wish.span if old is None else old) - step)
+    return min(max(wish.value, (old or 0) - step), (old or 0) + step)

@@ -1,0 +1,63 @@
+"""The queue as the controller sees it: by domain, and only what is in scope."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from fairsteer.control.meter import Meter
+from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
+from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.shares import Vector, vector
+from fairsteer.policy.matching import Matcher, lineage, partition_in_scope
+
+
+@dataclass(frozen=True)
+class Queue:
+    snapshot: Snapshot
+    meter: Meter
+    matcher: Matcher
+    our_caps: Collection[Knob] = ()
+    """A job that waits at a cap of ours is demand; one at the site's own limit is not."""
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        scope = self.meter.scope
+        up = (node for node in self.snapshot.nodes if node.up)
+        return [node for node in up if any(partition_in_scope(scope, name) for name in node.partitions)]
+
+    @cached_property
+    def capacity(self) -> float:
+        """Shards are parts of GPUs that are counted already."""
+        return sum(self.meter.amount(node.size._replace(shards=0.0)) for node in self.nodes)
+
+    @cached_property
+    def running(self) -> list[list[QueuedJob]]:
+        """By domain, with `unassigned` last."""
+        return self._by_domain([job for job in self.counted if job.standing == Standing.RUNNING])
+
+    @cached_property
+    def waiting(self) -> list[list[QueuedJob]]:
+        """By domain, with `unassigned` last. Only jobs that would run if there were room."""
+        return self._by_domain([job for job in self.counted if self.wants_room(job)])
+
+    @cached_property
+    def counted(self) -> list[QueuedJob]:
+        meter = self.meter
+        return [
+            j for j in self.snapshot.queue if meter.covers(j.partition, j.qos) and meter.amount(j.size) > 0
+        ]
+
+    def wants_room(self, job: QueuedJob) -> bool:
+        if job.standing == Standing.CAPPED:
+            over_it = [(Kind.ACCOUNT, name) for name in lineage(job.account, self.snapshot.accounts)]
+            return any(Knob(*on, Field.GPU_CAP) in self.our_caps for on in [*over_it, (Kind.QOS, job.qos)])
+        return job.standing == Standing.READY
+
+    def amounts(self, by_domain: list[list[QueuedJob]]) -> Vector:
+        return vector([sum(self.meter.amount(job.size) * job.tasks for job in jobs) for jobs in by_domain])
+
+    def _by_domain(self, jobs: list[QueuedJob]) -> list[list[QueuedJob]]:
+        groups: list[list[QueuedJob]] = [[] for _ in range(self.matcher.unassigned + 1)]
+        for job in jobs:
+            groups[self.matcher.index(job.account)].append(job)
+        return groups

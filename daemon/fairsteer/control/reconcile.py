@@ -1,0 +1,65 @@
+"""Compares what fairsteer believes it has written with what the scheduler holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fairsteer.model.cluster import Snapshot
+from fairsteer.model.knobs import Kind, Knob
+from fairsteer.model.plan import Change, Entry, Holding, Status
+
+BY_HAND = "changed by hand"
+RESET = "reset"
+
+
+@dataclass
+class Reconciled:
+    holdings: dict[Knob, Holding]
+    settled: dict[int, Status] = field(default_factory=dict)
+    """The outcome of journal entries that a crash or a failed read-back left open."""
+    notices: list[tuple[str, Change]] = field(default_factory=list)
+
+
+def reconcile(
+    holdings: Mapping[Knob, Holding], open_entries: Sequence[Entry], snapshot: Snapshot
+) -> Reconciled:
+    result = Reconciled(dict(holdings))
+    queued = {job.handle for job in snapshot.queue}
+    unsure: set[Knob] = set()
+    for entry in open_entries:
+        if (change := entry.change) is None:
+            continue
+        if change.knob not in snapshot.values:
+            if change.knob.kind == Kind.JOB and change.knob.name in queued:
+                unsure.add(change.knob)
+            else:
+                result.settled[entry.id] = Status.SKIPPED
+        elif snapshot.values[change.knob] == change.new:
+            result.settled[entry.id] = Status.APPLIED
+            if holding := result.holdings.get(change.knob):
+                result.holdings[change.knob] = holding._replace(written=change.new, yielded=False)
+        else:
+            result.settled[entry.id] = Status.FAILED
+    for knob, holding in list(result.holdings.items()):
+        if knob.kind == Kind.JOB and knob.name not in queued:
+            del result.holdings[knob]
+        elif knob in snapshot.values and knob not in unsure:
+            _compare(holding, snapshot, result)
+    return result
+
+
+def _compare(holding: Holding, snapshot: Snapshot, result: Reconciled) -> None:
+    knob, now = holding.knob, snapshot.values[holding.knob]
+    seen = Change(knob, holding.written, now, holding.lever, "", "")
+    if holding.yielded:
+        return
+    if now == holding.written:
+        if now == holding.original:
+            del result.holdings[knob]
+        else:
+            result.holdings[knob] = holding._replace(loaded=snapshot.loaded)
+    elif knob.kind == Kind.PARTITION and snapshot.loaded != holding.loaded:
+        del result.holdings[knob]
+        result.notices.append((RESET, seen._replace(reason="the scheduler read its configuration again")))
+    else:
+        result.holdings[knob] = holding._replace(yielded=True)
+        result.notices.append((BY_HAND, seen._replace(reason="fairsteer leaves it alone from now on")))

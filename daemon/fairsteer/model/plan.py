@@ -1,0 +1,95 @@
+"""What the controller makes of each domain, what it wants written, and what has been."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from fairsteer.model.knobs import Knob, Value, show_value
+
+
+class Position(NamedTuple):
+    """One domain in one cycle. Shares are fractions; `running` and `waiting` are in the policy's resource."""
+
+    domain: str
+    rank: int
+    """1 goes first."""
+    target_share: float
+    attainable_share: float
+    delivered_share: float
+    delivered_hours: float
+    booked_hours: float
+    """Delivered, plus what its running jobs are expected to use before the period ends."""
+    due_hours: float
+    """What it is still due by the period's end, given the demand that it is expected to have."""
+    need: float
+    """1 with nothing booked, 0 on target, negative when ahead."""
+    weight: float
+    """The part of the cluster that it should hold for now."""
+    cap: float
+    """The share of capacity above which its demand earns no claim."""
+    triggered: bool
+    starved: bool
+    running: float
+    waiting: float
+    waiting_jobs: int
+    reason: str
+
+
+class Change(NamedTuple):
+    knob: Knob
+    old: Value
+    new: Value
+    lever: str
+    domain: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.knob}: {show_value(self.old)} -> {show_value(self.new)}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: tuple[Change, ...] = ()
+    deferred: int = 0
+    """Changes left for later cycles, to stay within the number of writes."""
+
+
+class Holding(NamedTuple):
+    """A knob that fairsteer has written, or was about to."""
+
+    knob: Knob
+    lever: str
+    original: Value
+    """What was there before fairsteer first wrote it."""
+    written: Value
+    """What fairsteer last saw there as its own doing."""
+    loaded: str
+    """The scheduler's `Snapshot.loaded` at the time."""
+    yielded: bool = False
+    """Somebody else changed it since, so fairsteer leaves it alone."""
+
+
+class Status(StrEnum):
+    INTENDED = "intended"
+    """Journalled and perhaps written. Only a crash leaves an entry like this."""
+    UNCONFIRMED = "unconfirmed"
+    """Written, but not seen when read back. The next look at the scheduler settles it."""
+    APPLIED = "applied"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    """The object was gone, or its job had started."""
+    NOTED = "noted"
+    """Not a write: something that fairsteer saw or was told."""
+
+
+class Entry(NamedTuple):
+    """One line of the journal."""
+
+    id: int
+    at: int
+    cycle: int | None
+    action: str
+    actor: str
+    status: Status
+    change: Change | None
+    detail: str

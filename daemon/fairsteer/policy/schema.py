@@ -1,0 +1,219 @@
+"""The policy: the committee's file."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+
+from fairsteer.model.jobs import Resource
+from fairsteer.settings.fields import (
+    Date,
+    Fraction,
+    Name,
+    Names,
+    PositiveDuration,
+    Section,
+    Version,
+    Weight,
+    Weights,
+    ZoneName,
+    lower,
+    written,
+)
+from fairsteer.settings.yamlfile import KeyPath, Misplaced
+
+UNASSIGNED = "unassigned"
+PARTS = ("investment", "priority", "usage")
+CALENDAR_PERIODS = ("week", "month", "quarter", "year")
+MAX_DOMAINS = 1000
+
+
+class Domain(Section):
+    """A research domain. Give it a `share`, or `hours`, or the parts of a blended target."""
+
+    share: Weight | None = None
+    """Its weight, relative to its siblings."""
+    hours: Weight | None = None
+    """An award of hours for each period. Beside siblings that have shares, this needs `capacity`."""
+    investment: Weights | None = None
+    """Part of a blend: research investment, as one figure or one for each year. Their mean is used."""
+    priority: Weight | None = None
+    """Part of a blend: policy priority."""
+    usage: Weight | None = None
+    """Part of a blend: past usage. Left out for all siblings, it is read from the accounting data."""
+    floor: Fraction = written("0%")
+    """The least that its target may be, as a part of its parent's."""
+    ceiling: Fraction = written("100%")
+    """The most that its target may be, as a part of its parent's."""
+    hard_ceiling: bool = False
+    """Also hold it to its ceiling when GPUs would idle. Needs the `gpu_caps` lever."""
+    accounts: Names = ()
+    """Account names or patterns, such as `mat-*`. An account covers its sub-accounts."""
+    domains: "dict[Name, Domain]" = {}
+    """Domains within it, which divide its target. Only the innermost have accounts."""
+
+    @property
+    def parts(self) -> list[str]:
+        return [part for part in PARTS if getattr(self, part) not in (None, ())]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        ways = [key for key in ("share", "hours") if getattr(self, key) is not None] + self.parts[:1]
+        if not ways:
+            raise Misplaced((), "it has no target; add `share`, `hours`, or `investment` and `priority`")
+        if len(ways) > 1:
+            raise Misplaced((ways[1],), f"`{ways[0]}` is given too; keep one of them")
+        if self.floor > self.ceiling:
+            raise Misplaced(
+                ("floor",), f"{self.floor:.1%} is above the ceiling, {self.ceiling:.1%}; lower it"
+            )
+        if self.accounts and self.domains:
+            raise Misplaced(("accounts",), "it holds other domains; move its accounts into one of them")
+        if self.hard_ceiling and self.domains:
+            raise Misplaced(("hard_ceiling",), "it holds other domains; set this on the innermost ones")
+        return self
+
+
+class FixedPeriod(Section):
+    """Periods of one length, one after another. Whole days follow the policy's clock."""
+
+    length: Annotated[PositiveDuration, Field(ge=60)]
+    """How long each is."""
+    start: Date
+    """When one of them starts."""
+
+
+class Blend(Section):
+    """The weights of a blended target's parts."""
+
+    investment: Weight = 1
+    """The weight of research investment."""
+    priority: Weight = 1
+    """The weight of policy priority."""
+    usage: Weight = 1
+    """The weight of past usage."""
+    lookback: PositiveDuration = written("365d")
+    """How much time before a period counts as its past usage."""
+
+
+class CarryOver(Section):
+    """Moves part of last period's scheduling gap into this period's target."""
+
+    fraction: Fraction = written("0%")
+    """How much of the gap is carried."""
+    limit: Fraction = written("5%")
+    """The most that is added to or taken from a domain, in points of its parent's target."""
+
+
+class Scope(Section):
+    """Which jobs count and are steered. Names may be patterns."""
+
+    partitions: Names = ()
+    """Only these partitions. Empty means all."""
+    qos: Names = ()
+    """Only these QOS. Empty means all."""
+    exclude_partitions: Names = ()
+    """Not these partitions."""
+    exclude_qos: Names = ()
+    """Not these QOS."""
+
+
+class GpuWeights(Section):
+    """What one GPU counts for."""
+
+    types: dict[Annotated[Name, BeforeValidator(lower)], Weight] = {}
+    """By type, MIG slices included, as in `{h100: 2, 1g.10gb: 1/7}`."""
+    default: Weight = 1
+    """For other and unknown types."""
+    shard: Weight = 0
+    """For one shard."""
+
+
+class Policy(Section):
+    """The policy."""
+
+    version: Version = 1
+    """The version of this file's format."""
+    name: str = ""
+    """A title for reports."""
+    resource: Annotated[Resource, BeforeValidator(lower)] = "gpu"
+    """What is shared."""
+    timezone: ZoneName = "UTC"
+    """The clock by which periods start and end."""
+    period: FixedPeriod | Literal["week", "month", "quarter", "year"] = "quarter"
+    """The time over which shares are judged. Weeks start on Monday."""
+    domains: dict[Name, Domain] = Field(min_length=1)
+    """The domains, by name."""
+    account_map: str | None = None
+    """A CSV file with the columns `account` and `domain`, relative to this file. It adds to `accounts`."""
+    blend: Blend = Blend()
+    carry_over: CarryOver = CarryOver()
+    capacity: Annotated[Weight, Field(gt=0)] | None = None
+    """The cluster's size in the resource, to turn awards in hours into shares."""
+    scope: Scope = Scope()
+    gpu_weights: GpuWeights = GpuWeights()
+    refund_node_failures: bool = False
+    """Do not count runs that ended in `NODE_FAIL` or `BOOT_FAIL`."""
+    count_reservations: bool = False
+    """Count a domain's reserved nodes as its use, in place of the jobs that run on them."""
+    changes: Annotated[
+        tuple[Any, ...], WithJsonSchema({"type": "array", "items": {"type": "object", "required": ["from"]}})
+    ] = ()
+    """Later decisions, oldest first. Each has `from`, a date, and the keys that change then."""
+
+    @field_validator("period", mode="before")
+    @classmethod
+    def _period(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return FixedPeriod.model_validate(value)
+        if not isinstance(value, FixedPeriod) and lower(value) not in CALENDAR_PERIODS:
+            raise ValueError("write week, month, quarter, year, or {length: 14d, start: 2026-01-05}")
+        return lower(value)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.leaves()) > MAX_DOMAINS:
+            raise Misplaced(("domains",), f"there are over {MAX_DOMAINS:,} domains; merge some")
+        _check_siblings(self.domains, ("domains",), self)
+        return self
+
+    def leaves(self) -> dict[str, Domain]:
+        """The domains that have accounts, in the file's order. A nested one is named `parent/child`."""
+        return dict(_leaves(self.domains, ""))
+
+
+def _leaves(domains: Mapping[str, Domain], prefix: str) -> Iterator[tuple[str, Domain]]:
+    for name, domain in domains.items():
+        if domain.domains:
+            yield from _leaves(domain.domains, f"{prefix}{name}/")
+        else:
+            yield prefix + name, domain
+
+
+def _check_siblings(domains: Mapping[str, Domain], path: KeyPath, policy: Policy) -> None:
+    first_name, first = next(((n, d) for n, d in domains.items() if d.hours is None), ("", None))
+    for name, domain in domains.items():
+        if name.lower() == UNASSIGNED or "/" in name or not name.isprintable():
+            raise Misplaced((*path, name), f"a name cannot be {UNASSIGNED!r}, or hold / or a line break")
+        if first and domain.hours is None and domain.parts != first.parts:
+            mine, theirs = (" and ".join(d.parts or ["share"]) for d in (domain, first))
+            raise Misplaced((*path, name), f"it gives {mine}, but {first_name} gives {theirs}; use the same")
+        if first and domain.hours is not None and policy.capacity is None:
+            message = "hours beside shares need the cluster's size; add `capacity: NUMBER` to the policy"
+            raise Misplaced((*path, name, "hours"), message)
+        if domain.domains:
+            _check_siblings(domain.domains, (*path, name, "domains"), policy)
+    floors = sum(domain.floor for domain in domains.values())
+    ceilings = sum(domain.ceiling for domain in domains.values())
+    if floors > 1 + 1e-9:
+        raise Misplaced(path, f"the floors add up to {floors:.1%}; lower them to 100% or less")
+    if ceilings < 1 - 1e-9:
+        raise Misplaced(path, f"the ceilings add up to {ceilings:.1%}; raise them to 100% or more")
+    if not any(_has_weight(domain, policy.blend) for domain in domains.values()):
+        raise Misplaced(path, "every target is 0; give at least one domain more")
+
+
+def _has_weight(domain: Domain, blend: Blend) -> bool:
+    given = (any(domain.investment or ()), domain.priority, domain.usage)
+    blended = any(value and getattr(blend, part) for part, value in zip(PARTS, given, strict=True))
+    return bool(domain.share or domain.hours or blended)

@@ -1,0 +1,155 @@
+"""The deviation report's figures. Every format is made from these records."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from fairsteer.control.deviation import Book, judge
+from fairsteer.control.meter import Meter
+from fairsteer.model.times import Span, iso
+from fairsteer.policy.targets import needs_past_usage, shares_of
+from fairsteer.policy.timeline import Term
+from fairsteer.reports.books import Books
+from fairsteer.reports.quality import data_warnings, policy_warnings
+
+Utilisation = Callable[[Span], float | None]
+
+
+@dataclass(frozen=True)
+class DomainReport:
+    name: str
+    delivered_hours: float
+    target_share: float
+    attainable_share: float
+    delivered_share: float
+    demand_gap: float
+    """Attainable less target: it did not ask, or took up what others left."""
+    scheduling_gap: float
+    """Delivered less attainable: it asked, and was served too little or too much."""
+    demand_hours: float
+    estimated_demand_hours: float
+
+
+@dataclass(frozen=True)
+class PeriodReport:
+    start: str
+    end: str
+    complete: bool
+    mae: float | None
+    attainable_mae: float | None
+    rmse: float | None
+    measured_from: str
+    measured_to: str
+    policy: str
+    resource: str
+    delivered_hours: float
+    unassigned_hours: float
+    unassigned_accounts: list[str]
+    """Most hours first."""
+    utilisation: float | None
+    """Known only where the daemon watched."""
+    domains: list[DomainReport]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    resource: str
+    policy_timezone: str
+    as_of: str
+    periods: list[PeriodReport]
+    warnings: list[str]
+
+
+def report_span(books: Books, start: int | None, end: int | None) -> Span | None:
+    """An end that is not given is that of the first or last period with data. None if it is empty."""
+    extent = books.records.extent()
+    if extent and start is None:
+        start = books.timeline.term_at(extent.start).span.start
+    if extent and end is None:
+        end = books.timeline.term_at(
+            max(books.as_of.moment - 1, min(extent.start, books.as_of.moment))
+        ).span.end
+    return Span(start, end) if start is not None and end is not None and start < end else None
+
+
+def build_report(books: Books, span: Span | None, utilisation: Utilisation | None = None) -> Report:
+    """`span` is None where there is no data."""
+    latest = books.timeline.term_at(max(span.end - 1, span.start) if span else books.as_of.moment).policy
+    terms = books.timeline.terms(span) if span else []
+    warnings: list[str] = []
+    for policy in {id(term.policy): term.policy for term in terms}.values():
+        mine = [term.span for term in terms if term.policy is policy]
+        whole = Span(mine[0].start, mine[-1].end)
+        book = books.book(policy, whole)
+        warnings += data_warnings(book.runs, Meter.of(policy), _clipped(whole, span))
+        warnings += policy_warnings(book, policy)
+    periods = [_period(books, term, _clipped(term.span, span), utilisation) for term in terms]
+    for term, period in zip(terms, periods, strict=True):
+        if needs_past_usage(term.policy) and not any(
+            "usage" in t.parts for t in books.targets(term).values()
+        ):
+            warnings.append(
+                f"no usage is known before {period.start[:10]}, so that period's blend leaves it out"
+            )
+    as_of = iso(books.as_of.moment, ZoneInfo(latest.timezone))
+    return Report(
+        latest.name, latest.resource, latest.timezone, as_of, periods, list(dict.fromkeys(warnings))
+    )
+
+
+def _clipped(span: Span, within: Span | None) -> Span:
+    return Span(max(span.start, within.start), min(span.end, within.end)) if within else span
+
+
+def _period(books: Books, term: Term, span: Span, utilisation: Utilisation | None) -> PeriodReport:
+    targets = books.targets(term)
+    book = books.book(term.policy, term.span)
+    deviation = judge(book, span, shares_of(targets))
+    zone = ZoneInfo(term.policy.timezone)
+    domains = [
+        DomainReport(
+            name=name,
+            delivered_hours=_tidy(deviation.hours[i]),
+            target_share=_tidy(deviation.target[i]),
+            attainable_share=_tidy(deviation.attainable[i]),
+            delivered_share=_tidy(deviation.delivered[i]),
+            demand_gap=_tidy(deviation.attainable[i] - deviation.target[i]),
+            scheduling_gap=_tidy(deviation.delivered[i] - deviation.attainable[i]),
+            demand_hours=_tidy(deviation.demand_hours[i]),
+            estimated_demand_hours=_tidy(deviation.estimated_hours[i]),
+        )
+        for i, name in enumerate(targets)
+    ]
+    return PeriodReport(
+        start=iso(term.span.start, zone),
+        end=iso(term.span.end, zone),
+        complete=span == term.span and books.as_of.moment >= span.end,
+        mae=deviation.mae,
+        attainable_mae=deviation.attainable_mae,
+        rmse=deviation.rmse,
+        measured_from=iso(span.start, zone),
+        measured_to=iso(max(span.start, min(span.end, books.as_of.moment)), zone),
+        policy=term.digest,
+        resource=term.policy.resource,
+        delivered_hours=_tidy(deviation.total),
+        unassigned_hours=_tidy(deviation.unassigned_hours),
+        unassigned_accounts=_unassigned_accounts(book, span),
+        utilisation=utilisation(span) if utilisation else None,
+        domains=domains,
+    )
+
+
+def _tidy(value: float) -> float:
+    """Drops floating-point dust, and the sign of a zero."""
+    return round(float(value), 12 if abs(value) <= 1 else 9) + 0.0
+
+
+def _unassigned_accounts(book: Book, span: Span) -> list[str]:
+    hours, totals = book.runs.hours(span), Counter[str]()
+    for index in np.flatnonzero((book.domain == book.matcher.unassigned) & (hours > 0)).tolist():
+        totals[book.runs.jobs[index].account] += hours[index]
+    return [account for account, _ in totals.most_common()]

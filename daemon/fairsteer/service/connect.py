@@ -1,0 +1,52 @@
+"""From a configuration to a live scheduler and store."""
+
+import getpass
+import os
+import time
+from collections.abc import Mapping
+
+from fairsteer.actuation.writer import Writer
+from fairsteer.model.knobs import Kind
+from fairsteer.policy.load import load_policy
+from fairsteer.schedulers.base import Scheduler
+from fairsteer.schedulers.slurm.adapter import SlurmCommands, local_cluster_name
+from fairsteer.service.steering import Steering
+from fairsteer.settings.config import Config, Slurm
+from fairsteer.store.database import Database
+from fairsteer.store.store import Store
+
+
+def open_store(config: Config, *, create: bool = False) -> Store:
+    return Store(Database.open(config.store, create=create), config.cluster_name)
+
+
+def open_scheduler(config: Config, store: Store | None = None) -> Scheduler:
+    """Site factors cost a query, so they are read only while fairsteer sets or holds some."""
+    slurm = config.cluster.slurm
+    held = store.journal.holdings() if store else {}
+    wanted = config.cluster.levers.job_site_factor is not None or any(knob.kind == Kind.JOB for knob in held)
+    return SlurmCommands(
+        config.cluster_name, environment=slurm.environment, timeout=slurm.timeout, site_factors=wanted
+    )
+
+
+def local_cluster(environment: Mapping[str, str]) -> str:
+    return local_cluster_name(environment, Slurm().timeout)
+
+
+def open_writer(config: Config, *, create: bool = False) -> Writer:
+    store = open_store(config, create=create)
+    return Writer(open_scheduler(config, store), store, time.time, who())
+
+
+def open_steering(config: Config, actor: str, store: Store | None = None) -> Steering:
+    decision = load_policy(config.policy)
+    store = store or open_store(config, create=True)
+    return Steering(config, decision, open_scheduler(config, store), store, time.time, actor)
+
+
+def who() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"

@@ -1,0 +1,60 @@
+"""Checks everything that the daemon depends on, and changes nothing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairsteer.control.levers.choose import hard_ceilings
+from fairsteer.errors import FairsteerError, InputError
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.text import counted
+from fairsteer.model.times import MINUTE
+from fairsteer.policy.load import load_policy
+from fairsteer.policy.targets import compute_targets
+from fairsteer.policy.timeline import Decision
+from fairsteer.service.connect import open_scheduler, open_store
+from fairsteer.service.steering import examine, survey
+from fairsteer.settings.config import Config
+from fairsteer.store.database import NoStoreYet
+from fairsteer.store.store import Store
+
+
+def diagnose(config: Config) -> list[Finding]:
+    decision = load_policy(config.policy)
+    findings = [Finding(Level.OK, "policy", f"{_near(config.policy)} is valid")]
+    store = None
+    try:
+        store = open_store(config)
+        findings.append(Finding(Level.OK, "store", f"the store {store.database.name} is up to date"))
+    except NoStoreYet as error:
+        findings.append(Finding(Level.OK, "store", f"the store {error.name} will be made on first use"))
+    except FairsteerError as error:
+        findings.append(Finding(Level.BROKEN, "store", str(error), "correct `store`, or start the database"))
+    try:
+        findings += _cluster(config, decision, store)
+    except InputError:
+        raise
+    except FairsteerError as error:
+        fix = "see that `squeue` and `sacct` work for this user, or set `slurm.environment` for the cluster"
+        findings.append(Finding(Level.BROKEN, "scheduler", str(error), fix))
+    return findings
+
+
+def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterator[Finding]:
+    scheduler = open_scheduler(config, store)
+    snapshot = scheduler.snapshot()
+    scheduler.jobs_between(snapshot.taken - MINUTE, snapshot.taken)
+    seen = f"{counted(len(snapshot.nodes), 'node')}, {counted(len(snapshot.accounts), 'account')}"
+    yield Finding(Level.OK, "scheduler", f"cluster {config.cluster_name} and its accounting answer: {seen}")
+    term = decision.term_at(snapshot.taken)
+    ground = survey(term, snapshot, snapshot.accounts, store.journal.holdings() if store else {})
+    ceilings = hard_ceilings(term.policy, compute_targets(term.policy, term.span))
+    levers, findings = examine(config, scheduler, ground, ceilings)
+    yield from findings
+    for lever in levers:
+        yield Finding(
+            Level.OK, "usable", f"can be used, on {counted(len(lever.knobs), 'object')} now", "", lever.name
+        )
+
+
+def _near(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

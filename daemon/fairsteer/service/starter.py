@@ -1,0 +1,200 @@
+"""Works out a first policy, and the levers that fit a site."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairsteer.control.levers.choose import hard_ceilings
+from fairsteer.control.meter import Meter
+from fairsteer.errors import InputError
+from fairsteer.model.cluster import AccountTree, Snapshot
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.jobs import Job, Resource
+from fairsteer.model.text import listed
+from fairsteer.model.times import DAY
+from fairsteer.policy.load import load_policy
+from fairsteer.policy.matching import Matcher, lineage
+from fairsteer.policy.schema import UNASSIGNED, Policy
+from fairsteer.policy.targets import compute_targets
+from fairsteer.policy.timeline import Decision, Term
+from fairsteer.reports.books import RecordsInMemory
+from fairsteer.schedulers.base import Scheduler
+from fairsteer.service.connect import local_cluster, open_scheduler
+from fairsteer.service.sources import Sources
+from fairsteer.service.steering import examine, survey
+from fairsteer.settings.config import Config
+from fairsteer.settings.yamlfile import parse_yaml
+
+_HISTORY = 27 * DAY
+_MOST_DOMAINS = 12
+_SITE_FACTOR_TOPS = (10**5, 10**6, 10**7, 10**8, 10**9)
+
+
+@dataclass(frozen=True)
+class Fit:
+    lever: str
+    settings: dict[str, Any]
+    findings: Sequence[Finding] = ()
+
+    @property
+    def objection(self) -> str:
+        return next((finding.message for finding in self.findings if finding.blocks), "")
+
+
+@dataclass(frozen=True)
+class Draft:
+    cluster: str
+    policy: str | None
+    """The starter policy's text, unless a policy was given."""
+    fits: Sequence[Fit]
+    chosen: Sequence[str]
+    environment: Mapping[str, str]
+
+
+def draft_from_files(sources: Sources) -> Draft:
+    """With no cluster to ask, it picks the lever that needs no priority weight and keeps to any scope."""
+    jobs = RecordsInMemory(sources.read_files()).jobs
+    names = sorted({job.cluster.lower() for job in jobs if job.cluster})
+    if len(names) > 1:
+        raise InputError(f"the files hold the clusters {listed(names)}; choose one with --cluster")
+    if sources.policy_file:
+        load_policy(sources.policy_file)
+    resource = _resource(sources, any(job.size.gpus for job in jobs))
+    policy = None if sources.policy_file else starter_policy(jobs, {}, resource, sources.zone.key)
+    cluster = sources.cluster_name or (names[0] if names else "cluster")
+    return Draft(cluster, policy, [Fit("job_site_factor", {})], ["job_site_factor"], {})
+
+
+def draft_from_cluster(sources: Sources) -> Draft:
+    environment = {name: os.environ[name] for name in ("SLURM_CONF",) if name in os.environ}
+    cluster = sources.cluster_name or local_cluster(environment)
+    scheduler = open_scheduler(
+        Config.model_validate({"clusters": {cluster: {"levers": ["job_site_factor"]}}})
+    )
+    snapshot = scheduler.snapshot()
+    weeks = range(snapshot.taken + 1, snapshot.taken - _HISTORY, -7 * DAY)
+    jobs = RecordsInMemory(job for end in weeks for job in scheduler.jobs_between(end - 7 * DAY, end)).jobs
+    if sources.policy_file:
+        text, decision = None, load_policy(sources.policy_file)
+    else:
+        resource = _resource(sources, any(node.size.gpus for node in snapshot.nodes))
+        scope = gpu_partitions(snapshot) if resource == "gpu" else []
+        text = starter_policy(jobs, snapshot.accounts, resource, sources.zone.key, scope)
+        decision = Decision(((0, parse_yaml(text, Path("the starter policy")).validate(Policy)),))
+    term = decision.term_at(snapshot.taken)
+    fits = fit_levers(cluster, scheduler, snapshot, term, jobs)
+    best, caps = fits[0], fits[-1]
+    needs_caps = best.objection or any(domain.hard_ceiling for domain in term.policy.leaves().values())
+    chosen = [fit.lever for fit in ([best, caps] if needs_caps else [best]) if not fit.objection]
+    return Draft(cluster, text, fits, chosen, environment)
+
+
+def _resource(sources: Sources, has_gpus: bool) -> Resource:
+    if not has_gpus and not sources.resource and not sources.policy_file:
+        sources.notes.warnings.append("no GPUs were found, so the starter policy shares CPUs")
+    return sources.resource or ("gpu" if has_gpus else "cpu")
+
+
+def quoted(text: str) -> str:
+    """As YAML needs it."""
+    plain = re.fullmatch(r"[A-Za-z][\w./-]*", text) and text.lower() != "null"
+    return text if plain else json.dumps(text, ensure_ascii=False)
+
+
+def starter_policy(
+    jobs: Sequence[Job], tree: AccountTree, resource: Resource, zone: str, partitions: Sequence[str] = ()
+) -> str:
+    """One domain for each of the busiest top-level accounts, with its share of past use."""
+    tops = {name for name, parent in tree.items() if parent == "root"}
+    while len(tops) == 1 and (below := {name for name, parent in tree.items() if parent in tops}):
+        tops = below
+    meter, used = Meter(resource), Counter[str](dict.fromkeys(sorted(tops), 0))
+    for job in jobs:
+        top = next((name for name in lineage(job.account, tree) if name in tops), job.account)
+        used[top] += round(meter.amount(job.size) * job.elapsed)
+    total = used.total()
+
+    def line(name: str, seconds: int, account: str) -> str:
+        share = max(round(100 * seconds / total), 1) if total else 1
+        return f"  {quoted(name)}: {{share: {share}, accounts: [{quoted(account)}]}}"
+
+    nameable = (a for a, _ in used.most_common() if re.fullmatch(r"[\w.-]+", a))
+    named = [account for account in nameable if account not in (UNASSIGNED, "other", "root")][:_MOST_DOMAINS]
+    domains = [line(account, used[account], account) for account in named]
+    if len(named) < len(used) or not named:
+        domains.append(line("other", total - sum(used[account] for account in named), "*"))
+    scope = [f"scope: {{partitions: [{', '.join(map(quoted, partitions))}]}}"] if partitions else []
+    origin = "each account's part of past use, in percent" if total else "equal, as no past use was found"
+    head = [f"# A starter policy. The shares are {origin}.", "# Put the committee's domains and shares here."]
+    settings = ["version: 1", f"resource: {resource}", f"timezone: {zone}", "period: quarter"]
+    return "\n".join([*head, *settings, *scope, "domains:", *domains]) + "\n"
+
+
+def gpu_partitions(snapshot: Snapshot) -> list[str]:
+    """Empty where every partition has GPUs, or none has, so that no scope is needed."""
+    with_gpus = {name for node in snapshot.nodes if node.size.gpus for name in node.partitions}
+    return sorted(with_gpus) if any(set(node.partitions) - with_gpus for node in snapshot.nodes) else []
+
+
+def fit_levers(
+    cluster: str, scheduler: Scheduler, snapshot: Snapshot, term: Term, jobs: Sequence[Job]
+) -> list[Fit]:
+    """Every lever, put through the daemon's own checks. The best of those that set an order comes first."""
+    ground = survey(term, snapshot, snapshot.accounts, {})
+    ceilings = hard_ceilings(term.policy, compute_targets(term.policy, term.span))
+    used = [job for job in jobs if ground.queue.meter.counts(job)]
+
+    def tried(lever: str, **settings: Any) -> Fit:
+        config = Config.model_validate({"clusters": {cluster: {"levers": {lever: settings}}}})
+        found = examine(config, scheduler, ground, ceilings)[1]
+        mine = [f for f in found if f.level != Level.OK and (f.lever == lever or (f.blocks and not f.lever))]
+        return Fit(lever, settings, mine)
+
+    def badness(fit: Fit) -> tuple[bool, bool]:
+        return (bool(fit.objection), bool(fit.findings))
+
+    qos, partitions = (_own(used, ground.queue.matcher, column) for column in ("qos", "partition"))
+    fits = [
+        tried("account_priority"),
+        min((tried("job_site_factor", top=top) for top in _SITE_FACTOR_TOPS), key=badness),
+        tried("qos_priority", qos=qos),
+        tried("partition_priority", partitions=partitions),
+        tried("fairshare"),
+    ]
+    return [*sorted(fits, key=badness), tried("gpu_caps", **({"qos": qos} if qos else {}))]
+
+
+def _own(jobs: Sequence[Job], matcher: Matcher, column: str) -> dict[str, str]:
+    """Each domain's QOS or partition, if every domain keeps to one that no other uses."""
+    pairs = {(matcher.name(job.account), getattr(job, column)) for job in jobs if job.start is not None}
+    own = {domain: name for domain, name in sorted(pairs) if domain != UNASSIGNED and name}
+    return own if len(pairs) == len(own) == len(set(own.values())) == len(matcher.domains) else {}
+
+
+def starter_config(draft: Draft, policy: str, store: str) -> str:
+    environment = json.dumps(dict(draft.environment))
+    lines = [
+        "version: 1",
+        "mode: shadow    # plans and records; `enforce` also writes to the scheduler",
+        f"policy: {quoted(policy)}",
+        f"store: {quoted(store)}",
+        "cycle: 5m",
+        "clusters:",
+        f"  {quoted(draft.cluster)}:    # must be ClusterName in slurm.conf",
+        *([f"    slurm: {{environment: {environment}}}"] if draft.environment else []),
+        "    levers:    # `fairsteer doctor` checks them",
+    ]
+    for fit in draft.fits:
+        entry = f"{fit.lever}: {json.dumps(fit.settings, ensure_ascii=False)}"
+        if fit.objection:
+            lines.append(f"      # {fit.lever} does not fit: {' '.join(fit.objection.split())}")
+        else:
+            lines.append(
+                f"      {entry}" if fit.lever in draft.chosen else f"      # {entry}    # would fit too"
+            )
+    return "\n".join(lines) + "\n"

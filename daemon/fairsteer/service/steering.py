@@ -1,0 +1,175 @@
+"""One cycle: observe, decide, apply, record. The daemon, `plan`, `apply` and the demo all run this."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from fairsteer.actuation.restore import STEER
+from fairsteer.actuation.writer import Clock, Writer, Written
+from fairsteer.control.deviation import judge
+from fairsteer.control.habits import LOOKBACK, Habits
+from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.control.levers.choose import build_levers, check_policy, hard_ceilings, reach_of
+from fairsteer.control.meter import Meter
+from fairsteer.control.planner import make_plan
+from fairsteer.control.plausible import doubts
+from fairsteer.control.queue import Queue
+from fairsteer.control.runs import AsOf
+from fairsteer.control.steer import Situation, steer
+from fairsteer.errors import FairsteerError, StoreError
+from fairsteer.model.cluster import AccountTree, Snapshot, Standing
+from fairsteer.model.cycles import Cycle, Outcome
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.plan import Holding
+from fairsteer.model.shares import vector
+from fairsteer.model.times import show_duration
+from fairsteer.policy.matching import Matcher
+from fairsteer.policy.targets import needs_past_usage, shares_of
+from fairsteer.policy.timeline import Decision, Term, Timeline
+from fairsteer.reports.books import Books
+from fairsteer.schedulers.base import Scheduler
+from fairsteer.service.outlook import Lookout
+from fairsteer.service.polling import Poller
+from fairsteer.service.verdict import Assessment, concluded, foreseen
+from fairsteer.settings.config import Config
+from fairsteer.store.store import Store
+
+
+class Steering:
+    def __init__(
+        self, config: Config, decision: Decision, scheduler: Scheduler, store: Store, clock: Clock, actor: str
+    ) -> None:
+        self.config, self.decision, self.scheduler, self.store = config, decision, scheduler, store
+        self.writer = Writer(scheduler, store, clock, actor)
+        self._poller = Poller(scheduler, store.jobs, config.cluster.polling)
+        self._lookout = Lookout(store, config.controller)
+
+    def preview(self) -> Assessment:
+        """What a cycle would do now. It brings accounting up to date, and records nothing else."""
+        with self.store.exclusive():
+            return self._assess(record=False)
+
+    def cycle(self, stopping: Callable[[], bool] = lambda: False) -> tuple[Cycle, Written]:
+        """A failure is the cycle's outcome, not an exception."""
+        try:
+            with self.store.exclusive():
+                assessment = self._assess(record=True)
+                cycle = foreseen(assessment, self.config.mode)
+                cycle = self.store.cycles.add(cycle, assessment.positions, assessment.plan.changes)
+                if not assessment.will_write(self.config.mode):
+                    return cycle, Written()
+                snapshot = assessment.queue.snapshot
+                written = self.writer.write(
+                    assessment.plan.changes,
+                    snapshot,
+                    STEER,
+                    cycle.id,
+                    lambda: self._objection(snapshot, stopping),
+                )
+                cycle = concluded(cycle, assessment, written)
+                self.store.cycles.conclude(cycle)
+                return cycle, written
+        except FairsteerError as error:
+            cycle = Cycle(int(self.writer.clock()), self.config.mode, Outcome.FAILED, f"failed: {error}")
+            with suppress(StoreError):
+                cycle = self.store.cycles.add(cycle)
+            return cycle, Written()
+
+    def _objection(self, snapshot: Snapshot, stopping: Callable[[], bool]) -> str:
+        if stopping():
+            return "fairsteer is stopping"
+        if self.store.jobs.marks().paused:
+            return "writing was paused"
+        return self._staleness(snapshot)
+
+    def _staleness(self, snapshot: Snapshot) -> str:
+        age = self.writer.clock() - snapshot.taken
+        too_old = abs(age) > self.config.guards.max_data_age
+        return f"the view of the cluster is {show_duration(abs(age))} old" if too_old else ""
+
+    def _assess(self, record: bool) -> Assessment:
+        store, config = self.store, self.config
+        snapshot = self.scheduler.snapshot()
+        now = snapshot.taken
+        holdings = self.writer.catch_up(snapshot, record=record).holdings
+        timeline = self._timeline(now, record)
+        term = timeline.term_at(now)
+        tree = store.jobs.save_tree(snapshot.accounts)
+        ground = survey(term, snapshot, tree, holdings)
+        queue = ground.queue
+        at_site_limit = (
+            j for j in snapshot.queue if j.standing == Standing.CAPPED and not queue.wants_room(j)
+        )
+        self._poller.poll(snapshot, _earliest(timeline, term), frozenset(job.job_id for job in at_site_limit))
+
+        books = Books(store.jobs, timeline, AsOf(now), store.policies.fixed_targets)
+        book = books.book(term.policy, term.span)
+        last = store.cycles.last(measured=True)
+        distrust = [*doubts(queue, book, config.guards, last.at if last else None)]
+        targets = books.targets(term)
+        if record and not distrust and (last is None or not last.healthy or _is_new(term, last)):
+            store.policies.fix_targets(term, targets)
+        habits = Habits(book.runs, term.span)
+        deviation = judge(book, term.span, shares_of(targets), habits)
+        ceilings = hard_ceilings(term.policy, targets)
+        outlook = self._lookout.outlook(books, term, targets, tree, queue.capacity)
+        previous = [position.domain for position in store.cycles.positions(last)]
+        hard = vector([ceilings.get(name, 1.0) for name in targets])
+        situation = Situation(term.span, book, habits, deviation, queue, outlook, hard, previous)
+        positions = steer(situation, config.controller)
+
+        levers, findings = examine(config, self.scheduler, ground, ceilings)
+        plan = make_plan(levers, positions, ground, config.guards)
+        distrust += filter(None, [self._staleness(snapshot)])
+        paused = store.jobs.marks().paused
+        names = [lever.name for lever in levers]
+        return Assessment(
+            term, queue, deviation, positions, findings, names, holdings, plan, distrust, paused
+        )
+
+    def _timeline(self, now: int, record: bool) -> Timeline:
+        decisions = self.store.policies.decisions()
+        if not decisions or decisions[-1][1].digest != self.decision.digest:
+            decisions.append((now, self.decision))
+            if record:
+                self.store.policies.put_in_force(self.decision, now)
+        return Timeline(decisions)
+
+
+def survey(term: Term, snapshot: Snapshot, tree: AccountTree, holdings: Mapping[Knob, Holding]) -> Ground:
+    ours = {knob for knob, held in holdings.items() if knob.field == Field.GPU_CAP and not held.yielded}
+    return Ground(term, Queue(snapshot, Meter.of(term.policy), Matcher(term.policy, tree), ours), holdings)
+
+
+def examine(
+    config: Config, scheduler: Scheduler, ground: Ground, ceilings: Mapping[str, float]
+) -> tuple[list[Lever], list[Finding]]:
+    """The levers that can be used, and what was found about them all."""
+    levers = build_levers(config.cluster.levers, ground, ceilings, config.cycle)
+    reach = reach_of(levers, ground, config.cluster.accept_preemption)
+    findings = [*scheduler.inspect(ground.queue.snapshot, reach), *check_policy(levers, ground, ceilings)]
+    findings += [
+        Finding(
+            Level.WARNING,
+            "changed-by-hand",
+            f"{knob} was changed by hand, so fairsteer leaves it alone",
+            "`fairsteer resume --retake` steers it again",
+            holding.lever,
+        )
+        for knob, holding in ground.holdings.items()
+        if holding.yielded and knob.kind != Kind.JOB
+    ]
+    barred = {finding.lever for finding in findings if finding.blocks}
+    return [lever for lever in levers if not barred & {None, lever.name}], findings
+
+
+def _is_new(term: Term, last: Cycle) -> bool:
+    return (last.digest, last.period_start) != (term.digest, term.span.start)
+
+
+def _earliest(timeline: Timeline, term: Term) -> int:
+    """How far back accounting is needed to judge `term`."""
+    policy, start = term.policy, term.span.start
+    past_usage = start - policy.blend.lookback if needs_past_usage(policy) else start
+    carried = timeline.term_at(start - 1).span.start if policy.carry_over.fraction else start
+    return min(start - LOOKBACK, past_usage, carried)

@@ -1,0 +1,214 @@
+"""The configuration: the staff's file."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fairsteer.errors import InputError
+from fairsteer.settings.fields import (
+    Duration,
+    Fraction,
+    Name,
+    PositiveDuration,
+    Section,
+    Version,
+    lower,
+    written,
+)
+from fairsteer.settings.yamlfile import Misplaced, read_yaml
+
+DEFAULT_CONFIG = Path("fairsteer.yaml")
+DEFAULT_STORE = "sqlite:///fairsteer.db"
+
+
+class AccountPriority(Section):
+    """Sets `Priority` on each domain's topmost accounts; with a scope, on its per-partition associations."""
+
+    top: int = Field(default=1000, ge=10, le=1_000_000_000)
+    """The value for the domain most in need. The domain least in need gets close to 0."""
+
+
+class JobSiteFactor(Section):
+    """Sets `SiteFactor` on waiting jobs in scope, nearest the head of the queue first."""
+
+    top: int = Field(default=100_000, ge=10, le=1_000_000_000)
+    """The priority points for the domain most in need. Slurm adds them unweighted."""
+    jobs_per_domain: int = Field(default=50, ge=1)
+    """How many of each domain's waiting jobs are set."""
+
+
+class Fairshare(Section):
+    """Sets `Fairshare` on each domain's account. The domains must be siblings."""
+
+    top: int = Field(default=10_000, ge=100, le=1_000_000_000)
+    """The weight that stands for the whole cluster."""
+
+
+class QosPriority(Section):
+    """Sets `Priority` on one QOS for each domain."""
+
+    qos: dict[Name, Annotated[Name, BeforeValidator(lower)]]
+    """Each domain's QOS."""
+    top: int = Field(default=1000, ge=10, le=1_000_000_000)
+    """The value for the domain most in need."""
+
+
+class PartitionPriority(Section):
+    """Sets `PriorityJobFactor`, never the tier, on one partition for each domain."""
+
+    partitions: dict[Name, Name]
+    """Each domain's partition."""
+    top: int = Field(default=1000, ge=10, le=65_533)
+    """The value for the domain most in need."""
+
+
+class GpuCaps(Section):
+    """Sets `GrpTRES=gres/gpu` on a domain's one account subtree, or on its QOS."""
+
+    qos: dict[Name, Annotated[Name, BeforeValidator(lower)]] = {}
+    """Domains that are capped through a QOS in place of an account."""
+
+
+class Levers(Section):
+    """What fairsteer may write. It touches nothing else."""
+
+    account_priority: AccountPriority | None = None
+    job_site_factor: JobSiteFactor | None = None
+    fairshare: Fairshare | None = None
+    qos_priority: QosPriority | None = None
+    partition_priority: PartitionPriority | None = None
+    gpu_caps: GpuCaps | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, data: Any) -> Any:
+        """Naming a lever turns it on, with or without settings."""
+        if isinstance(data, str):
+            data = [data]
+        if isinstance(data, list) and all(isinstance(name, str) for name in data):
+            return {name: {} for name in data}
+        if isinstance(data, dict):
+            switches = {name: str(value).lower() for name, value in data.items()}
+            return {
+                name: {} if switches[name] in ("none", "true") else value
+                for name, value in data.items()
+                if switches[name] != "false"
+            }
+        return data
+
+    def chosen(self) -> list[str]:
+        return [name for name in type(self).model_fields if getattr(self, name) is not None]
+
+
+class Slurm(Section):
+    """How to reach Slurm's commands."""
+
+    environment: dict[str, str] = {}
+    """Variables for the commands, such as `PATH` and `SLURM_CONF`."""
+    timeout: PositiveDuration = written("2m")
+    """The longest that one command may take."""
+
+
+class Polling(Section):
+    """How accounting is read."""
+
+    backfill: Duration = written("0s")
+    """History to read, beyond the open period and what the policy looks back on."""
+    chunk: PositiveDuration = written("7d")
+    """The widest time range of one query. Keep it within slurmdbd's `MaxQueryTimeRange`."""
+    overlap: Duration = written("1h")
+    """How far each poll reaches back before the previous one."""
+    rescan: Duration = written("7d")
+    """How far back one poll a day reaches, for records that came very late or were edited."""
+
+
+class Cluster(Section):
+    """One cluster, under its `ClusterName`."""
+
+    scheduler: Literal["slurm"] = "slurm"
+    """The scheduler that it runs."""
+    slurm: Slurm = Slurm()
+    polling: Polling = Polling()
+    levers: Levers = Levers()
+    accept_preemption: bool = False
+    """Steer even where priority decides who is preempted, so that steering can get running jobs killed."""
+
+
+class Controller(Section):
+    """How domains are put in order."""
+
+    strategy: Literal["steer", "paper"] = "steer"
+    """`steer` works toward the period's totals. `paper` allocates window by window."""
+    hysteresis: Fraction = written("1%")
+    """How much more in need a domain must be to overtake another."""
+    starvation: PositiveDuration = written("2d")
+    """A domain goes first once it has waited this long while others' later jobs started."""
+    window: PositiveDuration = written("4h")
+    """The length of a usage window."""
+    cap_k: float | None = Field(default=None, ge=1, le=2)
+    """Deviations above mean demand at which a domain's claim is capped. Tuned when left out."""
+
+
+class Guards(Section):
+    """Bounds that every plan keeps."""
+
+    max_writes: int = Field(default=200, ge=1)
+    """The most values written in one cycle."""
+    max_step: Annotated[Fraction, Field(gt=0)] = written("50%")
+    """The furthest a value moves in one cycle, as a part of its lever's `top`, or of all GPUs for a cap."""
+    max_data_age: PositiveDuration = written("10m")
+    """Nothing is written on an older view of the cluster."""
+    max_backlog: int = Field(default=500, ge=0)
+    """Nothing is written while more records than this wait to reach accounting."""
+
+
+class Config(Section):
+    """The configuration. Paths are relative to its file."""
+
+    version: Version = 1
+    """The version of this file's format."""
+    mode: Annotated[Literal["shadow", "enforce"], BeforeValidator(lower)] = "shadow"
+    """`shadow` plans and records. `enforce` also writes to the scheduler."""
+    policy: Path = written("policy.yaml")
+    """The policy file."""
+    store: str = DEFAULT_STORE
+    """`sqlite:///FILE` or `postgresql://USER@HOST/DATABASE`. Keep the password in `~/.pgpass`."""
+    cycle: PositiveDuration = written("5m")
+    """The time from one cycle to the next."""
+    clusters: dict[Name, Cluster]
+    """The cluster to steer. One configuration steers one."""
+    controller: Controller = Controller()
+    guards: Guards = Guards()
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> Self:
+        if len(self.clusters) != 1:
+            message = (
+                f"{len(self.clusters)} clusters are named; name one, and give each its own configuration"
+            )
+            raise Misplaced(("clusters",), message)
+        return self
+
+    @property
+    def cluster_name(self) -> str:
+        return next(iter(self.clusters)).lower()
+
+    @property
+    def cluster(self) -> Cluster:
+        return next(iter(self.clusters.values()))
+
+
+def config_path(given: Path | None) -> Path:
+    return given or Path(os.environ.get("FAIRSTEER_CONFIG") or DEFAULT_CONFIG)
+
+
+def load_config(path: Path) -> Config:
+    if not path.exists():
+        raise InputError(f"{path}: no such configuration; name one with --config, or run `fairsteer init`")
+    config = read_yaml(path).validate(Config)
+    store = config.store
+    if "://" not in store or store.startswith("sqlite:///"):
+        store = f"sqlite:///{path.parent / store.removeprefix('sqlite:///')}"
+    return config.model_copy(update={"policy": path.parent / config.policy, "store": store})

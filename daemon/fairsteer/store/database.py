@@ -1,0 +1,194 @@
+"""Opens a store, brings its schema up to date, and lets one writer in at a time."""
+
+import fcntl
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Insert,
+    Table,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from fairsteer.errors import InputError, StoreError
+from fairsteer.shipped import shipped
+
+_TIMEOUT = 120
+"""Seconds to wait for a lock, or for a statement on PostgreSQL."""
+_URL_FORMS = "write sqlite:///FILE or postgresql://USER@HOST/DATABASE"
+
+
+class NoStoreYet(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name}: no store is there yet; `fairsteer import` or `fairsteer run` makes one")
+        self.name = name
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text if "://" in text else f"sqlite:///{text}")
+    except (ArgumentError, ValueError):
+        raise InputError(f"the store's URL cannot be read; {_URL_FORMS}") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InputError(f"{_without_secrets(url)} is not a store that fairsteer can use; {_URL_FORMS}")
+    return url.set(drivername="sqlite")
+
+
+def _without_secrets(url: URL) -> str:
+    return url.set(query={}).render_as_string(hide_password=True).replace("+psycopg", "")
+
+
+class Database:
+    def __init__(self, url: URL, durable: bool = True) -> None:
+        self.name = _without_secrets(url)
+        self._file = Path(url.database or "") if url.drivername == "sqlite" else None
+        self._upserts: dict[object, Insert] = {}
+        self.engine = _sqlite_engine(url, durable) if self._file else _postgres_engine(url)
+
+    @classmethod
+    def open(cls, text: str, *, create: bool = False, durable: bool = True) -> Self:
+        """`durable=False` is for a store that nobody needs after a power cut."""
+        database = cls(parse_url(text), durable)
+        file = database._file
+        if file and not file.parent.is_dir():
+            raise InputError(f"{database.name}: the folder {file.parent} does not exist; create it")
+        if file and not create and not file.exists():
+            raise NoStoreYet(database.name)
+        database._migrate(create)
+        return database
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._errors(), self.engine.connect() as connection, connection.begin():
+            if self._file:
+                # The driver would begin only at the first write, and not at all for a migration.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def upsert(self, table: Table, *replaced: str, **computed: Callable[[Any, Any], Any]) -> Insert:
+        """Inserts, or for a known key changes only the columns named. `computed` get the old and new value."""
+        key = (table.name, replaced, *computed)
+        if key not in self._upserts:
+            insert = sqlite.insert(table) if self._file else postgresql.insert(table)
+            changes = {name: insert.excluded[name] for name in replaced}
+            changes |= {name: rule(table.c[name], insert.excluded[name]) for name, rule in computed.items()}
+            self._upserts[key] = (
+                insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+                if changes
+                else insert.on_conflict_do_nothing()
+            )
+        return self._upserts[key]
+
+    @contextmanager
+    def exclusive(self, name: str, wait: float = _TIMEOUT) -> Iterator[None]:
+        """A lock across processes, which ends with the process that holds it."""
+        key = zlib.crc32(f"fairsteer:{name}".encode())
+        if self._file:
+            path = self._file.resolve()
+            with self._errors(), path.with_name(f"{path.name}.lock").open("a") as handle:
+                self._wait(lambda: _try_flock(handle.fileno()), wait)
+                yield
+            return
+        with self.reading() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            try:
+                self._wait(lambda: bool(connection.scalar(select(func.pg_try_advisory_lock(key)))), wait)
+                yield
+            finally:
+                connection.invalidate()
+
+    def _wait(self, attempt: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not attempt():
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"{self.name}: another fairsteer has been at work for {seconds:.0f}s; try again"
+                )
+            time.sleep(0.05)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (SQLAlchemyError, PermissionError) as error:
+            cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+            raise StoreError(f"the store {self.name} cannot be used: {cause}") from error
+
+    def _migrate(self, create: bool) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(shipped("sql") / "migrations").replace("%", "%%"))
+        scripts = ScriptDirectory.from_config(config)
+        with self.reading() as connection:
+            # In this order, so that a store that another process is just making is never taken for foreign.
+            empty = not inspect(connection).has_table("jobs")
+            version = MigrationContext.configure(connection).get_current_revision()
+        if version == scripts.get_current_head():
+            return
+        if version is None and not empty:
+            raise InputError(f"{self.name}: this database holds another program's tables; name an empty one")
+        if version is None and not create:
+            raise NoStoreYet(self.name)
+        if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:
+            raise StoreError(f"{self.name}: its format ({version}) is newer than this fairsteer; upgrade it")
+        with self.exclusive("migration"), self.transaction() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def _try_flock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _sqlite_engine(url: URL, durable: bool) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": _TIMEOUT})
+
+    @event.listens_for(engine, "connect")
+    def _prepare(connection: Any, _: Any) -> None:
+        for pragma in ("journal_mode=WAL", f"synchronous={'FULL' if durable else 'OFF'}", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    timeouts = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": _TIMEOUT * 1000}
+    engine = create_engine(url, connect_args=timeouts, pool_pre_ping=True)
+
+    @event.listens_for(engine, "connect")
+    def _prepare(connection: Any, _: Any) -> None:
+        connection.execute("SELECT set_config('statement_timeout', %s, false)", [f"{_TIMEOUT}s"])
+        connection.commit()
+
+    return engine

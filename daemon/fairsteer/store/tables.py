@@ -1,0 +1,149 @@
+"""The tables. Times are seconds since the epoch. A change here needs a migration in sql/migrations."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _key(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, primary_key=True, autoincrement=False) for name in names]
+
+
+def _needed(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+def _of_cycle() -> Column[int]:
+    return Column("cycle_id", BigInteger, ForeignKey("cycles.id", ondelete="CASCADE"), primary_key=True)
+
+
+jobs = Table(
+    "jobs",
+    metadata,
+    *_key(Text, "cluster", "job_id"),
+    *_key(BigInteger, "submit_time"),
+    *_needed(Text, "account", "user_name", "partition_name", "qos", "state", "gpu_types", "reservation"),
+    *_optional(BigInteger, "eligible_time", "start_time", "end_time"),
+    *_needed(Double, "elapsed", "suspended", "gpus", "cpus", "nodes", "billing", "shards"),
+    *_optional(Double, "timelimit", "runtime"),
+    *_needed(Integer, "tasks"),
+    *_needed(Boolean, "blocked"),
+    *_needed(BigInteger, "first_time", "last_time"),
+    Index("jobs_by_end", "end_time"),
+    Index("jobs_by_last_time", "last_time"),
+)
+
+accounts = Table("accounts", metadata, *_key(Text, "cluster", "name"), *_needed(Text, "parent"))
+
+clusters = Table(
+    "clusters",
+    metadata,
+    *_key(Text, "cluster"),
+    *_optional(BigInteger, "polled_from", "polled_to", "rescanned_at", "changed_from", "windows_to"),
+    *_optional(Text, "windows_basis", "paused"),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(Text, "cluster", "digest"),
+    *_needed(BigInteger, "since"),
+    *_needed(JSON, "document"),
+)
+
+period_targets = Table(
+    "period_targets",
+    metadata,
+    *_key(Text, "cluster", "digest"),
+    *_key(BigInteger, "period_start"),
+    *_needed(JSON, "targets"),
+)
+
+usage_windows = Table(
+    "usage_windows",
+    metadata,
+    *_key(Text, "cluster"),
+    *_key(BigInteger, "start_time"),
+    *_key(Text, "domain"),
+    *_needed(BigInteger, "end_time"),
+    *_needed(Double, "hours", "waiting_hours", "runtime"),
+    *_needed(Integer, "jobs", "long_jobs"),
+)
+
+cycles = Table(
+    "cycles",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(Text, "cluster", "mode", "outcome", "verdict"),
+    *_needed(BigInteger, "at"),
+    *_optional(Text, "digest"),
+    *_optional(BigInteger, "period_start", "period_end"),
+    *_optional(Double, "capacity", "busy", "mae", "attainable_mae"),
+    *_needed(JSON, "findings"),
+    Index("cycles_by_cluster", "cluster", "id"),
+)
+
+cycle_domains = Table(
+    "cycle_domains",
+    metadata,
+    _of_cycle(),
+    *_key(Text, "domain"),
+    *_needed(Integer, "rank", "waiting_jobs"),
+    *_needed(
+        Double, "target_share", "attainable_share", "delivered_share", "delivered_hours", "booked_hours"
+    ),
+    *_needed(Double, "due_hours", "need", "weight", "cap", "running", "waiting"),
+    *_needed(Boolean, "triggered", "starved"),
+    *_needed(Text, "reason"),
+)
+
+plan_changes = Table(
+    "plan_changes",
+    metadata,
+    _of_cycle(),
+    *_key(Text, "kind", "name", "field"),
+    *_optional(BigInteger, "old_value", "new_value"),
+    *_needed(Text, "lever", "domain", "reason"),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(BigInteger, "at"),
+    *_optional(BigInteger, "cycle_id"),
+    *_needed(Text, "cluster", "action", "actor", "status", "detail"),
+    *_optional(Text, "kind", "name", "field", "lever", "domain", "reason"),
+    *_optional(BigInteger, "old_value", "new_value"),
+    Index("journal_by_status", "cluster", "status"),
+    Index("journal_by_cycle", "cycle_id"),
+)
+
+holdings = Table(
+    "holdings",
+    metadata,
+    *_key(Text, "cluster", "kind", "name", "field"),
+    *_optional(BigInteger, "original", "written"),
+    *_needed(Text, "lever", "loaded"),
+    *_needed(Boolean, "yielded"),
+)
