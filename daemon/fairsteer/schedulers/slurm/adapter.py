@@ -7,7 +7,7 @@ from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
-from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm import accounting, controller, database, writes
 from fairsteer.schedulers.slurm.checks import inspect_site
@@ -114,6 +114,21 @@ class SlurmCommands:
         else:
             commands = writes.commands(self.cluster, kind, names, setting)
         writes.run_all(self._runner, commands)
+        if (kind, knobs[0].field) == (Kind.ACCOUNT, Field.PRIORITY):
+            self._pass_priority_down(names)
+
+    def _pass_priority_down(self, accounts: Sequence[str]) -> None:
+        """Makes a new priority reach the users of sub-accounts that inherit it.
+
+        From Slurm 23.11, slurmctld is told only about an account's own users; the others keep the old
+        priority until it restarts. Clearing a sub-account's priority, which is unset already, changes
+        no setting but sends its users what they inherit now.
+        """
+        heirs = database.heirs(database.read_associations(self._runner, self.cluster), accounts)
+        knobs = [Knob(Kind.ACCOUNT, name, Field.PRIORITY) for name in heirs if writes.is_plain_name(name)]
+        if knobs:
+            setting, names = writes.assignment(knobs, None), (knob.name for knob in knobs)
+            writes.run_all(self._runner, writes.commands(self.cluster, Kind.ACCOUNT, names, setting))
 
     def _associations(self, names: Sequence[str]) -> list[database.Association]:
         """Those that still exist: a user who has left must not keep the others from being restored."""

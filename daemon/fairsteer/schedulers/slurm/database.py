@@ -1,9 +1,9 @@
 """What slurmdbd holds apart from jobs: associations, QOS and the caller's privilege."""
 
-import os
 import pwd
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from os import geteuid
 from typing import NamedTuple
 
 from fairsteer.errors import SchedulerError
@@ -78,6 +78,21 @@ def account_tree(associations: Iterable[Association]) -> dict[str, str]:
     return {a.account: a.parent or ROOT for a in associations if not a.user and a.account != ROOT}
 
 
+def heirs(associations: Sequence[Association], accounts: Iterable[str]) -> list[str]:
+    """The accounts below `accounts` that have users and take their priority from them."""
+    unset_children = defaultdict(list)
+    for association in associations:
+        if not association.user and association.priority is None:
+            unset_children[association.parent].append(association.account)
+    found, waiting = [], list(accounts)
+    while waiting:
+        children = unset_children.pop(waiting.pop(), [])
+        found += children
+        waiting += children
+    with_users = {association.account for association in associations if association.user}
+    return sorted(with_users.intersection(found))
+
+
 def association_values(associations: Iterable[Association]) -> dict[Knob, Value]:
     values: dict[Knob, Value] = {}
     for association in associations:
@@ -137,7 +152,7 @@ def read_clusters(runner: Runner, cluster: str) -> tuple[str, ...]:
 
 def read_caller(runner: Runner, slurm_user: str) -> Caller:
     """`slurm_user` is the setting as scontrol prints it: `slurm(64030)`."""
-    uid = os.geteuid()
+    uid = geteuid()
     try:
         name = pwd.getpwuid(uid).pw_name
     except KeyError:

@@ -19,7 +19,7 @@ from fairsteer.schedulers.slurm.tables import Row, marked_format, marked_rows, n
 COLUMNS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "Account", "UserName", "Partition", "QOS"),
     *("State", "Reason", "PriorityLong", "SubmitTime", "EligibleTime", "StartTime", "TimeLimit"),
-    *("tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task", "NumTasks"),
+    *("tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task", "NumNodes", "NumTasks"),
 )
 
 _HOLDING = {"RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"}
@@ -77,17 +77,18 @@ def _time(text: str) -> int | None:
 def _size(row: Row, running: bool) -> Size:
     """tres-alloc is for the whole job, and is the request while the job waits.
 
-    It lacks GPUs that accounting does not track: at a site that tracks only types, those of no type.
+    A request there leaves out GPUs of no type at a site that tracks only types, and counts GPUs per node
+    once for a job whose tasks need several nodes. NumNodes allows for those.
     """
     size = parse_tres(row["tres-alloc"])
-    if size.gpus or running:
+    if running:
         return size
-    for column, times in (
-        ("tres-per-job", 1.0),
-        ("tres-per-node", size.nodes),
-        ("tres-per-task", parse_count(row["NumTasks"])),
-    ):
-        if "gpu" in row[column] and (each := parse_gres(row[column])).gpus:
-            asked = total_size([each], max(1.0, times))
-            return size._replace(gpus=asked.gpus, gpu_types=asked.gpu_types)
+    nodes = parse_count(row["NumNodes"].partition("-")[0])
+    size = size._replace(nodes=max(size.nodes, nodes))
+    times = {"tres-per-job": 1.0, "tres-per-node": size.nodes, "tres-per-task": parse_count(row["NumTasks"])}
+    for column in times:
+        if "gpu" in row[column]:
+            asked = total_size([parse_gres(row[column])], max(1.0, times[column]))
+            if asked.gpus > size.gpus:
+                size = size._replace(gpus=asked.gpus, gpu_types=asked.gpu_types)
     return size

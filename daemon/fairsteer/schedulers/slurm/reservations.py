@@ -39,7 +39,7 @@ def _records(row: Row, cluster: str, sizes: Mapping[str, Size], now: int) -> Ite
     if row["State"] != "ACTIVE" or not accounts or not row["Nodes"] or "maint" in words(row["Flags"]):
         return
     name, start = row["ReservationName"], int(row["StartTime"])
-    size = total_size(_reserved(row, sizes), 1 / len(accounts))
+    size = total_size([_reserved(row, sizes)], 1 / len(accounts))
     for account in accounts:
         yield Job(
             cluster=cluster,
@@ -56,8 +56,9 @@ def _records(row: Row, cluster: str, sizes: Mapping[str, Size], now: int) -> Ite
         )
 
 
-def _reserved(row: Row, sizes: Mapping[str, Size]) -> list[Size]:
-    if "CoreIDs" in row:
-        # It holds part of its nodes: some cores, and only such GPUs as it lists.
-        return [parse_tres(row["TRES"])]
-    return [sizes[name] for name in expand(row["Nodes"]) if name in sizes]
+def _reserved(row: Row, sizes: Mapping[str, Size]) -> Size:
+    """Its whole nodes, unless it holds only some of their cores or GPUs."""
+    whole = total_size(sizes[name] for name in expand(row["Nodes"]) if name in sizes)
+    listed = parse_tres(row["TRES"])
+    # Whole nodes may be listed without the few cores that are kept for the system.
+    return listed if listed.gpus or listed.cpus < 0.9 * whole.cpus else whole

@@ -23,10 +23,11 @@ def marked_format(columns: Sequence[str], mark: str) -> str:
 
 def marked_rows(text: str, columns: Sequence[str], mark: str) -> Iterator[Row]:
     """Rows in which `mark` follows every cell, so that cells may hold pipes and line breaks."""
-    *records, rest = (text + mark).split(mark + "\n")
-    if rest != mark:
-        raise ValueError(f"the output ends in the middle of a row: {rest.replace(mark, '|')[:200]!r}")
-    return (_row(record.split(mark), columns) for record in records)
+    *cells, rest = text.split(mark)
+    width = len(columns)
+    if len(cells) % width or rest.strip() or not all(cell.startswith("\n") for cell in cells[width::width]):
+        raise ValueError(f"expected rows of {width} columns, found {text.replace(mark, '|')[-200:]!r}")
+    return (_row(cells[first : first + width], columns) for first in range(0, len(cells), width))
 
 
 def piped_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:
