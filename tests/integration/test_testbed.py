@@ -18,6 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsteer.errors import InputError
+from fairsteer.policy.load import load_policy
+from fairsteer.settings.config import load_config
 from fairsteer.testbed import prepare, programs
 from fairsteer.testbed.layout import override
 from fairsteer.testbed.load import StandingQueue
@@ -215,6 +217,8 @@ class TestLifetime:
             daemons = bed.processes
             assert f"fairsteer run --config {facts['config']}" in cli("up")
             assert bed.processes == daemons
+            load_config(Path(facts["config"]))
+            load_policy(Path(facts["policy"]))
             config = yaml.safe_load(Path(facts["config"]).read_text())
             assert config["clusters"]["testbed"]["slurm"]["environment"] == bed.env
             shell = subprocess.run(

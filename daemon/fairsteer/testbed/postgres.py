@@ -67,8 +67,8 @@ class Postgres:
         write_private(scratch / "password", self.password)
         options: dict[str, Any] = {"cwd": scratch}
         if os.geteuid() == 0:
-            options |= _hand_to_nobody(scratch)
             found = _within_reach(found, scratch)
+            options |= _hand_to_nobody(scratch)
         env = {"PATH": os.defpath, **programs.library_path(found)}
         setup = [f"--username={_USER}", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8"]
         call([found.paths["initdb"], "-D", "data", *setup, "--no-locale", "--no-sync"], env, 180, **options)

@@ -17,6 +17,7 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Layout:
+    _check_network()
     slurm, mariadb = programs.slurm(), programs.mariadb()
     scratch = make_scratch(folder)
     binding = _loopback_env(scratch)
@@ -52,6 +53,17 @@ def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Lay
 
 def write_slurm_conf(layout: Layout, extra_conf: Mapping[str, str]) -> None:
     write_private(layout.home / "slurm.conf", override(render("slurm.conf", layout), extra_conf))
+
+
+def _check_network() -> None:
+    """Slurm looks addresses up in a way that fails on a machine whose only address is 127.0.0.1."""
+    try:
+        socket.getaddrinfo(LOOPBACK, None, socket.AF_INET, flags=socket.AI_ADDRCONFIG)
+    except OSError:
+        raise Unavailable(
+            "Slurm needs this machine to have an IPv4 address besides 127.0.0.1; "
+            "join a network, or run `ip address add 127.0.0.2/8 dev lo` as root"
+        ) from None
 
 
 def _loopback_env(scratch: Path) -> dict[str, str] | None:
