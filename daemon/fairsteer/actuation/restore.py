@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fairsteer.actuation.writer import Writer, Written
+from fairsteer.actuation.writer import DONE, Writer, Written
 from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 
 STEER, ROLLBACK, RELEASE = "steer", "rollback", "release"
+_MOST_ENTRIES = 10_000
 
 
 @dataclass
@@ -21,12 +22,7 @@ class Restored:
 
     @property
     def complete(self) -> bool:
-        return len(self.written.having(Status.APPLIED)) + self._jobs_gone() == len(self.changes)
-
-    def _jobs_gone(self) -> int:
-        return sum(
-            bool(e.change and e.change.knob.kind == Kind.JOB) for e in self.written.having(Status.SKIPPED)
-        )
+        return len(self.written.having(*DONE)) == len(self.changes)
 
 
 def pause(writer: Writer, reason: str) -> None:
@@ -56,11 +52,11 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
         holdings = writer.catch_up(snapshot, record=not dry_run).holdings
         result, finished = Restored(), []
         for knob, holding in holdings.items():
-            now = snapshot.values.get(knob)
-            if knob not in snapshot.values:
-                result.left += _unreadable(holding)
-                finished += [] if knob.kind == Kind.JOB else [knob]
-            elif now == holding.original:
+            now = snapshot.values.get(knob, holding.written)
+            if knob not in snapshot.values and knob.kind != Kind.JOB:
+                result.left.append(f"{knob.kind} {knob.name} no longer exists")
+                finished.append(knob)
+            elif now == holding.original and knob in snapshot.values:
                 finished.append(knob)
             elif holding.yielded and not force:
                 was = show_value(holding.original)
@@ -74,12 +70,6 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
             writer.store.journal.record(holdings=dict.fromkeys(finished))
             result.written = writer.write(result.changes, snapshot, RELEASE)
     return result
-
-
-def _unreadable(holding: Holding) -> list[str]:
-    if holding.knob.kind == Kind.JOB:
-        return []
-    return [f"{holding.knob.kind} {holding.knob.name} no longer exists"]
 
 
 def rollback(writer: Writer, entry: int | None, cycle: int | None, *, dry_run: bool = False) -> Restored:
@@ -114,13 +104,9 @@ def _to_undo(writer: Writer, entry: int | None, cycle: int | None) -> list[Entry
         undone = {
             e.change.reason for e in journal.entries(action=ROLLBACK, status=Status.APPLIED) if e.change
         }
-        steered = journal.entries(limit=10_000, action=STEER, status=Status.APPLIED)
-        latest = {}
-        for e in steered:
-            if _undoes(e) in undone:
-                latest[e.cycle] = False
-            latest.setdefault(e.cycle, True)
-        cycle = next((number for number, whole in reversed(latest.items()) if whole), None)
+        steered = journal.entries(_MOST_ENTRIES, action=STEER, status=Status.APPLIED)
+        rolled_back = {e.cycle for e in steered if _undoes(e) in undone}
+        cycle = next((e.cycle for e in reversed(steered) if e.cycle not in rolled_back), None)
         if cycle is None:
             raise InputError("there is no change left to undo; `fairsteer history` lists what was done")
     found = journal.entries(id=entry, cycle_id=cycle, status=Status.APPLIED)

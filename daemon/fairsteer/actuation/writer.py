@@ -10,12 +10,13 @@ from itertools import groupby
 from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import Knob, Value, show_value
+from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.store.store import Store
 
 Clock = Callable[[], float]
+DONE = (Status.APPLIED, Status.SENT)
 
 
 @dataclass
@@ -77,7 +78,8 @@ class Writer:
                 written.stopped = str(error)
                 break
             written.entries += entries
-            if not any(e.status == Status.APPLIED for e in entries) and any(_failed(e) for e in entries):
+            statuses = {entry.status for entry in entries}
+            if Status.UNCONFIRMED in statuses and statuses.isdisjoint(DONE):
                 broken.add(batch[0].lever)
         return written
 
@@ -87,9 +89,11 @@ class Writer:
         before = self.scheduler.read([change.knob for change in batch])
         held, entries = {}, []
         for change, intent in zip(batch, intents, strict=True):
-            knob = change.knob
-            if knob in before and before[knob] == change.old:
-                original = holdings[knob].original if knob in holdings else change.old
+            knob, holding = change.knob, holdings.get(change.knob)
+            original = holding.original if holding else change.old
+            # A job keeps its value while it runs or is held, and would be requeued with it.
+            unseen_return = knob not in before and knob.kind == Kind.JOB and change.new == original
+            if unseen_return or (knob in before and before[knob] == change.old):
                 held[knob] = Holding(knob, change.lever, original, change.old, loaded)
                 entries.append(intent)
             else:
@@ -108,7 +112,7 @@ class Writer:
             if (holding := held.get(change.knob)) is None:
                 continue
             entries[index] = _outcome(entries[index], change, after, complaint)
-            if entries[index].status == Status.APPLIED:
+            if entries[index].status in DONE:
                 back = change.new == holding.original
                 updates[change.knob] = None if back else holding._replace(written=change.new)
         self.store.journal.record(settled=entries, holdings=updates)
@@ -127,18 +131,17 @@ class Writer:
             return None, complaint or str(error)
 
 
-def _failed(entry: Entry) -> bool:
-    return entry.status == Status.UNCONFIRMED
-
-
 def _outcome(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:
     """A write that timed out may still land, so one that is not seen stays open until the next look."""
-    if after is not None and change.knob not in after:
-        return entry._replace(status=Status.SKIPPED, detail="it was gone or had started when read back")
-    if after is not None and after[change.knob] == change.new:
-        return entry._replace(status=Status.APPLIED)
-    seen = "" if after is None else f"it reads back as {show_value(after[change.knob])}"
-    return entry._replace(status=Status.UNCONFIRMED, detail=complaint or seen)
+    if after is not None and change.knob in after:
+        if after[change.knob] == change.new:
+            return entry._replace(status=Status.APPLIED)
+        complaint = complaint or f"it reads back as {show_value(after[change.knob])}"
+    elif not complaint and change.knob.kind == Kind.JOB:
+        return entry._replace(
+            status=Status.SENT, detail="the job runs, is held or has ended: it cannot be read"
+        )
+    return entry._replace(status=Status.UNCONFIRMED, detail=complaint or "it was gone when read back")
 
 
 def _batches(changes: Sequence[Change]) -> list[list[Change]]:

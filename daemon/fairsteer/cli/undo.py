@@ -101,11 +101,11 @@ def release(
 
 
 def _show(result: "Restored", dry_run: bool, format: o.Format) -> None:
+    from fairsteer.actuation.writer import DONE
     from fairsteer.cli import views
-    from fairsteer.model.plan import Status
 
     warn(f"left alone: {what}" for what in result.left)
-    entries, restored = result.written.entries, len(result.written.having(Status.APPLIED))
+    entries, restored = result.written.entries, len(result.written.having(*DONE))
     if format is o.Format.JSON:
         changes = [*map(views.change_json, result.changes)] if dry_run else [*map(views.entry_json, entries)]
         print(as_json({"dry_run": dry_run, "restored": restored, "changes": changes, "left": result.left}))

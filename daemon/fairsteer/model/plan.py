@@ -75,9 +75,11 @@ class Status(StrEnum):
     UNCONFIRMED = "unconfirmed"
     """Written, but not seen when read back. The next look at the scheduler settles it."""
     APPLIED = "applied"
+    SENT = "sent"
+    """Accepted, for a job whose value the scheduler does not show because it runs or is held."""
     FAILED = "failed"
     SKIPPED = "skipped"
-    """The object was gone, or its job had started."""
+    """Not written: the object was gone or had changed, or its job had started."""
     NOTED = "noted"
     """Not a write: something that fairsteer saw or was told."""
 

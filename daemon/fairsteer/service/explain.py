@@ -131,7 +131,7 @@ class Explainer:
     def _past_job(self, job_id: str) -> Explanation:
         runs = self._store.jobs.by_id(job_id)
         if not runs:
-            raise InputError(f"no job {job_id!r} is in the queue or the store; give the id that squeue shows")
+            raise InputError(f"no job {job_id!r} is queued or stored; give the id that squeue shows")
         last, policy = max(runs, key=lambda job: job.submit), self._term.policy
         meter = Meter.of(policy)
         hours = (
@@ -146,7 +146,8 @@ class Explainer:
         return Explanation(job_id, [said], self._positions.get(domain))
 
     def _rank(self, mine: Position) -> str:
-        return f"In order of need {mine.domain} is number {mine.rank} of {len(self._positions)}: it {mine.reason}."
+        place = f"number {mine.rank} of {len(self._positions)}"
+        return f"In order of need {mine.domain} is {place}: it {mine.reason}."
 
     def _settings(self, held: list[Holding]) -> str:
         if not held:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fairsteer.actuation.writer import Written
+from fairsteer.actuation.writer import DONE, Written
 from fairsteer.control.deviation import Deviation
 from fairsteer.control.queue import Queue
 from fairsteer.model.cycles import Cycle, Outcome
@@ -72,7 +72,7 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
 
 
 def concluded(cycle: Cycle, assessment: Assessment, written: Written) -> Cycle:
-    applied, failed = len(written.having(Status.APPLIED)), written.having(Status.UNCONFIRMED)
+    applied, failed = len(written.having(*DONE)), written.having(Status.UNCONFIRMED)
     said = f"made {counted(applied, 'change')}"
     if skipped := len(written.having(Status.SKIPPED)):
         said += f", skipped {skipped}"

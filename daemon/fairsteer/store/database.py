@@ -94,7 +94,7 @@ class Database:
             yield connection
 
     def upsert(self, table: Table, *replaced: str, **computed: Callable[[Any, Any], Any]) -> Insert:
-        """Inserts, or for a known key changes only the columns named. `computed` get the old and new value."""
+        """For a known key it changes only the columns named. `computed` get the old and the new value."""
         key = (table.name, replaced, *computed)
         if key not in self._upserts:
             insert = sqlite.insert(table) if self._file else postgresql.insert(table)
