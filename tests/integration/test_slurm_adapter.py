@@ -11,6 +11,8 @@ from fairsteer.model.cluster import Standing
 from fairsteer.model.jobs import RESERVATION
 from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob
 from fairsteer.schedulers.slurm.adapter import SlurmCommands, local_cluster_name
+from fairsteer.schedulers.slurm.queue import read_queue
+from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.testbed.layout import user_name
 from fairsteer.testbed.processes import wait_until
 
@@ -47,7 +49,7 @@ def cluster(start_slurm):
         "modify user daemon where account=north-bio set Priority=5",
     ):
         cluster.run("sacctmgr", "-i", *change.split())
-    cluster.stop("slurmctld")  # From Slurm 23.11, only a start makes it see all that is inherited.
+    cluster.stop("slurmctld")  # In some releases only a start makes it see all that is inherited.
     cluster.start("slurmctld")
     return cluster
 
@@ -62,8 +64,8 @@ def eventually(look, seconds=30):
     assert wait_until(look, seconds, pause=0.2)
 
 
-def queued(slurm_commands):
-    return {job.job_id: job for job in slurm_commands.snapshot().queue}
+def queued(cluster):
+    return {job.job_id: job for job in read_queue(Runner(cluster.env, 60))}
 
 
 def started(cluster, job_id):
@@ -150,8 +152,8 @@ def test_a_write_reaches_only_its_knobs_and_restores_exactly(cluster, slurm_comm
     knobs = LEVERS[lever]
     slurm_commands.write(knobs, 321)
     assert slurm_commands.read(values) == {**values, **dict.fromkeys(knobs, 321)}
-    for knob in knobs:
-        slurm_commands.write([knob], values[knob])
+    for value in dict.fromkeys(values[knob] for knob in knobs):
+        slurm_commands.write([knob for knob in knobs if values[knob] == value], value)
     assert settings(cluster) == before
     eventually(lambda: priorities_in_force(cluster) == in_force)
 
@@ -197,14 +199,11 @@ def test_waiting_jobs_have_their_whole_size_and_their_standing(cluster, slurm_co
     array = sbatch(cluster, "--gpus=2 --array=1-999:2%4")
     scattered = sbatch(cluster, "--gpus=1 --array=" + ",".join(str(n * n) for n in range(31)))
 
-    queue = queued(slurm_commands)
+    queue = queued(cluster)
     assert {options: queue[job].size.gpus for options, job in ready.items()} == gpus
     assert {queue[job].standing for job in ready.values()} == {Standing.READY}
     eventually(
-        lambda: (
-            {job.job_id for job in queued(slurm_commands).values() if job.standing == "blocked"}
-            == set(blocked)
-        )
+        lambda: {job.job_id for job in queued(cluster).values() if job.standing == "blocked"} == set(blocked)
     )
     assert (queue[array].tasks, queue[array].size.gpus, queue[array].start) == (4, 2, None)
     assert queue[scattered].tasks == 31
@@ -219,7 +218,7 @@ def test_a_cap_makes_a_job_wait_until_it_is_lifted(cluster, slurm_commands):
     slurm_commands.write([cap], 2)
     eventually(lambda: "gres/gpu=2(" in cluster.run("scontrol", "show", "assoc_mgr", "accounts=south-bio"))
     job = cluster.submit("south-bio", 4, 300)
-    eventually(lambda: queued(slurm_commands)[job].standing is Standing.CAPPED)
+    eventually(lambda: queued(cluster)[job].standing is Standing.CAPPED)
     slurm_commands.write([cap], None)
     started(cluster, job)
 
@@ -267,7 +266,7 @@ def test_the_queue_and_accounting_agree_on_ids_whatever_a_job_is_called(cluster,
     array = cluster.submit("south-bio", 2, 300, "--array=0-2")
 
     def running():
-        return {job.job_id: job for job in queued(slurm_commands).values() if job.start}
+        return {job.job_id: job for job in queued(cluster).values() if job.start}
 
     def recorded():
         jobs = slurm_commands.jobs_between(since, int(time.time()) + 60)
@@ -281,6 +280,7 @@ def test_the_queue_and_accounting_agree_on_ids_whatever_a_job_is_called(cluster,
     assert sorted(job.handle for job in queue.values()) == sorted([named, array, array, array])
     assert {job.cluster for job in records.values()} == {cluster.cluster}
 
+    assert sorted(job.job_id for job in slurm_commands.jobs_by_id(queue)) == sorted(queue)
     many = [array, named, "reservation:r:north", *map(str, range(500_000, 500_600))]
     assert sorted(job.job_id for job in slurm_commands.jobs_by_id(many)) == sorted([array, named])
     assert slurm_commands.jobs_between(0, since - 3600) == []
@@ -372,6 +372,7 @@ def test_loaded_changes_just_when_partitions_are_reset(cluster, slurm_commands):
     cluster.run("scontrol", "reconfigure")
     second = slurm_commands.snapshot()
     assert second.values[knob] == 1
+    eventually(lambda: time.time() > second.taken + 2)  # The boot time is in whole seconds.
     cluster.stop("slurmctld")
     cluster.start("slurmctld")
     assert len({first.loaded, second.loaded, slurm_commands.snapshot().loaded}) == 3

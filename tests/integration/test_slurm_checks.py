@@ -38,8 +38,9 @@ def slurm_commands(cluster):
     return SlurmCommands(cluster.cluster, environment=cluster.env, site_factors=True)
 
 
-@pytest.fixture
+@pytest.fixture(scope="class")
 def reconfigure(cluster):
+    """Each call starts from the defaults, so they need to be put back only once."""
     yield lambda settings: cluster.reconfigure(WEIGHTS | settings)
     cluster.reconfigure(WEIGHTS)
 
@@ -130,52 +131,53 @@ def test_privilege_is_read_from_the_database(cluster, slurm_commands, monkeypatc
     assert problems(slurm_commands) == {}
 
 
-def test_settings_that_make_levers_useless(reconfigure, slurm_commands):
-    reconfigure(
-        {
-            "PriorityWeightAssoc": "",
-            "PriorityWeightAge": "50000",
-            "AccountingStorageEnforce": "associations",
-            "SchedulerParameters": "assoc_limit_stop",
-            "PartitionName=gpu": "Nodes=gpu1 Default=YES",
+class TestOtherSlurmConf:
+    def test_settings_that_make_levers_useless(self, reconfigure, slurm_commands):
+        reconfigure(
+            {
+                "PriorityWeightAssoc": "",
+                "PriorityWeightAge": "50000",
+                "AccountingStorageEnforce": "associations",
+                "SchedulerParameters": "assoc_limit_stop",
+                "PartitionName=gpu": "Nodes=gpu1 Default=YES",
+            }
+        )
+        assert problems(slurm_commands) == {
+            ("priority-weight", "account_priority"): Level.NO_EFFECT,
+            ("priority-weight", "job_site_factor"): Level.WARNING,
+            ("priority-weight", "fairshare"): Level.WARNING,
+            ("gpus-billed", "fairshare"): Level.NO_EFFECT,
+            ("limits-enforced", "gpu_caps"): Level.NO_EFFECT,
+            ("assoc-limit-stop", "gpu_caps"): Level.HARM,
         }
-    )
-    assert problems(slurm_commands) == {
-        ("priority-weight", "account_priority"): Level.NO_EFFECT,
-        ("priority-weight", "job_site_factor"): Level.WARNING,
-        ("priority-weight", "fairshare"): Level.WARNING,
-        ("gpus-billed", "fairshare"): Level.NO_EFFECT,
-        ("limits-enforced", "gpu_caps"): Level.NO_EFFECT,
-        ("assoc-limit-stop", "gpu_caps"): Level.HARM,
-    }
 
+    def test_a_site_with_slurms_defaults_of_old(self, reconfigure, slurm_commands):
+        reconfigure(
+            {"PriorityType": "priority/basic", "AccountingStorageTRES": "", "PartitionName=gpu": "Nodes=gpu1"}
+        )
+        found = problems(slurm_commands)
+        assert {lever for check, lever in found if check == "priority-type"} == PRIORITY_LEVERS
+        assert found["gpus-tracked", None] is Level.NO_EFFECT
 
-def test_a_site_with_slurms_defaults_of_old(reconfigure, slurm_commands):
-    reconfigure(
-        {"PriorityType": "priority/basic", "AccountingStorageTRES": "", "PartitionName=gpu": "Nodes=gpu1"}
-    )
-    found = problems(slurm_commands)
-    assert {lever for check, lever in found if check == "priority-type"} == PRIORITY_LEVERS
-    assert found["gpus-tracked", None] is Level.NO_EFFECT
+    def test_preemption_by_priority(self, cluster, reconfigure, slurm_commands):
+        reconfigure({"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"})
+        sacctmgr(cluster, "add qos urgent Preempt=normal")
+        assert problems(slurm_commands) == {("preemption", "qos_priority"): Level.HARM}
+        sacctmgr(cluster, "delete qos urgent")
 
+        sacctmgr(cluster, "modify qos normal set PreemptMode=WITHIN,CANCEL")
+        found = problems(slurm_commands)
+        assert found == {("preemption", lever): Level.HARM for lever in PRIORITY_LEVERS}
 
-def test_preemption_by_priority(cluster, reconfigure, slurm_commands):
-    reconfigure({"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"})
-    sacctmgr(cluster, "add qos urgent Preempt=normal")
-    assert problems(slurm_commands) == {("preemption", "qos_priority"): Level.HARM}
-    sacctmgr(cluster, "delete qos urgent")
+        # Raising a waiting job's priority is enough to kill a running one.
+        victim = cluster.submit("north-ai", 4, 300)
+        assert wait_until(lambda: "RUNNING" in cluster.run("squeue", "-h", "-j", victim, "-o%T"), 30)
+        waiting = cluster.submit("north-ai", 4, 300, "--nice=50000")
+        slurm_commands.write([Knob(Kind.JOB, waiting, Field.SITE_FACTOR)], 1_000_000)
+        assert wait_until(
+            lambda: "PREEMPTED" in {job.state for job in slurm_commands.jobs_by_id([victim])}, 30
+        )
+        cluster.cancel_all()
 
-    sacctmgr(cluster, "modify qos normal set PreemptMode=WITHIN,CANCEL")
-    found = problems(slurm_commands)
-    assert found == {("preemption", lever): Level.HARM for lever in PRIORITY_LEVERS}
-
-    # Raising a waiting job's priority is enough to kill a running one.
-    victim = cluster.submit("north-ai", 4, 300)
-    assert wait_until(lambda: "RUNNING" in cluster.run("squeue", "-h", "-j", victim, "-o%T"), 30)
-    waiting = cluster.submit("north-ai", 4, 300, "--nice=50000")
-    slurm_commands.write([Knob(Kind.JOB, waiting, Field.SITE_FACTOR)], 1_000_000)
-    assert wait_until(lambda: "PREEMPTED" in {job.state for job in slurm_commands.jobs_by_id([victim])}, 30)
-    cluster.cancel_all()
-
-    found.fix_first(cluster)
-    assert problems(slurm_commands) == {}
+        found.fix_first(cluster)
+        assert problems(slurm_commands) == {}

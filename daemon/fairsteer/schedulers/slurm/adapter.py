@@ -15,7 +15,7 @@ from fairsteer.schedulers.slurm.nodes import read_nodes
 from fairsteer.schedulers.slurm.queue import read_queue
 from fairsteer.schedulers.slurm.reservations import read_reservations
 from fairsteer.schedulers.slurm.runner import Runner
-from fairsteer.schedulers.slurm.site import Site
+from fairsteer.schedulers.slurm.site import Partition, Site
 from fairsteer.schedulers.slurm.site_factors import read_site_factors
 from fairsteer.schedulers.slurm.tables import Row
 
@@ -63,7 +63,11 @@ class SlurmCommands:
 
     def snapshot(self) -> Snapshot:
         runner, taken = self._runner, int(time.time())
-        site = self._site()
+        # These three in a row, so that `loaded` describes the partitions that are read.
+        config = self._config()
+        partitions = controller.read_partitions(runner)
+        counters = controller.read_counters(runner)
+        site = self._site(config, partitions)
         associations = database.read_associations(runner, self.cluster)
         nodes = read_nodes(runner, site.partitions)
         queue = read_queue(runner)
@@ -71,7 +75,6 @@ class SlurmCommands:
         values |= database.qos_values(site.qos) | controller.partition_values(site.partitions)
         if self._site_factors and site.multifactor:
             values |= read_site_factors(runner, queue)
-        counters = controller.read_counters(runner)
         return Snapshot(
             taken=taken,
             queue=queue,
@@ -120,9 +123,9 @@ class SlurmCommands:
     def _pass_priority_down(self, accounts: Sequence[str]) -> None:
         """Makes a new priority reach the users of sub-accounts that inherit it.
 
-        From Slurm 23.11, slurmctld is told only about an account's own users; the others keep the old
-        priority until it restarts. Clearing a sub-account's priority, which is unset already, changes
-        no setting but sends its users what they inherit now.
+        Slurm 23.11 to 24.11 tell slurmctld only about an account's own users; the others keep
+        the old priority until it restarts. Clearing a sub-account's priority, which is unset already,
+        changes no setting but sends its users what they inherit now.
         """
         heirs = database.heirs(database.read_associations(self._runner, self.cluster), accounts)
         knobs = [Knob(Kind.ACCOUNT, name, Field.PRIORITY) for name in heirs if writes.is_plain_name(name)]
@@ -138,11 +141,10 @@ class SlurmCommands:
             raise SchedulerError(f"Cluster {self.cluster} has no association {names[0]}.")
         return found
 
-    def _site(self) -> Site:
-        config = self._config()
+    def _site(self, config: Row, partitions: Mapping[str, Partition]) -> Site:
         return Site(
             config=config,
-            partitions=controller.read_partitions(self._runner),
+            partitions=partitions,
             clusters=database.read_clusters(self._runner, self.cluster),
             qos=database.read_qos(self._runner),
             granted_qos=database.read_granted_qos(self._runner, self.cluster),
