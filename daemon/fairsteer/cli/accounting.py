@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 import typer
 
 from fairsteer.cli import options as o
-from fairsteer.cli.output import as_json, deliver, warn
+from fairsteer.cli.output import as_json, check_output, deliver, warn
 from fairsteer.errors import InputError
-from fairsteer.model.text import counted, hours_of, show_hours
+from fairsteer.model.text import counted
 from fairsteer.model.times import Span, iso, show_moment, to_epoch
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def import_files(
 
     sources = Sources(files, config, store, cluster_name=cluster, zone=timezone or o.UTC_ZONE)
     jobs = (
-        job._replace(cluster=job.cluster.lower() or sources.cluster or "") for job in sources.read_files()
+        job if job.cluster else job._replace(cluster=sources.cluster or "") for job in sources.read_files()
     )
     first = list(islice(jobs, 1))  # A wrong file name must not leave an empty store behind.
     database = sources.database(create=True)
@@ -82,44 +82,38 @@ def usage(
 ) -> None:
     """Show hours by account, domain or user. With a policy, its scope and weights apply."""
     from fairsteer.control.meter import Meter
-    from fairsteer.policy.matching import Matcher
-    from fairsteer.reports.tables import csv_table, percent, text_table
-    from fairsteer.reports.usage import measure_usage
+    from fairsteer.reports.tables import csv_table
+    from fairsteer.reports.usage import measure_usage, usage_text, usage_under
     from fairsteer.service.sources import Sources
 
+    check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
     timeline = sources.timeline if policy or by is By.DOMAIN else None
     zone = timeline.zone if timeline else sources.zone
     first, last = _range(start, end, zone)
     cut = sources.as_of(as_of, zone)
-    span = Span(first or 0, min(last or cut.moment + 1, cut.moment + 1))
-    rules = timeline.term_at(max(span.end - 2, 0)).policy if timeline else None
-    meter = Meter.of(rules) if rules else Meter(resource or "gpu")
-    matcher = Matcher(rules, sources.records.tree()) if rules else None
-    result = measure_usage(sources.records, meter, span, cut, by.value, matcher)
+    # One second more, for records that began at the very moment of the cut.
+    span = Span(first or 0, cut.moment + 1 if last is None else min(last, cut.moment + 1))
+    if timeline:
+        result = usage_under(timeline, sources.records, span, cut, by.value)
+    else:
+        result = measure_usage(sources.records, Meter(resource or "gpu"), span, cut, by.value)
     warnings = sources.notes.warnings + result.warnings
     warn(warnings)
     if format is o.TableFormat.JSON:
-        data = {"resource": meter.resource, "jobs": result.jobs, "rows": [asdict(row) for row in result.rows]}
-        more = {"by": by, "hours": result.hours, "timezone": sources.zone.key, "as_of": iso(cut.moment, zone)}
-        deliver(as_json(data | more | {"warnings": warnings}), output)
+        data = {"resource": result.resource, "jobs": result.jobs, "rows": [asdict(r) for r in result.rows]}
+        more = {"by": by, "hours": result.hours, "timezone": sources.zone.key}
+        cut_at = iso(cut.moment, zone) if cut.moment else None
+        deliver(as_json(data | more | {"as_of": cut_at, "warnings": warnings}), output)
     elif format is o.TableFormat.CSV:
         print(_zone_note(sources), end="", file=sys.stderr)
         deliver(csv_table([by, "jobs", "hours"], [(r.name, r.jobs, r.hours) for r in result.rows]), output)
     else:
-        total = result.hours
-        rows = [(row.name or "(none)", row.jobs, row.hours) for row in result.rows] + [
-            ("Total", result.jobs, total)
-        ]
-        cells = [
-            (name, f"{jobs:,}", show_hours(h), percent(h / total if total else 0)) for name, jobs, h in rows
-        ]
-        table = text_table([by.capitalize(), "Jobs", hours_of(meter.resource), "Share"], cells)
-        since = f"From {show_moment(first, zone)} up" if first else "Up"
-        until = (
-            f"{since} to {show_moment(min(span.end, cut.moment), zone)} ({zone.key}).\n" if cut.moment else ""
-        )
-        deliver(f"{table}\n\n{until}{_zone_note(sources)}".rstrip(), output)
+        since = "Up" if first is None else f"From {show_moment(first, zone)} up"
+        said = f"{since} to {show_moment(min(span.end, cut.moment), zone)} ({zone.key})."
+        if not cut.moment or span.seconds <= 0:
+            said = "There are no jobs in this range."
+        deliver(f"{usage_text(result, by.value)}\n\n{said}\n{_zone_note(sources)}".rstrip(), output)
 
 
 @app.command()
@@ -145,6 +139,7 @@ def report(
 
     if patience is not None and not files:
         raise InputError("--patience applies to files; name some, or leave it out")
+    check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
     zone = sources.timeline.zone
     first, last = _range(start, end, zone)
@@ -153,12 +148,7 @@ def report(
     result = build_report(
         books, report_span(books, first, last), watched.cycles.utilisation if watched else None
     )
-    periods = result.periods
-    while (
-        first is None and len(periods) > 1 and not (periods[0].delivered_hours or periods[0].unassigned_hours)
-    ):
-        periods = periods[1:]  # Jobs were only waiting then.
-    result = replace(result, periods=periods, warnings=sources.notes.warnings + result.warnings)
+    result = replace(result, warnings=sources.notes.warnings + result.warnings)
     warn(result.warnings)
     if format is o.TableFormat.JSON:
         deliver(as_json({"timezone": sources.zone.key} | asdict(result)), output)
@@ -171,7 +161,7 @@ def report(
 
 def _range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tuple[int | None, int | None]:
     first, last = (to_epoch(moment, zone) if moment else None for moment in (start, end))
-    if first and last and first >= last:
+    if first is not None and last is not None and first >= last:
         shown = f"--from {show_moment(first, zone)} is not before --to {show_moment(last, zone)}"
         raise InputError(f"{shown}; the end is left out, so for one day give the next as --to")
     return first, last

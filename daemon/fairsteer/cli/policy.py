@@ -32,17 +32,13 @@ def check(
     file: File = None, policy: o.PolicyFile = None, config: o.ConfigFile = None, format: o.As = o.Format.TEXT
 ) -> None:
     """Validate a policy."""
-    from fairsteer.policy.load import load_policy
+    from fairsteer.policy.load import load_policy, policy_doubts
     from fairsteer.service.sources import Sources
 
     path = Sources(config_file=config, policy_file=file or policy).policy_path()
     decision = load_policy(path)
     leaves = decision.policy_at(int(time.time())).leaves()
-    warnings = [
-        f"domain {name} lists no accounts, so it can get nothing"
-        for name, d in leaves.items()
-        if not d.accounts
-    ]
+    warnings = policy_doubts(decision)
     warn(warnings)
     if format is o.Format.JSON:
         print(
@@ -121,6 +117,8 @@ def diff(
     from fairsteer.policy.targets import needs_past_usage
     from fairsteer.reports.tables import percent, points, text_table
 
+    if Path("-") in (history or ()):
+        raise InputError("--history is read once for each policy, so it cannot be -; name a file")
     both = [_sources(path, history, timezone, store, config) for path in (old, new)]
     moment = to_epoch(at, both[1].timeline.zone) if at else int(time.time())
     shares = []
@@ -179,6 +177,11 @@ def estimate(
     span, term = Span(end - HISTORY * length, end), books.timeline.term_at(books.as_of.moment)
     goal = books.targets(term)
     stats = window_stats(measure_windows(books.book(term.policy, span), span, length), list(goal))
+    if not stats.jobs.any():
+        raise InputError(
+            "there are no jobs to fit to: none that counts for a domain ended in the data's last two weeks; "
+            "check the policy's `resource`, `scope` and `accounts`"
+        )
     result = fit(stats, shares_of(goal), weighting.value)
     columns = [v.tolist() for v in (result.similarity, result.intensity, result.shares, shares_of(goal))]
     rows = list(zip(goal, *columns, strict=True))
@@ -222,7 +225,9 @@ def _books(sources: "Sources", looks_back: bool) -> "Books":
 
     try:
         if looks_back:
-            return sources.books(sources.as_of(None, sources.zone))
+            books = sources.books(sources.as_of(None, sources.zone))
+            warn(sources.notes.warnings)
+            return books
     except NoStoreYet:
         if sources.store_url:
             raise

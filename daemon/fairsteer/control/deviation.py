@@ -11,7 +11,9 @@ from fairsteer.model.shares import Vector, mae, rmse, vector, water_fill
 from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.matching import Matcher
 
-_LEFT = ("CANCELLED", "DEADLINE", "FAILED", "TIMEOUT")
+GAVE_UP = "GAVE_UP"
+"""The state of a job whose end is only assumed: it ran out of patience, and nobody cancelled it."""
+LEFT = ("CANCELLED", "DEADLINE", "FAILED", "TIMEOUT")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Book:
         blocked = np.array([job.blocked for job in runs.jobs], dtype=np.bool_)
         asking: Mask = runs.started | (np.isfinite(runs.eligible) & ~blocked)
         waited = np.flatnonzero(asking & ~runs.started)
-        asking[waited[runs.gone[waited] - runs.eligible[waited] <= HOUR]] = False
+        brief = waited[runs.gone[waited] - runs.eligible[waited] <= HOUR].tolist()
+        asking[brief] = [runs.jobs[index].state == GAVE_UP for index in brief]
         return asking
 
     @cached_property
@@ -95,13 +98,15 @@ def _demand(book: Book, span: Span, habits: Habits) -> tuple[Vector, Vector]:
     """The hours that each job could have used had it not waited: by known run time, and with estimates."""
     runs = book.runs
     alive = book.asking & (runs.eligible < span.end) & (runs.gone > span.start)
+    if not alive.any():
+        return np.zeros(len(alive)), np.zeros(len(alive))
     known, expected = runs.seconds.copy(), runs.seconds.copy()
     end = np.full(len(known), float(min(span.end, runs.as_of.moment)))
     for index in np.flatnonzero(alive & ~(runs.started & np.isfinite(runs.gone))).tolist():
         job = runs.jobs[index]
         if job.start is not None:
             expected[index] += habits.remainder(job.user, job.account, job.timelimit, known[index])
-        elif job.end is None and job.state in _LEFT and runs.eligible[index] < span.start:
+        elif job.end is None and job.state in LEFT and runs.eligible[index] < span.start:
             continue  # It left the queue at a time unknown, so it counts only where it arrived.
         elif job.runtime is None:
             expected[index] = habits.runtime(job.user, job.account, job.timelimit)

@@ -39,7 +39,8 @@ def counted_time(job: Job, as_of: AsOf) -> tuple[float, float, float, bool]:
     if job.end is not None:
         return job.elapsed, job.start, job.end if job.end > job.start else job.start + job.elapsed, False
     seconds = job.elapsed
-    if as_of.stated and job.state != "SUSPENDED":
+    # A source without elapsed times shows 0 for every job that still runs.
+    if (as_of.stated or not seconds) and job.state != "SUSPENDED":
         seconds = max(seconds, as_of.moment - job.start - job.suspended)
     runaway = is_runaway(job, seconds)
     if runaway:
@@ -95,10 +96,14 @@ class Runs:
 
     def hours(self, span: Span) -> Vector:
         """What each job was delivered within `span`."""
+        if span.start >= self.as_of.moment or span.end <= self.start.min(initial=math.inf):
+            return np.zeros(len(self.jobs))
         return self.amount * (self.seconds_before(span.end) - self.seconds_before(span.start)) / HOUR
 
     def present(self, span: Span) -> Mask:
         """The records that ran within `span` or, never having run, waited in it."""
+        if span.seconds <= 0:
+            return np.zeros(len(self.jobs), dtype=np.bool_)
         ran = (self.start < span.end) & ((self.stop > span.start) | (self.start >= span.start))
         submit = vector([job.submit for job in self.jobs])
         return np.where(self.started, ran, (submit < span.end) & (self.gone >= span.start))

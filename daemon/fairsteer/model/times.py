@@ -11,6 +11,8 @@ _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 _WORDS = "w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"
 _PART = re.compile(rf"(\d{{1,9}}(?:\.\d{{1,6}})?)\s*({_WORDS})\s*")
 _LONGEST = 3660 * DAY
+_DATE = re.compile(r"\d{4}-?\d\d-?\d\d(?:[T ]|$)")
+"""Python takes any sign between date and time, and would read 2026-01-05+01:00 as one o'clock."""
 
 
 class Span(NamedTuple):
@@ -36,12 +38,15 @@ def parse_duration(text: str) -> int:
 
 def parse_date(text: str) -> datetime:
     """A date or a moment in ISO 8601. It has no zone unless the text gives an offset."""
+    text = text.strip().upper()
     try:
-        moment = datetime.fromisoformat(text.strip())
+        moment = datetime.fromisoformat(text)
     except ValueError:
-        raise ValueError("write a date as 2026-01-05, or a moment as 2026-01-05T08:00") from None
-    if not 1970 < moment.year < 2200:
-        raise ValueError("write a date in the years 1971 to 2199")
+        moment = None
+    if moment is None or not _DATE.match(text):
+        raise ValueError("write a date as 2026-01-05, or a moment as 2026-01-05T08:00")
+    if not 1970 <= moment.year < 2200:
+        raise ValueError("write a date in the years 1970 to 2199")
     return moment
 
 

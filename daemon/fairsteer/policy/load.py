@@ -1,18 +1,20 @@
 """Reads a policy file."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from fairsteer.errors import InputError
-from fairsteer.model.times import parse_date, to_epoch
-from fairsteer.policy.account_map import with_account_map
-from fairsteer.policy.matching import Matcher
+from fairsteer.model.text import listed
+from fairsteer.model.times import HOUR, parse_date, show_duration, to_epoch
+from fairsteer.policy.account_map import read_account_map, with_account_map
+from fairsteer.policy.matching import Matcher, is_one_name
 from fairsteer.policy.periods import period_at
-from fairsteer.policy.schema import Policy
-from fairsteer.policy.targets import compute_targets
+from fairsteer.policy.schema import FixedPeriod, Policy
+from fairsteer.policy.targets import check_targets, keys_of
 from fairsteer.policy.timeline import Decision
-from fairsteer.settings.yamlfile import Document, KeyPath, read_yaml
+from fairsteer.settings.yamlfile import Document, KeyPath, Misplaced, read_yaml, suggest
 
 _MAX_CHANGES = 200
 _SHORT_PERIOD = 1_770_000_000
@@ -21,26 +23,47 @@ _SHORT_PERIOD = 1_770_000_000
 
 def load_policy(path: Path) -> Decision:
     document = read_yaml(path)
+    drafts = _drafts(document)
+    every_domain = {name for _, policy, _ in drafts for name in policy.leaves()}
+    rows = cache(read_account_map)
+    versions: list[tuple[int, Policy]] = []
+    for since, policy, under in drafts:
+        try:
+            _check_names(policy)
+            check_targets(policy, period_at(policy, _SHORT_PERIOD))
+            if policy.account_map:
+                file = path.parent / policy.account_map
+                policy = with_account_map(policy, file, rows(file), every_domain)
+            if versions:
+                _check_new_domains(versions[-1][1], policy)
+        except Misplaced as fault:
+            raise InputError(f"{document.locate(under + fault.path)}: {fault}") from None
+        versions.append((since, policy))
+    return Decision(tuple(versions))
+
+
+def _drafts(document: Document) -> list[tuple[int, Policy, KeyPath]]:
+    """The policy as it begins and after each change, with its date and its place in the file."""
     first = document.validate(Policy)
     if len(first.changes) > _MAX_CHANGES:
         raise InputError(f"{document.locate(('changes',))}: over {_MAX_CHANGES} changes; drop old ones")
     data = {key: value for key, value in document.data.items() if key != "changes"}
-    versions = [(0, _finish(document, data, ()))]
+    drafts: list[tuple[int, Policy, KeyPath]] = [(0, document.validate(Policy, data), ())]
     for index, change in enumerate(first.changes):
         under = ("changes", index)
         since = _change_date(document, change, under, ZoneInfo(first.timezone))
-        if since <= versions[-1][0]:
+        if since <= drafts[-1][0]:
             where = document.locate((*under, "from"))
             raise InputError(
                 f"{where}: {change['from']} is not after the change before; list them oldest first"
             )
         data = _merged(data, {key: value for key, value in change.items() if key != "from"})
-        versions.append((since, _finish(document, data, under)))
-    return Decision(tuple(versions))
+        drafts.append((since, document.validate(Policy, data, under), under))
+    return drafts
 
 
 def _change_date(document: Document, change: Any, under: KeyPath, zone: ZoneInfo) -> int:
-    if not isinstance(change, dict) or "from" not in change:
+    if not isinstance(change, dict) or change.get("from") is None:
         raise InputError(f"{document.locate(under)}: a change needs its date; add `from: 2026-04-01`")
     if "changes" in change:
         raise InputError(
@@ -62,41 +85,48 @@ def _merged(base: Any, change: Any) -> Any:
     return {key: value for key, value in merged.items() if value is not None}
 
 
-def _finish(document: Document, data: Any, under: KeyPath) -> Policy:
-    policy = document.validate(Policy, data, under)
-    if policy.account_map is not None:
-        policy = with_account_map(policy, document.path.parent / policy.account_map)
-    _check_accounts(document, policy, under)
-    try:
-        compute_targets(policy, period_at(policy, _SHORT_PERIOD))
-    except InputError as error:
-        where = document.locate((*under, "domains"))
-        raise InputError(f"{where}: {str(error).removeprefix('policy: ')}") from None
-    return policy
-
-
-def _check_accounts(document: Document, policy: Policy, under: KeyPath) -> None:
+def _check_names(policy: Policy) -> None:
+    lists: dict[KeyPath, tuple[str, ...]] = {("scope", key): names for key, names in policy.scope}
     owners: dict[str, str] = {}
     for name, domain in policy.leaves().items():
-        keys = (*under, *(key for part in name.split("/") for key in ("domains", part)), "accounts")
+        keys = (*keys_of(name), "accounts")
+        lists[keys] = domain.accounts
         for rule in domain.accounts:
-            if any(sign.isspace() or sign in ",;\u201c\u201d\u2018\u2019" for sign in rule):
-                raise InputError(
-                    f"{document.locate(keys)}: {rule!r} is not one account; "
-                    "put plain commas between names, and use straight quotes"
-                )
-            if owners.setdefault(rule.lower(), name) != name:
-                raise InputError(
-                    f"{document.locate(keys)}: {rule!r} is in both {owners[rule.lower()]} and {name}; "
-                    "keep it in one of them"
-                )
+            if (owner := owners.setdefault(rule.lower(), name)) != name:
+                raise Misplaced(keys, f"{rule!r} is in both {owner} and {name}; keep it in one of them")
+    for place, names in lists.items():
+        for rule in names:
+            if not is_one_name(rule):
+                fix = "put plain commas between names, use plain quotes and hyphens, and write ? for a space"
+                raise Misplaced(place, f"{rule!r} is not one name; {fix}")
+
+
+def _check_new_domains(before: Policy, after: Policy) -> None:
+    """A misspelt name in a change would otherwise make a new domain, and leave the old one as it was."""
+    known = before.leaves()
+    for name, domain in after.leaves().items():
+        if name not in known and not domain.accounts:
+            fix = suggest(name, known) or "give it `accounts`, or correct its name"
+            raise Misplaced(keys_of(name), f"this makes a new domain that has no accounts; {fix}")
+
+
+def policy_doubts(decision: Decision) -> list[str]:
+    """What is valid, but probably not meant."""
+    doubts = []
+    for _, policy in decision.versions:
+        bare = (name for name, domain in policy.leaves().items() if not domain.accounts)
+        doubts += [f"domain {name} lists no accounts, so it can get nothing" for name in bare]
+        if isinstance(policy.period, FixedPeriod) and policy.period.length < HOUR:
+            length = show_duration(policy.period.length)
+            doubts.append(f"a period lasts only {length}, as m is minutes; for months, write `period: month`")
+    return list(dict.fromkeys(doubts))
 
 
 def unmatched_rules(policy: Policy, matcher: Matcher, accounts: set[str]) -> list[str]:
     """Warnings for domains that none of these accounts belongs to, which is usually a misspelling."""
     matched = {matcher.name(account) for account in accounts}
     return [
-        f"no account belongs to domain {name}; it lists {', '.join(domain.accounts[:5]) or 'none'}"
+        f"no account belongs to domain {name}; it lists {listed(domain.accounts) or 'none'}"
         for name, domain in policy.leaves().items()
         if name not in matched
     ]

@@ -8,6 +8,8 @@ from fairsteer.errors import InputError
 from fairsteer.model.cluster import AccountTree
 from fairsteer.policy.schema import UNASSIGNED, Policy, Scope
 
+_NOT_IN_NAMES = frozenset(" ,;\uff0c\u3001\u201c\u201d\u201e\u2018\u2019\u2010\u2011\u2013\u2014\u2212")
+
 
 def lineage(account: str, tree: AccountTree) -> Iterator[str]:
     """The account, its parent and so on, short of the root."""
@@ -22,6 +24,11 @@ def lineage(account: str, tree: AccountTree) -> Iterator[str]:
 
 def is_pattern(name: str) -> bool:
     return any(sign in name for sign in "*?[")
+
+
+def is_one_name(text: str) -> bool:
+    """False for names run together, and for a word processor's quotes and dashes: neither would match."""
+    return text.isprintable() and not _NOT_IN_NAMES.intersection(text)
 
 
 class Matcher:

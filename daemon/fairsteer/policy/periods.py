@@ -1,6 +1,6 @@
 """Where a policy's periods start and end."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from fairsteer.model.times import DAY, Span, to_epoch
@@ -18,8 +18,9 @@ def period_at(policy: Policy, moment: int) -> Span:
         return _fixed(_WEEK, moment, zone)
     local, months = datetime.fromtimestamp(moment, zone), _MONTHS[policy.period]
     first = (local.year * 12 + local.month - 1) // months * months
-    start, end = (datetime(m // 12, m % 12 + 1, 1, tzinfo=zone) for m in (first, first + months))
-    return Span(to_epoch(start, UTC), to_epoch(end, UTC))
+    # Where clocks go back across midnight, the local date is not enough to tell the period.
+    starts = (first + n * months for n in range(-1, 3))
+    return _around(moment, [to_epoch(datetime(m // 12, m % 12 + 1, 1, tzinfo=zone), zone) for m in starts])
 
 
 def _fixed(period: FixedPeriod, moment: int, zone: ZoneInfo) -> Span:
@@ -30,7 +31,9 @@ def _fixed(period: FixedPeriod, moment: int, zone: ZoneInfo) -> Span:
         return Span(start, start + period.length)
     # Adding days to a zoned time keeps its wall-clock time, so edges stay at midnight all year.
     local = datetime.fromtimestamp(origin, zone)
-    edges = [
-        to_epoch(local + timedelta(seconds=n * period.length), zone) for n in range(index - 1, index + 3)
-    ]
+    steps = range(index - 2, index + 4)
+    return _around(moment, [to_epoch(local + timedelta(seconds=n * period.length), zone) for n in steps])
+
+
+def _around(moment: int, edges: list[int]) -> Span:
     return Span(max(e for e in edges if e <= moment), min(e for e in edges if e > moment))

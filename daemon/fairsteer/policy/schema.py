@@ -6,8 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from fairsteer.model.jobs import Resource
+from fairsteer.model.times import HOUR, MINUTE, show_duration
 from fairsteer.settings.fields import (
+    Amount,
     Date,
+    Factor,
     Fraction,
     Name,
     Names,
@@ -33,7 +36,7 @@ class Domain(Section):
 
     share: Weight | None = None
     """Its weight, relative to its siblings."""
-    hours: Weight | None = None
+    hours: Amount | None = None
     """An award of hours for each period. Beside siblings that have shares, this needs `capacity`."""
     investment: Weights | None = None
     """Part of a blend: research investment, as one figure or one for each year. Their mean is used."""
@@ -77,10 +80,16 @@ class Domain(Section):
 class FixedPeriod(Section):
     """Periods of one length, one after another. Whole days follow the policy's clock."""
 
-    length: Annotated[PositiveDuration, Field(ge=60)]
+    length: PositiveDuration
     """How long each is."""
     start: Date
     """When one of them starts."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.length < MINUTE:
+            raise Misplaced(("length",), f"{self.length}s is too short; write at least 1m, as in 14d")
+        return self
 
 
 class Blend(Section):
@@ -94,6 +103,13 @@ class Blend(Section):
     """The weight of past usage."""
     lookback: PositiveDuration = written("365d")
     """How much time before a period counts as its past usage."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lookback < HOUR:
+            shown = show_duration(self.lookback)
+            raise Misplaced(("lookback",), f"{shown} is under an hour (m is minutes); write days, as in 90d")
+        return self
 
 
 class CarryOver(Section):
@@ -121,11 +137,11 @@ class Scope(Section):
 class GpuWeights(Section):
     """What one GPU counts for."""
 
-    types: dict[Annotated[Name, BeforeValidator(lower)], Weight] = {}
+    types: dict[Annotated[Name, BeforeValidator(lower)], Factor] = {}
     """By type, MIG slices included, as in `{h100: 2, 1g.10gb: 1/7}`."""
-    default: Weight = 1
+    default: Factor = 1
     """For other and unknown types."""
-    shard: Weight = 0
+    shard: Factor = 0
     """For one shard."""
 
 
@@ -148,7 +164,7 @@ class Policy(Section):
     """A CSV file with the columns `account` and `domain`, relative to this file. It adds to `accounts`."""
     blend: Blend = Blend()
     carry_over: CarryOver = CarryOver()
-    capacity: Annotated[Weight, Field(gt=0)] | None = None
+    capacity: Annotated[Amount, Field(gt=0)] | None = None
     """The cluster's size in the resource, to turn awards in hours into shares."""
     scope: Scope = Scope()
     gpu_weights: GpuWeights = GpuWeights()
@@ -192,9 +208,13 @@ def _leaves(domains: Mapping[str, Domain], prefix: str) -> Iterator[tuple[str, D
 
 def _check_siblings(domains: Mapping[str, Domain], path: KeyPath, policy: Policy) -> None:
     first_name, first = next(((n, d) for n, d in domains.items() if d.hours is None), ("", None))
+    spellings: dict[str, str] = {}
     for name, domain in domains.items():
         if name.lower() == UNASSIGNED or "/" in name or not name.isprintable():
-            raise Misplaced((*path, name), f"a name cannot be {UNASSIGNED!r}, or hold / or a line break")
+            problem = f"a name cannot be {UNASSIGNED!r}, or hold / or an invisible character"
+            raise Misplaced((*path, name), f"{problem}; rename it")
+        if (other := spellings.setdefault(name.lower(), name)) != name:
+            raise Misplaced((*path, name), f"it differs from {other} only in case; merge or rename them")
         if first and domain.hours is None and domain.parts != first.parts:
             mine, theirs = (" and ".join(d.parts or ["share"]) for d in (domain, first))
             raise Misplaced((*path, name), f"it gives {mine}, but {first_name} gives {theirs}; use the same")

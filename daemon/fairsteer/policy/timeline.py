@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -66,7 +69,8 @@ class Decision:
 class Timeline:
     """The decisions that were put in force, oldest first, each with its moment.
 
-    A period is judged by the last one put in force before its end. The first also judges all earlier time.
+    Each takes over the period that is open when it comes, and never one that has closed. The first also
+    judges all earlier time.
     """
 
     decisions: Sequence[tuple[int, Decision]]
@@ -80,14 +84,23 @@ class Timeline:
         """The newest policy's."""
         return ZoneInfo(self.decisions[-1][1].versions[-1][1].timezone)
 
+    @cached_property
+    def _reigns(self) -> list[tuple[float, Decision]]:
+        """Each decision that judges any time, and from when."""
+        reigns: list[tuple[float, Decision]] = [(-math.inf, self.decisions[0][1])]
+        for since, decision in self.decisions[1:]:
+            start = max(decision.term_at(since).span.start, _term_in(reigns, since).span.start)
+            reigns = [*(reign for reign in reigns if reign[0] < start), (start, decision)]
+        return reigns
+
     def term_at(self, moment: int) -> Term:
-        end = None
-        for since, decision in reversed(self.decisions[1:]):
-            reach = decision.term_at(since).span.start
-            if reach <= moment:
-                return _until(decision.term_at(moment), end)
-            end = reach if end is None else min(end, reach)
-        return _until(self.decisions[0][1].term_at(moment), end)
+        return _term_in(self._reigns, moment)
+
+    def stretches(self, span: Span) -> list[tuple[Span, Policy]]:
+        """`span`, cut wherever another policy takes over."""
+        dates = {at for start, d in self._reigns for at in (start, *(since for since, _ in d.versions))}
+        edges = [span.start, *sorted(int(at) for at in dates if span.start < at < span.end), span.end]
+        return [(Span(start, end), self.term_at(start).policy) for start, end in pairwise(edges)]
 
     def terms(self, span: Span) -> list[Term]:
         """Every term that overlaps `span`, whole."""
@@ -95,11 +108,15 @@ class Timeline:
         while terms[-1].span.end < span.end:
             if len(terms) == MAX_PERIODS:
                 raise InputError(
-                    f"the data covers over {MAX_PERIODS:,} periods; narrow it with --from and --to"
+                    f"the range covers over {MAX_PERIODS:,} periods; narrow it with --from and --to"
                 )
             terms.append(self.term_at(terms[-1].span.end))
         return terms
 
 
-def _until(term: Term, end: int | None) -> Term:
-    return term if end is None or term.span.end <= end else term._replace(span=Span(term.span.start, end))
+def _term_in(reigns: list[tuple[float, Decision]], moment: int) -> Term:
+    index = bisect_right([start for start, _ in reigns], moment) - 1
+    start, decision = reigns[index]
+    end = reigns[index + 1][0] if index + 1 < len(reigns) else math.inf
+    term = decision.term_at(moment)
+    return term._replace(span=Span(int(max(term.span.start, start)), int(min(term.span.end, end))))

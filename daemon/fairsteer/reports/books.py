@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from fairsteer.control.deviation import Book, judge
+from fairsteer.control.deviation import GAVE_UP, Book, judge
 from fairsteer.control.habits import LOOKBACK
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
@@ -29,7 +29,10 @@ class Records(Protocol):
 class RecordsInMemory:
     """Keeps the latest sighting of each record, as a store does."""
 
-    def __init__(self, sightings: Iterable[Job], tree: AccountTree | None = None) -> None:
+    def __init__(
+        self, sightings: Iterable[Job], tree: AccountTree | None = None, patience: int | None = None
+    ) -> None:
+        """With `patience`, jobs that were last seen waiting give up after that long."""
         latest: dict[JobKey, Job] = {}
         for job in sightings:
             known = latest.get(job.key)
@@ -37,13 +40,21 @@ class RecordsInMemory:
                 latest[job.key] = job
         self.jobs = list(latest.values())
         self._tree = tree or {}
+        dated = [job for job in self.jobs if first_moment(job)]
+        self._extent = Span(min(map(first_moment, dated)), max(map(last_moment, dated))) if dated else None
+        if patience is not None:
+            self.jobs = [
+                job._replace(end=job.eligible + patience, state=GAVE_UP)
+                if job.start is None and job.end is None and job.eligible
+                else job
+                for job in self.jobs
+            ]
 
     def overlapping(self, span: Span) -> list[Job]:
         return self.jobs
 
     def extent(self) -> Span | None:
-        dated = [job for job in self.jobs if first_moment(job)]
-        return Span(min(map(first_moment, dated)), max(map(last_moment, dated))) if dated else None
+        return self._extent
 
     def tree(self) -> AccountTree:
         return self._tree
@@ -78,6 +89,8 @@ class Books:
             if not oldest.policy.carry_over.fraction or oldest.span.start <= extent.start:
                 break
             chain.append(self.timeline.term_at(oldest.span.start - 1))
+        for link in chain[1:2] + chain[2:][-1:]:
+            self.book(link.policy, link.span)  # Both ends first, so that each link does not read again.
         before = None
         for link in reversed(chain):
             if not self._known(link):

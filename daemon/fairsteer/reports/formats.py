@@ -19,7 +19,8 @@ Scheduling gap  Delivered less attainable, in points. Steering works on this."""
 
 def report_text(report: Report) -> str:
     title = printable(report.title) or "Shares of the cluster"
-    head = f"{title}\nAs of {_short(report.as_of)}. Periods follow the clock in {report.policy_timezone}."
+    as_of = f"As of {_short(report.as_of)}. " if report.as_of else ""
+    head = f"{title}\n{as_of}Periods follow the clock in {report.policy_timezone}."
     if not report.periods:
         return f"{head}\n\nThere are no jobs in this range."
     return "\n\n".join([head, *map(_period_text, report.periods), _KEY])

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fairsteer.control.deviation import Book
+from fairsteer.control.deviation import LEFT, Book
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import Runs
-from fairsteer.model.text import listed
+from fairsteer.model.text import counted, listed
 from fairsteer.model.times import Span
 from fairsteer.policy.load import unmatched_rules
 from fairsteer.policy.schema import Policy
@@ -37,6 +37,15 @@ def data_warnings(runs: Runs, meter: Meter, span: Span) -> Iterable[str]:
         yield f"MIG slices ({listed(slices)}) count as GPUs; weight them in the policy's `gpu_weights`"
     if not meter.weights.shard and any(size.shards for size in sizes):
         yield "GPU shards count as nothing; weight them in the policy's `gpu_weights`"
+
+
+def demand_warnings(book: Book) -> Iterable[str]:
+    traced = (job for job in book.runs.jobs if job.runtime is not None and job.end is None)
+    if endless := sum(job.state not in LEFT for job in traced):
+        yield (
+            f"{counted(endless, 'job')} never ran, with no end given, and so waited through every later "
+            "period; if jobs gave up, say after how long with --patience"
+        )
 
 
 def policy_warnings(book: Book, policy: Policy) -> Iterable[str]:

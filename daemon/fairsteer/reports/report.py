@@ -13,7 +13,7 @@ from fairsteer.model.times import Span, iso
 from fairsteer.policy.targets import needs_past_usage, shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
-from fairsteer.reports.quality import data_warnings, policy_warnings
+from fairsteer.reports.quality import data_warnings, demand_warnings, policy_warnings
 
 Utilisation = Callable[[Span], float | None]
 
@@ -59,34 +59,48 @@ class Report:
     title: str
     resource: str
     policy_timezone: str
-    as_of: str
+    as_of: str | None
+    """None where there is no data."""
     periods: list[PeriodReport]
     warnings: list[str]
 
 
 def report_span(books: Books, start: int | None, end: int | None) -> Span | None:
     """An end that is not given is that of the first or last period with data. None if it is empty."""
-    extent = books.records.extent()
-    if extent and start is None:
-        start = books.timeline.term_at(extent.start).span.start
-    if extent and end is None:
-        end = books.timeline.term_at(
-            max(books.as_of.moment - 1, min(extent.start, books.as_of.moment))
-        ).span.end
-    return Span(start, end) if start is not None and end is not None and start < end else None
+    extent, cut, term_at = books.records.extent(), books.as_of.moment, books.timeline.term_at
+    if extent is None:
+        return None if start is None or end is None else Span(start, end)
+    first = term_at(extent.start).span.start if start is None else start
+    last = term_at(max(cut - 1, min(extent.start, cut))).span.end if end is None else end
+    if first >= last:
+        return None
+    terms = books.timeline.terms(Span(first, last))
+    for term in {id(term.policy): term for term in terms}.values():
+        books.book(term.policy, term.span)  # The far end first, so that later periods do not read again.
+    if start is None:
+        # Before the first job ran, jobs were only waiting.
+        first = next((term.span.start for term in terms if _has_hours(books, term)), first)
+    if end is None and books.as_of.stated:
+        while len(terms) > 1 and terms[-1].span.start >= extent.end and not _has_hours(books, terms[-1]):
+            last = terms.pop().span.start
+    return Span(first, last)
+
+
+def _has_hours(books: Books, term: Term) -> bool:
+    return bool(books.book(term.policy, term.span).runs.hours(term.span).any())
 
 
 def build_report(books: Books, span: Span | None, utilisation: Utilisation | None = None) -> Report:
     """`span` is None where there is no data."""
-    latest = books.timeline.term_at(max(span.end - 1, span.start) if span else books.as_of.moment).policy
     terms = books.timeline.terms(span) if span else []
+    latest = (terms[-1] if terms else books.timeline.term_at(books.as_of.moment)).policy
     warnings: list[str] = []
     for policy in {id(term.policy): term.policy for term in terms}.values():
         mine = [term.span for term in terms if term.policy is policy]
         whole = Span(mine[0].start, mine[-1].end)
         book = books.book(policy, whole)
         warnings += data_warnings(book.runs, Meter.of(policy), _clipped(whole, span))
-        warnings += policy_warnings(book, policy)
+        warnings += [*demand_warnings(book), *policy_warnings(book, policy)]
     periods = [_period(books, term, _clipped(term.span, span), utilisation) for term in terms]
     for term, period in zip(terms, periods, strict=True):
         if needs_past_usage(term.policy) and not any(
@@ -95,7 +109,7 @@ def build_report(books: Books, span: Span | None, utilisation: Utilisation | Non
             warnings.append(
                 f"no usage is known before {period.start[:10]}, so that period's blend leaves it out"
             )
-    as_of = iso(books.as_of.moment, ZoneInfo(latest.timezone))
+    as_of = iso(books.as_of.moment, ZoneInfo(latest.timezone)) if books.as_of.moment else None
     return Report(
         latest.name, latest.resource, latest.timezone, as_of, periods, list(dict.fromkeys(warnings))
     )

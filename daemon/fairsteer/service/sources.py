@@ -71,18 +71,26 @@ class Sources:
         return self.store
 
     def read_files(self) -> Iterator[Job]:
+        wanted, others = (self.cluster_name or "").lower(), set()
         for path in self.files:
             for job in read_jobs(path, self.zone, self.notes):
-                if self.patience is not None and job.start is None and job.end is None and job.eligible:
-                    job = job._replace(end=job.eligible + self.patience)
-                if not self.cluster_name or job.cluster.lower() in ("", self.cluster_name.lower()):
-                    yield job
+                cluster = job.cluster.lower()
+                if wanted and cluster not in ("", wanted):
+                    others.add(cluster)
+                else:
+                    cluster = cluster or wanted
+                    yield job if cluster == job.cluster else job._replace(cluster=cluster)
+        if others:
+            self.notes.warnings.append(
+                f"only cluster {wanted} is counted; the files also hold {listed(sorted(others))}"
+            )
 
     @cached_property
     def records(self) -> Records:
         """Files come with no account tree, unless a store is named too."""
         if self.files:
-            return RecordsInMemory(self.read_files(), self._jobs.tree() if self.store_url else None)
+            tree = self._jobs.tree() if self.store_url else None
+            return RecordsInMemory(self.read_files(), tree, self.patience)
         if self.cluster and (others := [name for name in self._jobs.clusters() if name != self.cluster]):
             shown = listed(name or "(unnamed)" for name in others)
             self.notes.warnings.append(

@@ -1,5 +1,6 @@
 """The kinds of value that the configuration and the policy share."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from fractions import Fraction as Ratio
@@ -11,11 +12,16 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 
 from fairsteer.model.times import parse_date, parse_duration, parse_zone
+
+LONGEST_NAME = 200
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 class Section(BaseModel):
@@ -37,6 +43,15 @@ class Section(BaseModel):
             return {} if data is None else data
         return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _whole_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """Pydantic would read 10.000 as ten."""
+        is_whole = cls.model_fields[info.field_name or ""].annotation is int
+        if is_whole and isinstance(value, str) and _THOUSANDS.fullmatch(value):
+            raise ValueError("write a whole number, with no point or comma")
+        return value
+
 
 def written(text: str) -> Any:
     """A default that is written, and shown in the reference, as a person would write it."""
@@ -47,24 +62,41 @@ def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(str(value)))
 
 
-def _fraction(text: str) -> float:
+def _fraction(value: Any) -> float:
+    if value == "1":
+        raise ValueError("this could mean 1% or 100%; write one of those")
+    text = str(value)
     try:
-        value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        part = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
-        value = -1
-    if not 0 <= value <= 1:
-        raise ValueError("write a percentage from 0% to 100%, with the sign, such as 4%")
-    return value
+        part = -1
+    if not 0 <= part <= 1:
+        raise ValueError("write a percentage from 0% to 100%, with the sign, such as 4% or 2.5%")
+    return part
 
 
 def _weight(text: str) -> float:
-    top, _, bottom = text.removesuffix("%").partition("/")
+    top, slash, bottom = text.removesuffix("%").partition("/")
     try:
-        value = float(Ratio(int(top), int(bottom))) if bottom else float(top)
+        value = float(Ratio(int(top), int(bottom))) if slash else float(top)
     except (ValueError, ZeroDivisionError, OverflowError):
         raise ValueError("write a number such as 34, 2.5 or 1/7, with no commas or units") from None
     if not 0 <= value <= 1e15:
         raise ValueError("write a number that is 0 or more, and at most 1e15")
+    return value
+
+
+def _no_percentage(value: Any) -> Any:
+    """Among relative weights 34% is as good as 34. Elsewhere it is a hundred times too much."""
+    if isinstance(value, str) and value.endswith("%"):
+        raise ValueError("this is not a percentage; write a plain number, such as 2, 0.5 or 1/7")
+    return value
+
+
+def _no_thousands_point(value: Any) -> Any:
+    if isinstance(value, str) and _THOUSANDS.fullmatch(value):
+        whole = value.replace(".", "")
+        raise ValueError(f"the point could mark thousands; write {whole}, or {value}0 for a fraction")
     return value
 
 
@@ -91,13 +123,17 @@ Duration = Annotated[
     _shown_as("duration", "string"),
 ]
 PositiveDuration = Annotated[Duration, Field(gt=0), _shown_as("duration", "string")]
-Fraction = Annotated[float, _from_text(_fraction), _shown_as("percentage", "string", "number")]
+Fraction = Annotated[float, BeforeValidator(_fraction), _shown_as("percentage", "string", "number")]
 Weight = Annotated[float, _from_text(_weight), _shown_as("number", "number", "string")]
+Factor = Annotated[Weight, BeforeValidator(_no_percentage)]
+Amount = Annotated[Factor, BeforeValidator(_no_thousands_point)]
 Weights = Annotated[
-    tuple[Weight, ...], BeforeValidator(_one_or_more), _shown_as("number or list", "number", "array")
+    tuple[Annotated[Weight, BeforeValidator(_no_thousands_point)], ...],
+    BeforeValidator(_one_or_more),
+    _shown_as("number or list", "number", "string", "array"),
 ]
 Date = Annotated[datetime, _from_text(parse_date), _shown_as("date", "string")]
 ZoneName = Annotated[str, _from_text(lambda name: parse_zone(name).key)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names), _shown_as("list of names", "array", "string")]
 Version = Annotated[int, Field(ge=1, le=1)]

@@ -1,26 +1,23 @@
-"""Reads a YAML file into a pydantic model, with errors that name the line, the key and the value.
+"""Reads a YAML file into a pydantic model, with errors that name the line, the key and the value."""
 
-Every scalar is read as text and typed by the model, so an account named `no` or `007` stays what it is.
-"""
-
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from fairsteer.errors import InputError
+from fairsteer.settings.yamltree import MAX_BYTES, parse_tree
+from fairsteer.settings.yamltree import KeyPath as KeyPath
 from fairsteer.textfile import read_text
 
-MAX_BYTES = 1_000_000
-MAX_DEPTH = 30
-MAX_VALUES = 200_000
 _MOST_ERRORS = 10
 
-KeyPath = tuple[str | int, ...]
+_REWORD = re.compile("^(Input|String|Value)")
+
 Model = TypeVar("Model", bound=BaseModel)
 
 _EXPECTED = {
@@ -33,6 +30,11 @@ _EXPECTED = {
     "dict_type": "write `key: value` lines here",
     "model_type": "write `key: value` lines here",
     "tuple_type": "write a list, such as [a, b]",
+    "bool_type": "write true or false",
+    "int_from_float": "write a whole number",
+    "path_type": "write the name of one file",
+    "too_short": "it is empty; add at least one entry",
+    "string_too_short": "write a name here",
 }
 
 
@@ -74,17 +76,30 @@ class Document:
         if error["type"] == "missing":
             return f"{self.locate(keys)}: this key is missing; add it"
         if error["type"] == "extra_forbidden":
-            near = suggest(str(keys[-1]), _keys_of(model))
-            return f"{self.locate(keys)}: this key is not known here; {near or 'remove it'}"
-        fix = str(cause) if cause else _EXPECTED.get(error["type"], error["msg"].replace("Input", "it", 1))
+            fix = _unknown_key(str(keys[-1]), error["input"], _keys_of(model))
+            return f"{self.locate(keys)}: this key is not known here; {fix}"
+        fix = str(cause) if cause else _EXPECTED.get(error["type"], _REWORD.sub("it", error["msg"]))
         value = error["input"]
         shown = f"cannot use {value[:80]!r}: " if isinstance(value, str) else ""
         return f"{self.locate(keys)}: {shown}{fix}"
 
 
+def _unknown_key(key: str, value: Any, known: set[str]) -> str:
+    if key in known:
+        return "it belongs in another block, so check its indentation"
+    if value is None and re.match(r"\w+ *[:= ]", key):
+        return "write `key: value`, with a colon and a space"
+    if near := suggest(key, known):
+        return near
+    if value is None:
+        return "if it belongs to the value before it, put the list in [brackets]"
+    return "check its spelling and indentation, or remove it"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
-    near = get_close_matches(word.lower(), [name for name in known if name != word], n=1)
-    return f"did you mean {near[0]!r}?" if near else ""
+    names = {name.lower(): name for name in known if name != word}
+    near = get_close_matches(word[:200].lower(), names, n=1)
+    return f"did you mean {names[near[0]]!r}?" if near else ""
 
 
 def _keys_of(model: type[BaseModel]) -> set[str]:
@@ -92,68 +107,9 @@ def _keys_of(model: type[BaseModel]) -> set[str]:
     return {key for part in [schema, *schema.get("$defs", {}).values()] for key in part.get("properties", ())}
 
 
-class _Loader(yaml.SafeLoader):
-    """Stops at the depth limit while parsing, before Python's own recursion limit does."""
-
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            problem = f"it is nested more than {MAX_DEPTH} levels deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-
 def read_yaml(path: Path) -> Document:
     return parse_yaml(read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " "), path)
 
 
 def parse_yaml(text: str, path: Path) -> Document:
-    try:
-        root = yaml.compose(text, _Loader)
-    except yaml.YAMLError as error:
-        raise InputError(_syntax_message(path, text, error)) from None
-    if not isinstance(root, yaml.MappingNode):
-        raise InputError(f"{path}: expected `key: value` lines, such as `version: 1`, but found none")
-    document = Document(path)
-    document.data = _plain(root, (), document)
-    return document
-
-
-def _syntax_message(path: Path, text: str, error: yaml.YAMLError) -> str:
-    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        return f"{path}: this is not YAML ({str(error).splitlines()[0]}); save it as plain text"
-    lines = text.splitlines()
-    number = min(error.problem_mark.line, len(lines) - 1)
-    fix = "check the indentation, brackets and quotes here and on the line before"
-    if "\t" in lines[number]:
-        fix = "use spaces, not tabs"
-    elif "alias" in f"{error.context} {error.problem}":
-        fix = 'put a pattern that starts with * in quotes, as in "*-ai"'
-    return f"{path}, line {number + 1}: not valid YAML ({error.problem}); {fix}"
-
-
-def _plain(node: yaml.Node, keys: KeyPath, document: Document) -> Any:
-    document.lines.setdefault(keys, node.start_mark.line + 1)
-    if len(keys) > MAX_DEPTH or len(document.lines) > MAX_VALUES:
-        raise InputError(
-            f"{document.path}: over {MAX_VALUES:,} values or {MAX_DEPTH} levels; use fewer aliases"
-        )
-    if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, (*keys, index), document) for index, item in enumerate(node.value)]
-    if not isinstance(node, yaml.MappingNode):
-        return None if node.tag.endswith(":null") else node.value.strip()
-    mapping: dict[str, Any] = {}
-    for key, value in node.value:
-        where = f"{document.path}, line {key.start_mark.line + 1}"
-        if not isinstance(key, yaml.ScalarNode):
-            raise InputError(f"{where}: a key must be a single word or phrase")
-        if key.value in mapping:
-            first = document.lines[(*keys, key.value)]
-            raise InputError(f"{where}: {key.value!r} is already given on line {first}; keep one of them")
-        document.lines[(*keys, key.value)] = key.start_mark.line + 1
-        mapping[key.value] = _plain(value, (*keys, key.value), document)
-    return mapping
+    return Document(path, *parse_tree(text, path))
