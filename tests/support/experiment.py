@@ -1,4 +1,4 @@
-"""The experiment: three domains with standing queues and a target of 60/30/10, in shadow mode, then enforced."""
+"""Three domains with standing queues and a target of 60/30/10: in shadow mode, then enforced."""
 
 import time
 from dataclasses import dataclass
@@ -24,13 +24,13 @@ class Phase:
         return f"shares {shares}, MAE {self.mae:.2f}, busy {self.busy:.1f}%"
 
 
-def experiment(slurm, folder, lever, accounts, shadow_seconds, enforce_seconds, **config):
+def experiment(slurm, folder, lever, accounts, shadow_seconds, enforce_seconds, refresh=True, **config):
     """Returns both phases and the configuration, with fairsteer's settings still in force."""
     options = {
         account: submit_options(lever, name) for name, listed in accounts.items() for account in listed
     }
     depth = 2 * slurm.gpus * len(accounts) // len(options)
-    with StandingQueue(slurm, list(options), depth, sbatch_args=options) as queue:
+    with StandingQueue(slurm, list(options), depth, sbatch_args=options, refresh=refresh) as queue:
         queue.wait(10)
         phases = []
         for mode, seconds in (("shadow", shadow_seconds), ("enforce", enforce_seconds)):

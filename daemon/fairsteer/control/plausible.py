@@ -1,10 +1,13 @@
-"""Reasons not to trust what the scheduler has just said. Nothing is written while there is one."""
+"""Reasons not to trust what the scheduler has just said."""
 
 from collections.abc import Iterable
 
 from fairsteer.control.deviation import Book
 from fairsteer.control.queue import Queue
-from fairsteer.model.cluster import Standing
+from fairsteer.model.cluster import Snapshot, Standing
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.jobs import RESERVATION
+from fairsteer.model.text import listed
 from fairsteer.model.times import MINUTE, iso, show_duration
 from fairsteer.settings.config import Guards
 
@@ -13,6 +16,7 @@ _SLACK = 5 * MINUTE
 
 
 def doubts(queue: Queue, book: Book, guards: Guards, last_cycle: int | None) -> Iterable[str]:
+    """Nothing is written while there is one."""
     snapshot, now = queue.snapshot, queue.snapshot.taken
     if not snapshot.accounts:
         yield "the scheduler lists no accounts"
@@ -35,3 +39,15 @@ def doubts(queue: Queue, book: Book, guards: Guards, last_cycle: int | None) -> 
     installed = sum(queue.meter.amount(node.size._replace(shards=0.0)) for node in snapshot.nodes)
     if queue.meter.resource == "gpu" and open_amount > 2 * installed > 0:
         yield f"accounting has {open_amount:,.0f} GPUs in use, of {installed:,.0f} that exist"
+
+
+def ghosts(snapshot: Snapshot, book: Book) -> Iterable[Finding]:
+    """Jobs that accounting shows as running although the scheduler no longer has them."""
+    queued, settled = {job.job_id for job in snapshot.queue}, snapshot.taken - _SLACK
+    running = (j for j in book.runs.jobs if j.start and j.start < settled and j.end is None)
+    ids = sorted(job.job_id for job in running if job.job_id not in queued and job.state != RESERVATION)
+    if ids and not snapshot.accounting_backlog:
+        message = f"accounting shows job {listed(ids)} as running, but the queue does not have it"
+        yield Finding(
+            Level.WARNING, "runaway", message, "`sacctmgr show runawayjobs` offers to close such jobs"
+        )

@@ -39,15 +39,22 @@ def reconcile(
                 result.holdings[change.knob] = holding._replace(written=change.new, yielded=False)
         else:
             result.settled[entry.id] = Status.FAILED
+    all_reset = _partitions_all_reset(result.holdings, snapshot)
     for knob, holding in list(result.holdings.items()):
         if knob.kind == Kind.JOB and knob.name not in queued:
             del result.holdings[knob]
         elif knob in snapshot.values and knob not in unsure:
-            _compare(holding, snapshot, result)
+            _compare(holding, snapshot, all_reset, result)
     return result
 
 
-def _compare(holding: Holding, snapshot: Snapshot, result: Reconciled) -> None:
+def _partitions_all_reset(holdings: Mapping[Knob, Holding], snapshot: Snapshot) -> bool:
+    """A SIGHUP to slurmctld before 23.11 leaves no other trace than several partitions going back at once."""
+    held = [h for h in holdings.values() if h.knob.kind == Kind.PARTITION and h.written != h.original]
+    return len(held) > 1 and all(snapshot.values.get(h.knob) == h.original for h in held)
+
+
+def _compare(holding: Holding, snapshot: Snapshot, all_reset: bool, result: Reconciled) -> None:
     knob, now = holding.knob, snapshot.values[holding.knob]
     seen = Change(knob, holding.written, now, holding.lever, "", "")
     if holding.yielded:
@@ -57,7 +64,7 @@ def _compare(holding: Holding, snapshot: Snapshot, result: Reconciled) -> None:
             del result.holdings[knob]
         else:
             result.holdings[knob] = holding._replace(loaded=snapshot.loaded)
-    elif knob.kind == Kind.PARTITION and snapshot.loaded != holding.loaded:
+    elif knob.kind == Kind.PARTITION and (all_reset or snapshot.loaded != holding.loaded):
         del result.holdings[knob]
         result.notices.append((RESET, seen._replace(reason="the scheduler read its configuration again")))
     else:

@@ -28,7 +28,7 @@ class QueuedJob(NamedTuple):
     job_id: str
     """The id under which accounting keeps it."""
     handle: str
-    """The name of its job knob: the array's id for every task of an array, else `job_id`."""
+    """The name of its job knob: the id of its array or heterogeneous job, else `job_id`."""
     account: str
     user: str
     partition: str

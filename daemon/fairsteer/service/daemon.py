@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC
 from queue import SimpleQueue
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -17,6 +17,7 @@ from fairsteer.model.findings import Finding
 from fairsteer.model.text import printable
 from fairsteer.model.times import show_duration
 from fairsteer.service.connect import open_steering
+from fairsteer.service.polling import Interrupted
 from fairsteer.settings.config import Config
 
 log = logging.getLogger("fairsteer")
@@ -59,10 +60,12 @@ class Daemon:
             IntervalTrigger(seconds=self._steering.config.cycle, timezone=UTC),
             id="cycle",
             replace_existing=True,
-            next_run_time=datetime.now(UTC),
             coalesce=True,
             misfire_grace_time=None,
         )
+        timer.add_job(
+            self._cycle, misfire_grace_time=None
+        )  # One at once, or as soon as the present one ends.
 
     def _announce(self, event: str) -> None:
         steering, config = self._steering, self._steering.config
@@ -93,6 +96,8 @@ class Daemon:
         try:
             self.last, _ = steering.cycle(lambda: self._stopping.is_set() or self._steering is not steering)
             self._tell(self.last)
+        except Interrupted:
+            return
         except Exception:
             self.last = None
             log.exception("the cycle failed through a fault in fairsteer; the next one will try again")

@@ -1,6 +1,6 @@
 """Keeps the store's copy of accounting up to date. Any poll can be repeated or cut short."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from fairsteer.model.cluster import Snapshot, Standing
@@ -10,8 +10,13 @@ from fairsteer.schedulers.base import Scheduler
 from fairsteer.settings.config import Polling
 from fairsteer.store.jobs import JobStore
 
+STOPPING = "fairsteer was told to stop or reload"
 LOST = "LOST"
 """The state of a record that accounting dropped while it was open."""
+
+
+class Interrupted(Exception):
+    """A long read was cut short. The next poll goes on from where it got to."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Poller:
     scheduler: Scheduler
     store: JobStore
     settings: Polling
+    stopping: Callable[[], bool] = lambda: False
 
     def poll(self, snapshot: Snapshot, earliest: int, blocked: frozenset[str] = frozenset()) -> None:
         """Reads up to the snapshot's moment, and back to `earliest` if that has not been read yet.
@@ -51,6 +57,8 @@ class Poller:
             self.store.save(rest, fresh=True, **({"rescanned_at": now} if rescan else {}))
 
     def _read(self, start: int, end: int, blocked: frozenset[str]) -> list[Job]:
+        if self.stopping():
+            raise Interrupted(STOPPING)
         return _marked(self.scheduler.jobs_between(start, end), blocked)
 
     def _vanished(self, snapshot: Snapshot, seen: set[JobKey], blocked: frozenset[str]) -> Iterable[Job]:

@@ -11,7 +11,7 @@ from fairsteer.control.levers.base import Ground, Lever
 from fairsteer.control.levers.choose import build_levers, check_policy, hard_ceilings, reach_of
 from fairsteer.control.meter import Meter
 from fairsteer.control.planner import make_plan
-from fairsteer.control.plausible import doubts
+from fairsteer.control.plausible import doubts, ghosts
 from fairsteer.control.queue import Queue
 from fairsteer.control.runs import AsOf
 from fairsteer.control.steer import Situation, steer
@@ -29,7 +29,7 @@ from fairsteer.policy.timeline import Decision, Term, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.outlook import Lookout
-from fairsteer.service.polling import Poller
+from fairsteer.service.polling import STOPPING, Poller
 from fairsteer.service.verdict import Assessment, concluded, foreseen
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
@@ -41,7 +41,6 @@ class Steering:
     ) -> None:
         self.config, self.decision, self.scheduler, self.store = config, decision, scheduler, store
         self.writer = Writer(scheduler, store, clock, actor)
-        self._poller = Poller(scheduler, store.jobs, config.cluster.polling)
         self._lookout = Lookout(store, config.controller)
 
     def preview(self) -> Assessment:
@@ -53,7 +52,7 @@ class Steering:
         """A failure is the cycle's outcome, not an exception."""
         try:
             with self.store.exclusive():
-                assessment = self._assess(record=True)
+                assessment = self._assess(record=True, stopping=stopping)
                 cycle = foreseen(assessment, self.config.mode)
                 cycle = self.store.cycles.add(cycle, assessment.positions, assessment.plan.changes)
                 if not assessment.will_write(self.config.mode):
@@ -77,7 +76,7 @@ class Steering:
 
     def _objection(self, snapshot: Snapshot, stopping: Callable[[], bool]) -> str:
         if stopping():
-            return "fairsteer is stopping"
+            return STOPPING
         if self.store.jobs.marks().paused:
             return "writing was paused"
         return self._staleness(snapshot)
@@ -87,7 +86,7 @@ class Steering:
         too_old = abs(age) > self.config.guards.max_data_age
         return f"the view of the cluster is {show_duration(abs(age))} old" if too_old else ""
 
-    def _assess(self, record: bool) -> Assessment:
+    def _assess(self, record: bool, stopping: Callable[[], bool] = lambda: False) -> Assessment:
         store, config = self.store, self.config
         snapshot = self.scheduler.snapshot()
         now = snapshot.taken
@@ -100,14 +99,15 @@ class Steering:
         at_site_limit = (
             j for j in snapshot.queue if j.standing == Standing.CAPPED and not queue.wants_room(j)
         )
-        self._poller.poll(snapshot, _earliest(timeline, term), frozenset(job.job_id for job in at_site_limit))
+        poller = Poller(self.scheduler, store.jobs, config.cluster.polling, stopping)
+        poller.poll(snapshot, _earliest(timeline, term), frozenset(job.job_id for job in at_site_limit))
 
         books = Books(store.jobs, timeline, AsOf(now), store.policies.fixed_targets)
         book = books.book(term.policy, term.span)
         last = store.cycles.last(measured=True)
         distrust = [*doubts(queue, book, config.guards, last.at if last else None)]
         targets = books.targets(term)
-        if record and not distrust and (last is None or not last.healthy or _is_new(term, last)):
+        if record and not distrust:
             store.policies.fix_targets(term, targets)
         habits = Habits(book.runs, term.span)
         deviation = judge(book, term.span, shares_of(targets), habits)
@@ -119,6 +119,7 @@ class Steering:
         positions = steer(situation, config.controller)
 
         levers, findings = examine(config, self.scheduler, ground, ceilings)
+        findings += ghosts(snapshot, book)
         plan = make_plan(levers, positions, ground, config.guards)
         distrust += filter(None, [self._staleness(snapshot)])
         paused = store.jobs.marks().paused
@@ -161,10 +162,6 @@ def examine(
     ]
     barred = {finding.lever for finding in findings if finding.blocks}
     return [lever for lever in levers if not barred & {None, lever.name}], findings
-
-
-def _is_new(term: Term, last: Cycle) -> bool:
-    return (last.digest, last.period_start) != (term.digest, term.span.start)
 
 
 def _earliest(timeline: Timeline, term: Term) -> int:

@@ -141,10 +141,10 @@ class Controller(Section):
 
     strategy: Literal["steer", "paper"] = "steer"
     """`steer` works toward the period's totals. `paper` allocates window by window."""
-    hysteresis: Fraction = written("1%")
+    hysteresis: Fraction = written("2%")
     """How much more in need a domain must be to overtake another."""
-    starvation: PositiveDuration = written("2d")
-    """A domain goes first once it has waited this long while others' later jobs started."""
+    starvation: PositiveDuration = written("7d")
+    """A domain goes first once the same job has been its oldest waiting one for this long."""
     window: PositiveDuration = written("4h")
     """The length of a usage window."""
     cap_k: float | None = Field(default=None, ge=1, le=2)

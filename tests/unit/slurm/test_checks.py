@@ -199,7 +199,7 @@ def test_private_data():
 
 def test_a_name_that_no_write_would_take():
     lever = {"fairshare": [Knob(Kind.ACCOUNT, "a b", Field.FAIRSHARE)]}
-    assert problems(lever) == {("unsafe-name", "fairshare"): WARNING}
+    assert problems(lever) == {("unsafe-name", "fairshare"): NO_EFFECT}
 
 
 def test_qos_that_other_clusters_share():
@@ -285,7 +285,7 @@ def test_our_own_cap_on_a_qos_overrides_only_what_is_below_it():
     qos = [Qos("part", gpu_cap=64), Qos("normal", gpu_cap=8, flags=words("OverPartQOS"))]
     assert problems(QOS_CAPS, qos=qos, partitions=[replace(GPU, qos="part")]) == {}
     values = {Knob(Kind.ACCOUNT, "bio", Field.GPU_CAP): 4}
-    assert problems(QOS_CAPS, values=values) == on_caps("cap-lifts-limit", WARNING)
+    assert problems(QOS_CAPS, values=values) == on_caps("cap-lifts-limit", HARM)
     assert problems(CAPS, values=values) == {}
 
 

@@ -75,7 +75,7 @@ class GpuCaps(Lever):
         bound = (
             job.size.gpus
             for job in queue.snapshot.queue
-            if job.standing != Standing.RUNNING
+            if job.standing in (Standing.READY, Standing.CAPPED)
             if (job.qos == knob.name if knob.kind == Kind.QOS else queue.matcher.index(job.account) == index)
         )
         limit = max(limit, math.ceil(max(bound, default=0)), 1)

@@ -81,9 +81,9 @@ def _names(case: Case) -> Iterator[Finding]:
     for lever, knobs in case.reach.knobs.items():
         if odd := [repr(knob.name) for knob in knobs if name_problem(knob)]:
             yield Finding(
-                Level.WARNING,
+                Level.NO_EFFECT,
                 "unsafe-name",
-                f"fairsteer will refuse to change {listed(odd)}: in a command, that name could reach more.",
+                f"fairsteer refuses to change {listed(odd)}: in a command, that name could reach more.",
                 "Leave it out of the policy, or give it a name of only letters, digits and _ . @ : + -",
                 lever,
             )

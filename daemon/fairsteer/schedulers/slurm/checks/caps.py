@@ -165,7 +165,7 @@ def _site_caps_overridden(case: Case) -> Iterator[Finding]:
     } - case.names(GPU_CAPS, Kind.ACCOUNT)
     if ours and limited:
         yield Finding(
-            Level.WARNING,
+            Level.HARM,
             "cap-lifts-limit",
             f"While QOS {listed(ours)} has a cap, Slurm ignores the site's GPU limit on account "
             f"{listed(limited)} for jobs of that QOS.",

@@ -1,0 +1,179 @@
+"""The same behaviour on SQLite and on a real PostgreSQL."""
+
+import itertools
+import threading
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fairsteer.actuation.restore import release, rollback
+from fairsteer.errors import StoreError
+from fairsteer.model.jobs import Job, Size
+from fairsteer.model.times import DAY, Span
+from fairsteer.reports.books import RecordsInMemory
+from fairsteer.store.database import Database
+from fairsteer.store.jobs import JobStore
+from fairsteer.store.store import Store
+from fairsteer.store.tables import metadata
+from support import cli
+from support.stage import START, Stage, decision, priority, steering
+
+ALL = Span(0, 2**40)
+TRACE = 'job_id,user,account,submit,runtime,timelimit,gpus\n1,u,"a\'; DROP TABLE jobs; --",2026-01-05T00:00Z,3600,7200,2\n'
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def url(request, tmp_path):
+    return (
+        f"sqlite:///{tmp_path}/s.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    )
+
+
+@pytest.fixture
+def database(url):
+    opened = Database.open(url, create=True, durable=False)
+    yield opened
+    opened.close()
+
+
+def rows(database, query):
+    with database.reading() as connection:
+        return [tuple(row) for row in connection.exec_driver_sql(query)]
+
+
+def test_the_migrations_make_the_tables_that_the_code_uses(database):
+    with database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+names = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=6)
+moments = st.none() | st.integers(START, START + 50)
+sightings = st.builds(
+    lambda **fields: Job("", **fields),
+    job_id=st.sampled_from("123"),
+    submit=st.sampled_from([START, START + 1]),
+    account=names,
+    user=names,
+    start=moments,
+    end=moments,
+    elapsed=st.floats(0, 1e7),
+    timelimit=st.none() | st.floats(1, 1e7),
+    size=st.builds(
+        lambda **fields: Size(**fields), gpus=st.floats(0, 1e4), gpu_types=st.sampled_from(["", "a100=1"])
+    ),
+)
+clusters = map(str, itertools.count())
+
+
+@settings(max_examples=60, suppress_health_check=list(HealthCheck))
+@given(st.lists(sightings, max_size=12))
+def test_importing_twice_changes_nothing_and_agrees_with_reading_the_file(database, jobs):
+    store = JobStore(database, next(clusters))
+    jobs = [job._replace(cluster=store.cluster) for job in jobs]
+    expected = {job.key: job for job in RecordsInMemory(jobs).jobs}
+
+    assert store.save(jobs) == len(expected)
+    assert store.save(jobs) == 0
+    assert {job.key: job for job in store.overlapping(ALL)} == expected
+
+
+def test_an_older_dump_does_not_reopen_a_job_but_a_poll_does(database):
+    store, running = JobStore(database, "c"), Job("c", "1", START, "a", start=START, elapsed=5)
+    ended = running._replace(end=START + 9, elapsed=9)
+    store.save([ended])
+    assert (store.save([running]), store.overlapping(ALL)) == (0, [ended])
+    assert (store.save([running], fresh=True), store.overlapping(ALL)) == (1, [running])
+
+
+def test_import_makes_the_store_and_keeps_text_as_text(url, tmp_path):
+    (tmp_path / "t.csv").write_text(TRACE)
+    assert "no store is there yet" in cli.refusal("usage", "--store", url)
+    assert [cli.data("import", tmp_path / "t.csv", "--store", url)["changed"] for _ in range(2)] == [1, 0]
+    assert cli.data("usage", "--store", url)["rows"] == [
+        {"name": "a'; drop table jobs; --", "jobs": 1, "hours": 2.0}
+    ]
+
+
+def test_an_import_with_a_bad_row_stores_nothing(url, database, tmp_path):
+    good = "".join(f"{n},u,a,2026-01-05T00:00Z,60,60,1\n" for n in range(2, 5000))
+    (tmp_path / "t.csv").write_text(f"{TRACE}{good}x,u,a,2026-01-05T00:00Z,long,60,1\n")
+    assert "line 5001" in cli.refusal("import", tmp_path / "t.csv", "--store", url)
+    assert rows(database, "SELECT count(*) FROM jobs") == [(0,)]
+
+
+def test_cycles_policies_windows_and_the_journal_are_kept(database, url):
+    stage, store = Stage(), Store(database, "c")
+    for name in ("ai", "mat", "bio"):
+        stage.ran(name, 10, hours=10)
+        stage.waits(name)
+    daemon = steering(stage, store)
+    daemon.cycle()
+    stage.now += 7 * DAY
+    stage.ran("ai", 5)
+    later = steering(stage, store, policy=decision({"all": {"share": 1, "accounts": ["*"]}}))
+    later.cycle()
+
+    first = "SELECT domain, round(100 * deviation) FROM deviations WHERE cycle_id = 1 ORDER BY domain"
+    assert rows(database, first) == [("ai", -27), ("bio", 23), ("mat", 3)]
+    assert rows(database, "SELECT domain, delivered_hours FROM latest_shares") == [("all", 5)]
+    assert rows(database, "SELECT sum(hours) FROM usage_windows") == [(305,)]
+    periods = cli.data("report", "--store", url)["periods"]
+    assert [[domain["name"] for domain in period["domains"]] for period in periods] == [
+        ["ai", "mat", "bio"],
+        ["all"],
+    ]
+    rollback(later.writer, None, None)
+    assert stage.values[priority("bio")] == 333
+    release(later.writer)
+    assert stage.values[priority("bio")] is None
+
+
+def test_one_writer_at_a_time(database, url):
+    other = Database.open(url)
+    with (
+        database.exclusive("c"),
+        pytest.raises(StoreError, match="another fairsteer"),
+        other.exclusive("c", 0.2),
+    ):
+        pytest.fail("both held the lock")
+    with other.exclusive("c", 5):
+        other.close()
+
+
+def test_two_programs_can_make_the_store_at_once(url):
+    made = []
+    threads = [
+        threading.Thread(target=lambda: made.append(Database.open(url, create=True))) for _ in range(3)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert [rows(database, "SELECT count(*) FROM alembic_version") for database in made] == [[(1,)]] * 3
+
+
+def test_a_newer_store_and_a_foreign_database_are_refused(database, url):
+    with database.transaction() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    assert "newer than this fairsteer" in cli.run("usage", "--store", url).err
+    with database.transaction() as connection:
+        connection.exec_driver_sql("DROP TABLE alembic_version")
+    assert "another program's tables" in cli.refusal("usage", "--store", url)
+
+
+@pytest.mark.postgres
+def test_a_wrong_password_fails_without_showing_it(postgres_url):
+    user, _, rest = postgres_url.rpartition("@")
+    result = cli.run("usage", "--store", f"{user.rpartition(':')[0]}:hunter2@{rest}")
+    assert (result.code, "hunter2" in result.err) == (1, False)
+    assert "password authentication failed" in result.err
+
+
+def test_a_file_that_is_no_database_is_left_alone(tmp_path):
+    (tmp_path / "t.csv").write_text(TRACE)
+    result = cli.run("import", tmp_path / "t.csv", "--store", tmp_path / "t.csv")
+    assert (result.code, (tmp_path / "t.csv").read_text()) == (1, TRACE)
+    assert "not a database" in result.err

@@ -1,0 +1,249 @@
+"""Writing stays safe when the scheduler, the data or fairsteer itself fails."""
+
+import pytest
+
+from fairsteer.actuation import restore
+from fairsteer.errors import InputError, SchedulerError, StoreError
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.times import HOUR
+from fairsteer.store.journal import Journal
+from support.stage import DOMAINS, priority, steering
+
+AT_ONCE = {"max_step": "100%"}
+
+
+class Killed(BaseException):
+    pass
+
+
+def statuses(store):
+    return [entry.status for entry in store.journal.entries(action="steer")]
+
+
+def test_shadow_mode_records_the_plan_and_writes_nothing(contended, store):
+    cycle, _ = steering(contended, store, mode="shadow").cycle()
+    assert (cycle.outcome, contended.writes, store.journal.entries()) == ("planned", [], [])
+    with store.database.reading() as connection:
+        assert connection.exec_driver_sql("SELECT count(*) FROM plan_changes").scalar() == 3
+
+
+def test_a_preview_records_nothing(contended, store):
+    assert steering(contended, store).preview().plan.changes
+    assert (store.cycles.last(), store.policies.decisions(), contended.writes) == (None, [], [])
+
+
+def test_the_intent_and_the_original_are_stored_before_the_write(contended, store):
+    contended.values[priority("ai")] = 7
+    seen, write = [], contended.write
+
+    def watched(knobs, value):
+        seen.append((store.journal.open_entries()[0].change.new, store.journal.holdings()[knobs[0]].original))
+        write(knobs, value)
+
+    contended.write = watched
+    steering(contended, store, guards=AT_ONCE).cycle()
+    assert seen == [(1000, 7), (667, None), (333, None)]
+
+
+@pytest.mark.parametrize("then", ["cycle", "release"])
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize("step", range(25))
+def test_a_crash_at_any_step_loses_no_original(contended, store, monkeypatch, step, after, then):
+    contended.values[priority("mat")] = 7
+    before, countdown = dict(contended.values), iter(range(step, -99, -1))
+
+    def dying(function):
+        def call(*args, **kwargs):
+            now = next(countdown) == 0
+            result = None if now and not after else function(*args, **kwargs)
+            if now:
+                raise Killed
+            return result
+
+        return call
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        for owner, name in [(contended, "read"), (contended, "write"), (Journal, "record")]:
+            patch.setattr(owner, name, dying(getattr(owner, name)))
+        for _ in range(2):
+            steering(contended, store).cycle()
+
+    daemon = steering(contended, store)
+    if then == "cycle":
+        assert all(daemon.cycle()[0].healthy for _ in range(2))
+        assert [contended.values[priority(name)] for name in DOMAINS] == [1000, 667, 333]
+    assert restore.release(daemon.writer).complete
+    assert contended.values == before
+    assert (store.journal.holdings(), store.journal.open_entries()) == ({}, [])
+    applied = [(entry.change.knob, entry.change.new) for entry in store.journal.entries(status="applied")]
+    assert applied == contended.writes
+
+
+def test_a_write_that_claims_success_but_does_not_take_is_a_failure(contended, store):
+    contended.write = lambda knobs, value: None
+    daemon = steering(contended, store, guards=AT_ONCE)
+    cycle, _ = daemon.cycle()
+    assert (cycle.outcome, statuses(store)) == ("failed", ["unconfirmed"])
+    assert "it reads back as unset" in cycle.verdict
+    daemon.cycle()
+    assert statuses(store) == ["failed", "unconfirmed"]
+
+
+def test_a_write_that_times_out_and_lands_later_is_still_undone(contended, store):
+    before = dict(contended.values)
+
+    def hangs(knobs, value):
+        raise SchedulerError("no answer")
+
+    contended.write = hangs
+    daemon = steering(contended, store, guards=AT_ONCE)
+    daemon.cycle()
+    del contended.write
+    contended.values[priority("ai")] = 1000
+
+    assert restore.release(daemon.writer).complete
+    assert (contended.values, statuses(store)) == (before, ["applied"])
+
+
+def test_an_edit_between_planning_and_writing_is_not_overwritten(contended, store):
+    def edits(snapshot, reach):
+        contended.values[priority("mat")] = 5
+        return []
+
+    contended.inspect = edits
+    steering(contended, store, guards=AT_ONCE).cycle()
+    assert (contended.values[priority("mat")], statuses(store)) == (5, ["applied", "skipped", "applied"])
+
+
+def test_nothing_is_written_when_the_intent_cannot_be_stored(contended, store, monkeypatch):
+    def full(self, connection, entries):
+        raise StoreError("disk full")
+
+    monkeypatch.setattr(Journal, "_add", full)
+    cycle, _ = steering(contended, store).cycle()
+    assert (cycle.verdict, contended.writes, store.journal.holdings()) == ("failed: disk full", [], {})
+
+
+def lagging(stage):
+    stage.backlog = 501
+
+
+def all_down(stage):
+    stage.nodes = [node._replace(up=False) for node in stage.nodes]
+
+
+def hidden_jobs(stage):
+    stage.now += HOUR
+    stage.records.clear()
+
+
+def slow(stage):
+    def inspect(snapshot, reach):
+        stage.now += HOUR
+        return []
+
+    stage.inspect = inspect
+
+
+def clock_behind(stage):
+    stage.now -= HOUR
+
+
+def doubled(stage):
+    for _ in range(3):
+        stage.runs("ai", 99, since=600)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        (lagging, "501 records have not reached accounting"),
+        (all_down, "no node in scope is up"),
+        (hidden_jobs, "accounting lacks 3 of 3 running jobs"),
+        (slow, "the view of the cluster is 1h old"),
+        (clock_behind, "clock is behind"),
+        (doubled, "of 100 that exist"),
+        (lambda stage: stage.accounts.clear(), "lists no accounts"),
+    ],
+)
+def test_nothing_is_written_on_stale_or_implausible_data(contended, store, fault, said):
+    fault(contended)
+    cycle, _ = steering(contended, store, ["account_priority", "job_site_factor"]).cycle()
+    assert (cycle.outcome, contended.writes) == ("withheld", [])
+    assert said in cycle.verdict
+
+
+def test_a_pause_takes_hold_between_two_writes(contended, store):
+    daemon, write = steering(contended, store, guards=AT_ONCE), contended.write
+
+    def then_pause(knobs, value):
+        write(knobs, value)
+        store.journal.set_paused("now", daemon.writer.entry("pause", "noted"))
+
+    contended.write = then_pause
+    daemon.cycle()
+    assert len(contended.writes) == 1
+
+
+@pytest.mark.parametrize("how", ["removed", "barred"])
+def test_a_lever_that_is_no_longer_usable_hands_its_values_back(contended, store, how):
+    before = dict(contended.values)
+    steering(contended, store).cycle()
+    if how == "barred":
+        contended.findings = [Finding(Level.HARM, "preemption", "it could kill", lever="account_priority")]
+    steering(contended, store, [] if how == "removed" else ["account_priority"]).cycle()
+    assert (contended.values, store.journal.holdings()) == (before, {})
+
+
+def test_a_hand_edit_is_kept_until_it_is_retaken_and_then_is_the_original(contended, store):
+    daemon = steering(contended, store, guards=AT_ONCE)
+    daemon.cycle()
+    contended.values[priority("ai")] = None
+    daemon.cycle()
+    contended.values[priority("ai")] = 5
+    daemon.cycle()
+    assert contended.values[priority("ai")] == 5
+
+    assert restore.resume(daemon.writer, retake=True) == [priority("ai")]
+    daemon.cycle()
+    assert contended.values[priority("ai")] == 1000
+    restore.release(daemon.writer)
+    assert contended.values[priority("ai")] == 5
+
+
+def test_partitions_that_all_go_back_at_once_are_set_again(contended, store):
+    knobs = [Knob(Kind.PARTITION, name, Field.PRIORITY) for name in DOMAINS]
+    levers = {"partition_priority": {"partitions": {name: name for name in DOMAINS}}}
+    daemon = steering(contended, store, levers, guards=AT_ONCE)
+    daemon.cycle()
+    contended.values |= dict.fromkeys(knobs, 1)
+    daemon.cycle()
+    assert [contended.values[knob] for knob in knobs] == [1000, 667, 333]
+
+
+def test_an_account_that_is_missing_for_a_while_keeps_its_original(contended, store):
+    contended.values[priority("ai")] = 7
+    daemon = steering(contended, store, guards=AT_ONCE)
+    daemon.cycle()
+    del contended.values[priority("ai")]
+    daemon.cycle()
+    contended.values[priority("ai")] = 1000
+    restore.release(daemon.writer)
+    assert contended.values[priority("ai")] == 7
+
+
+def test_rollback_undoes_one_change_only_while_it_is_the_latest(contended, store):
+    daemon = steering(contended, store)
+    first = daemon.cycle()[1].entries[0]
+    second = daemon.cycle()[1].entries[0]
+    assert first.change.knob == second.change.knob == priority("ai")
+
+    assert "undo the later change first" in restore.rollback(daemon.writer, first.id, None).left[0]
+    restore.rollback(daemon.writer, second.id, None, dry_run=True)
+    assert contended.values[priority("ai")] == 1000
+    for entry in (second, first):
+        restore.rollback(daemon.writer, entry.id, None)
+    assert [contended.values[priority(name)] for name in DOMAINS] == [None, 667, 333]
+    with pytest.raises(InputError, match="change 999 was not applied"):
+        restore.rollback(daemon.writer, 999, None)

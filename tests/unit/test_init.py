@@ -1,0 +1,53 @@
+"""`init` from a dump, and `doctor` where there is no cluster."""
+
+import yaml
+
+from support import cli
+
+HEADER = "JobID|Cluster|User|Account|Submit|Start|End|Elapsed|State|AllocTRES\n"
+
+
+def dump(folder, gpus_by_account, cluster="heron"):
+    times = "2026-03-02T08:00:00|2026-03-02T08:00:00|2026-03-02T09:00:00|01:00:00|COMPLETED"
+    rows = [
+        f"{n}|{cluster}|u|{account}|{times}|cpu=4,gres/gpu={gpus}\n"
+        for n, (account, gpus) in enumerate(gpus_by_account.items(), 1)
+    ]
+    (folder / f"{cluster}.sacct").write_text(HEADER + "".join(rows))
+    return folder / f"{cluster}.sacct"
+
+
+def test_a_starter_policy_covers_every_account_whatever_its_name(tmp_path):
+    file = dump(tmp_path, {"astro": 50, "no": 20, "007": 10, "null": 10, "a: {b": 5, "unassigned": 5})
+
+    made = cli.data("init", file, "--dir", tmp_path)
+
+    (period,) = cli.data("report", file, "--policy", made["policy"])["periods"]
+    shares = {domain["name"]: domain["target_share"] for domain in period["domains"]}
+    assert shares == {"astro": 0.5, "no": 0.2, "007": 0.1, "null": 0.1, "other": 0.1}
+    assert period["mae"] < 1e-9
+    cli.text("import", file, "--config", made["config"])
+    assert cli.data("usage", "--config", made["config"])["hours"] == 100
+
+
+def test_a_dump_without_gpus_shares_cpus(tmp_path):
+    result = cli.run("init", dump(tmp_path, {"astro": 0}), "--dir", tmp_path)
+    assert "no GPUs were found" in result.err
+    assert yaml.safe_load((tmp_path / "policy.yaml").read_text())["resource"] == "cpu"
+
+
+def test_several_clusters_need_a_choice_and_leave_no_files(tmp_path):
+    files, folder = [dump(tmp_path, {name: 1}, name) for name in ("heron", "ibis")], tmp_path / "new"
+    assert "heron, ibis; choose one with --cluster" in cli.refusal("init", *files, "--dir", folder)
+    assert not folder.exists()
+    assert cli.data("init", *files, "--dir", folder, "--cluster", "ibis")["cluster"] == "ibis"
+
+
+def test_doctor_says_when_slurms_commands_are_missing(tmp_path, monkeypatch):
+    config = cli.data("init", dump(tmp_path, {"astro": 1}), "--dir", tmp_path)["config"]
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    (problem,) = [f for f in cli.data("doctor", "--config", config, code=1)["findings"] if f["blocks"]]
+
+    assert "is not on the PATH" in problem["message"]
+    assert not (tmp_path / "fairsteer.db").exists()
