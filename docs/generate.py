@@ -11,14 +11,16 @@ SETTINGS = """\
 # Settings
 
 `make docs` generates this page and the JSON Schemas ([configuration](schema/config.json),
-[policy](schema/policy.json)) from the code. `fairsteer schema config` and `fairsteer schema policy` print them.
+[policy](schema/policy.json)) from the code.
+`fairsteer schema config` and `fairsteer schema policy` print them.
 
 A duration has a unit: `30s`, `10m`, `4h`, `14d`, `1h30m`. A percentage is `4%`, or the fraction `0.04`.
 `NAME` stands for a name of your own.
 
 ## The configuration
 
-Commands read `--config FILE`, else `$FAIRSTEER_CONFIG`, else `fairsteer.yaml`. Paths in it are relative to it.
+Commands read `--config FILE`, else `$FAIRSTEER_CONFIG`, else `fairsteer.yaml`.
+Paths in it are relative to it.
 
 {config}
 

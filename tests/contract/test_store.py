@@ -22,7 +22,8 @@ from support import cli
 from support.stage import START, Stage, decision, priority, steering
 
 ALL = Span(0, 2**40)
-TRACE = 'job_id,user,account,submit,runtime,timelimit,gpus\n1,u,"a\'; DROP TABLE jobs; --",2026-01-05T00:00Z,3600,7200,2\n'
+HEADER = "job_id,user,account,submit,runtime,timelimit,gpus\n"
+TRACE = HEADER + '1,u,"a\'; DROP TABLE jobs; --",2026-01-05T00:00Z,3600,7200,2\n'
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])

@@ -27,7 +27,7 @@ class AccountPriority(Section):
     """Sets `Priority` on each domain's topmost accounts; with a scope, on its per-partition associations."""
 
     top: int = Field(default=1000, ge=10, le=1_000_000_000)
-    """The value for the domain most in need. The domain least in need gets close to 0."""
+    """The value for the domain most in need."""
 
 
 class JobSiteFactor(Section):
@@ -157,7 +157,8 @@ class Guards(Section):
     max_writes: int = Field(default=200, ge=1)
     """The most values written in one cycle."""
     max_step: Annotated[Fraction, Field(gt=0)] = written("50%")
-    """The furthest a value moves in one cycle, as a part of its lever's `top`, or of all GPUs for a cap."""
+    """The furthest a value moves in one cycle, as a part of its lever's `top` or of the site's own value,
+    whichever is larger. For a cap, it is a part of all GPUs."""
     max_data_age: PositiveDuration = written("10m")
     """Nothing is written on an older view of the cluster."""
     max_backlog: int = Field(default=500, ge=0)

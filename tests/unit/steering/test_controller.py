@@ -205,3 +205,8 @@ class TestCaps:
         assert planned(steering(stage, store, ["gpu_caps"], decision(domains), guards=AT_ONCE)) == {
             cap("bio"): 15
         }
+
+
+def test_a_large_value_of_the_sites_comes_down_in_steps_of_its_own_size(contended, store):
+    contended.values[priority("bio")] = 100_000
+    assert planned(steering(contended, store))[priority("bio")] == 50_000

@@ -102,7 +102,12 @@ class Lever(ABC):
             position = by_domain[domain]
             value = round(self.top * (count + 1 - position.rank) / count)
             reason = f"{domain} is number {position.rank} of {count}: it {position.reason}"
-            yield Wish(knob, value, self.name, domain, reason, self.top)
+            yield self.wish(knob, value, reason)
+
+    def wish(self, knob: Knob, value: int, reason: str) -> Wish:
+        """Coming down from a site's value far above `top` in steps of `top` could take days."""
+        span = max(self.top, self.ground.original(knob) or 0)
+        return Wish(knob, value, self.name, self.knobs[knob], reason, span)
 
     def in_order(self, positions: Mapping[str, Position]) -> list[tuple[Knob, str]]:
         return sorted(self.knobs.items(), key=lambda item: positions[item[1]].rank)

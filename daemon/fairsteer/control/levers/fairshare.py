@@ -28,7 +28,7 @@ class Fairshare(Lever):
             value = max(1, round(self.top * position.weight))
             if abs(value - (self.ground.values[knob] or 0)) > _DEAD_BAND * value:
                 reason = f"{domain} should hold {position.weight:.1%} for now: it {position.reason}"
-                yield Wish(knob, value, self.name, domain, reason, self.top)
+                yield self.wish(knob, value, reason)
 
     def check(self) -> Iterable[Finding]:
         ground, tree = self.ground, self.ground.queue.snapshot.accounts
