@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+
 from support import cli
 
 ROOT = Path(__file__).resolve().parents[2]

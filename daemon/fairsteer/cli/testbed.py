@@ -6,12 +6,12 @@ import os
 import shlex
 import signal
 import time
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fairsteer.cli.options import As, Format
 from fairsteer.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,18 +29,13 @@ _EXPOSED = (
 )
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
 @app.command()
 def up(
     directory: Folder = None,
     nodes: Annotated[int, typer.Option(help="Nodes with GPUs.")] = 4,
     gpus_per_node: Annotated[int, typer.Option(help="GPUs in each of them.")] = 4,
     cpu_nodes: Annotated[int, typer.Option(help="Nodes without GPUs.")] = 1,
-    output: Annotated[Format, typer.Option("--format", help="How to print the result.")] = Format.TEXT,
+    output: As = Format.TEXT,
 ) -> None:
     """Start the cluster, and write a configuration and a policy for it."""
     from fairsteer.testbed.slurm import AlreadyUp, Testbed

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairsteer.control.meter import Meter
-from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
+from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing, lineage
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.shares import Vector, vector
-from fairsteer.policy.matching import Matcher, lineage, partition_in_scope
+from fairsteer.policy.matching import Matcher, partition_in_scope
 
 
 @dataclass(frozen=True)

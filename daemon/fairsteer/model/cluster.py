@@ -1,6 +1,6 @@
 """What a scheduler looks like at one moment."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,6 +10,17 @@ from fairsteer.model.knobs import Knob, Value
 
 AccountTree = Mapping[str, str]
 """Each account's parent. The root account is not a key."""
+
+
+def lineage(account: str, tree: AccountTree) -> Iterator[str]:
+    """The account, its parent and so on, short of the root."""
+    seen = set()
+    while account not in seen:
+        yield account
+        seen.add(account)
+        account = tree.get(account, "root")
+        if account == "root":
+            return
 
 
 class Standing(StrEnum):

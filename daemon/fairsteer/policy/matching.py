@@ -1,25 +1,14 @@
 """Which domain an account belongs to, and whether a job is in scope."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from re import sub
 
 from fairsteer.errors import InputError
-from fairsteer.model.cluster import AccountTree
+from fairsteer.model.cluster import AccountTree, lineage
 from fairsteer.policy.schema import UNASSIGNED, Policy, Scope
 
 _NOT_IN_NAMES = frozenset(" ,;\uff0c\u3001\u201c\u201d\u201e\u2018\u2019\u2010\u2011\u2013\u2014\u2212")
-
-
-def lineage(account: str, tree: AccountTree) -> Iterator[str]:
-    """The account, its parent and so on, short of the root."""
-    seen = set()
-    while account not in seen:
-        yield account
-        seen.add(account)
-        account = tree.get(account, "root")
-        if account == "root":
-            return
 
 
 def is_pattern(name: str) -> bool:

@@ -5,13 +5,13 @@ from zoneinfo import ZoneInfo
 
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
-from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
+from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, lineage
 from fairsteer.model.cycles import Cycle
 from fairsteer.model.knobs import Field, Kind, show_value
 from fairsteer.model.plan import Holding, Position
 from fairsteer.model.text import counted, hours_of, listed, show_hours
 from fairsteer.model.times import show_duration, show_moment
-from fairsteer.policy.matching import Matcher, lineage
+from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.policy.timeline import Timeline
 from fairsteer.store.store import Store

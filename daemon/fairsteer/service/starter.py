@@ -12,13 +12,13 @@ from typing import Any
 from fairsteer.control.levers.choose import hard_ceilings
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
-from fairsteer.model.cluster import AccountTree, Snapshot
+from fairsteer.model.cluster import AccountTree, Snapshot, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.jobs import Job, Resource
 from fairsteer.model.text import listed
 from fairsteer.model.times import DAY
 from fairsteer.policy.load import load_policy
-from fairsteer.policy.matching import Matcher, lineage
+from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED, Policy
 from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision, Term

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from fairsteer.control.levers.base import Ground, Lever, Wish
-from fairsteer.model.cluster import Standing
+from fairsteer.model.cluster import Standing, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.plan import Position
 from fairsteer.model.shares import water_fill
 from fairsteer.model.text import listed
-from fairsteer.policy.matching import lineage
 
 
 class GpuCaps(Lever):

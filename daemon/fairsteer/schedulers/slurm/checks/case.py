@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from fairsteer.model.cluster import Snapshot
+from fairsteer.model import text
+from fairsteer.model.cluster import Snapshot, lineage
 from fairsteer.model.knobs import Kind
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm.site import Partition, Site
@@ -45,17 +46,12 @@ class Case:
 
     def lineage(self, account: str) -> list[str]:
         """An account and those above it."""
-        line = [account]
-        while (parent := self.snapshot.accounts.get(line[-1])) and parent not in line:
-            line.append(parent)
-        return line
+        return [*lineage(account, self.snapshot.accounts), "root"]
 
 
 def listed(names: Iterable[str]) -> str:
-    """A few names for a message."""
-    ordered = sorted(set(names))
-    more = f" and {len(ordered) - 6} more" if len(ordered) > 6 else ""
-    return ", ".join(ordered[:6]) + more
+    """In a fixed order, so that a finding reads the same in every cycle."""
+    return text.listed(sorted(set(names)), 6)
 
 
 def in_slurm_conf(line: str, *, restart: bool = False) -> str:
