@@ -14,7 +14,7 @@ def test_enforcing_reaches_the_target_and_release_restores_slurm(start_slurm, po
     before = settings(slurm)
 
     shadow, enforce, config = experiment(
-        slurm, tmp_path, "account_priority", ACROSS_THE_TREE, 75, 135, store=postgres_url
+        slurm, tmp_path, "account_priority", ACROSS_THE_TREE, 90, 180, store=postgres_url
     )
 
     with capsys.disabled():

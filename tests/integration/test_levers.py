@@ -102,6 +102,25 @@ def test_a_cap_passes_freed_gpus_to_the_domain_in_need_and_is_lifted_when_they_w
     assert settings(slurm) == before
 
 
+def test_a_hard_ceiling_holds_but_does_not_strand_a_job_that_takes_a_whole_node(slurm, tmp_path):
+    domains = {name: {"share": 1, "accounts": [name]} for name in HOLDING}
+    domains["bio"] |= {"ceiling": "20%", "hard_ceiling": True}
+    config = write_site(tmp_path, slurm, ["gpu_caps"], policy={"domains": domains})
+    before = settings(slurm)
+    apply_until_steady(config)
+    job = slurm.submit("bio", 1, 900, "--exclusive")
+    cli.wait_for(lambda: slurm.run("squeue", "-h", "-o", "%r").strip() == "AssocGrpGRES")
+
+    cli.text("apply", "--config", config)
+    cli.wait_for(lambda: states(slurm)[job] == "RUNNING")
+    apply_until_steady(config)
+
+    assert [held["value"] for held in cli.data("status", "--config", config)["held"]] == [3]
+    assert "GPU caps stay in force (bio at 3)" in cli.run("pause", "--config", config).err
+    cli.text("release", "--config", config)
+    assert settings(slurm) == before
+
+
 def test_with_a_scope_the_cpu_queue_keeps_its_order(slurm, tmp_path):
     scope = {"scope": {"partitions": ["gpu"]}}
     config = write_site(

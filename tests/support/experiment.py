@@ -30,7 +30,7 @@ def experiment(slurm, folder, lever, accounts, shadow_seconds, enforce_seconds, 
         account: submit_options(lever, name) for name, listed in accounts.items() for account in listed
     }
     depth = 2 * slurm.gpus * len(accounts) // len(options)
-    with StandingQueue(slurm, list(options), depth, sbatch_args=options, refresh=refresh) as queue:
+    with StandingQueue(slurm, list(options), depth, (6, 14), sbatch_args=options, refresh=refresh) as queue:
         queue.wait(10)
         phases = []
         for mode, seconds in (("shadow", shadow_seconds), ("enforce", enforce_seconds)):

@@ -56,7 +56,7 @@ class Stage:
             }
             self.values |= {Knob(Kind.PARTITION, name, Field.PRIORITY): 1}
         self.records, self.queue, self.findings, self.writes, self.windows = {}, [], [], [], []
-        self.backlog, self.loaded, self._ids = 0, "boot", 0
+        self.backlog, self.loaded, self.hidden, self._ids = 0, "boot", (), 0
 
     def _record(self, account, gpus, submit, partition="gpu", **fields):
         self._ids += 1
@@ -115,7 +115,9 @@ class Stage:
 
     def snapshot(self):
         state = (tuple(self.queue), tuple(self.nodes), dict(self.accounts), dict(self.values))
-        return Snapshot(self.now, *state, accounting_backlog=self.backlog, loaded=self.loaded)
+        return Snapshot(
+            self.now, *state, accounting_backlog=self.backlog, loaded=self.loaded, hidden=self.hidden
+        )
 
     def inspect(self, snapshot, reach):
         return list(self.findings)

@@ -51,3 +51,12 @@ def test_doctor_says_when_slurms_commands_are_missing(tmp_path, monkeypatch):
 
     assert "is not on the PATH" in problem["message"]
     assert not (tmp_path / "fairsteer.db").exists()
+
+
+def test_pausing_a_misspelt_store_is_refused(tmp_path):
+    config = cli.data("init", dump(tmp_path, {"astro": 1}), "--dir", tmp_path)["config"]
+    assert "no store is there yet" in cli.refusal(
+        "pause", "--config", config, "--store", tmp_path / "typo.db"
+    )
+    cli.text("import", tmp_path / "heron.sacct", "--config", config)
+    assert "not valid text" in cli.refusal("pause", "--config", config, "--reason", "\udcff")

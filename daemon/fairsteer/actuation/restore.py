@@ -8,6 +8,7 @@ from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.store.journal import Journal
 
 STEER, ROLLBACK, RELEASE = "steer", "rollback", "release"
 _MOST_ENTRIES = 10_000
@@ -54,8 +55,9 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
         for knob, holding in holdings.items():
             now = snapshot.values.get(knob, holding.written)
             if knob not in snapshot.values and knob.kind != Kind.JOB:
-                result.left.append(f"{knob.kind} {knob.name} no longer exists")
-                finished.append(knob)
+                then = "" if force else "; --force forgets it"
+                result.left.append(f"{knob.kind} {knob.name} no longer exists{then}")
+                finished += [knob] if force else []
             elif now == holding.original and knob in snapshot.values:
                 finished.append(knob)
             elif holding.yielded and not force:
@@ -73,23 +75,35 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
 
 
 def rollback(writer: Writer, entry: int | None, cycle: int | None, *, dry_run: bool = False) -> Restored:
-    """Pauses, and undoes one change or one cycle; by default, the last cycle that is not undone yet."""
-    store = writer.store
-    _to_undo(writer, entry, cycle)
-    if not dry_run:
-        _set_paused(writer, "rolled back")
-    with store.exclusive():
+    """Pauses, and undoes one change or one cycle; by default, the last cycle with anything left to undo."""
+    with writer.store.exclusive():
         snapshot = writer.scheduler.snapshot()
         holdings = writer.catch_up(snapshot, record=not dry_run).holdings
+
+        def why_not(done: Entry) -> str:
+            return _why_not(done.change, snapshot.values, holdings) if done.change else "is no change"
+
+        journal = writer.store.journal
+        if entry is None and cycle is None:
+            standing = _standing(journal)
+            cycle = next((done.cycle for done in reversed(standing) if not why_not(done)), None)
+            found = [done for done in standing if done.cycle == cycle]
+            nothing = "there is no change left to undo"
+        else:
+            found = journal.entries(id=entry, cycle_id=cycle, status=Status.APPLIED)
+            nothing = f"change {entry} was not applied" if entry else f"cycle {cycle} applied no change"
+        if not found:
+            raise InputError(f"{nothing}; `fairsteer history` lists what was done")
         result = Restored()
-        for done in reversed(_to_undo(writer, entry, cycle)):
+        for done in reversed(found):
             assert done.change is not None
             knob, old, new, lever, domain, _ = done.change
-            if why := _why_not(done.change, snapshot.values, holdings):
+            if why := why_not(done):
                 result.left.append(f"change {done.id}: {knob} {why}")
             else:
                 result.changes.append(Change(knob, new, old, lever, domain, _undoes(done)))
         if not dry_run:
+            _set_paused(writer, "rolled back")
             result.written = writer.write(result.changes, snapshot, ROLLBACK)
     return result
 
@@ -98,22 +112,12 @@ def _undoes(entry: Entry) -> str:
     return f"undoes change {entry.id}"
 
 
-def _to_undo(writer: Writer, entry: int | None, cycle: int | None) -> list[Entry]:
-    journal = writer.store.journal
-    if entry is None and cycle is None:
-        undone = {
-            e.change.reason for e in journal.entries(action=ROLLBACK, status=Status.APPLIED) if e.change
-        }
-        steered = journal.entries(_MOST_ENTRIES, action=STEER, status=Status.APPLIED)
-        rolled_back = {e.cycle for e in steered if _undoes(e) in undone}
-        cycle = next((e.cycle for e in reversed(steered) if e.cycle not in rolled_back), None)
-        if cycle is None:
-            raise InputError("there is no change left to undo; `fairsteer history` lists what was done")
-    found = journal.entries(id=entry, cycle_id=cycle, status=Status.APPLIED)
-    if not found:
-        what = f"change {entry} was not applied" if entry is not None else f"cycle {cycle} applied no change"
-        raise InputError(f"{what}; `fairsteer history` lists those that were")
-    return found
+def _standing(journal: Journal) -> list[Entry]:
+    """The cycles' changes since the last release that have not been rolled back."""
+    released = max((entry.id for entry in journal.entries(1, action=RELEASE)), default=0)
+    undone = {e.change.reason for e in journal.entries(action=ROLLBACK, status=Status.APPLIED) if e.change}
+    steered = journal.entries(_MOST_ENTRIES, action=STEER, status=Status.APPLIED)
+    return [entry for entry in steered if entry.id > released and _undoes(entry) not in undone]
 
 
 def _why_not(change: Change, values: Mapping[Knob, Value], holdings: Mapping[Knob, Holding]) -> str:

@@ -12,10 +12,14 @@ from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.model.text import listed
+from fairsteer.model.times import HOUR
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.store.store import Store
 
 Clock = Callable[[], float]
+_MAY_LAND = HOUR
+"""How long a write that was not seen is still looked for."""
 DONE = (Status.APPLIED, Status.SENT)
 
 
@@ -42,15 +46,29 @@ class Writer:
         return Entry(0, int(self.clock()), None, action, self.actor, status, change, detail)
 
     def catch_up(self, snapshot: Snapshot, *, record: bool = True) -> Reconciled:
-        """Settles what a crash left open, and notes what others have changed."""
+        """Settles what a crash left open, and notes what others have changed.
+
+        Everything starts here, so this is where a partial view is refused: in one, all that is hidden
+        would seem to be gone.
+        """
+        if snapshot.hidden or not snapshot.accounts:
+            what = (
+                f"hides {listed(snapshot.hidden)} from this user" if snapshot.hidden else "lists no accounts"
+            )
+            raise SchedulerError(f"the scheduler {what}, so nothing was done; see `fairsteer doctor`")
         journal = self.store.journal
-        held, open_entries = journal.holdings(), journal.open_entries()
+        held = journal.holdings()
+        open_entries = journal.open_entries() + journal.failed_lately(int(self.clock()) - _MAY_LAND)
         result = reconcile(held, open_entries, snapshot)
         if record:
             journal.record(
                 [self.entry(action, Status.NOTED, change) for action, change in result.notices],
                 [e._replace(status=result.settled[e.id]) for e in open_entries if e.id in result.settled],
-                {knob: result.holdings.get(knob) for knob in held if result.holdings.get(knob) != held[knob]},
+                {
+                    k: result.holdings.get(k)
+                    for k in held | result.holdings
+                    if result.holdings.get(k) != held.get(k)
+                },
             )
         return result
 
@@ -62,7 +80,7 @@ class Writer:
         cycle: int | None = None,
         objection: Callable[[], str] = lambda: "",
     ) -> Written:
-        """`objection` is asked before each batch. A failed batch stops its lever, and the others go on."""
+        """`objection` is asked before each batch. In a cycle, a failed batch stops its lever."""
         written, broken = Written(), set()
         holdings = self.store.journal.holdings()
         for batch in _batches(changes):
@@ -79,7 +97,7 @@ class Writer:
                 break
             written.entries += entries
             statuses = {entry.status for entry in entries}
-            if Status.UNCONFIRMED in statuses and statuses.isdisjoint(DONE):
+            if cycle is not None and Status.UNCONFIRMED in statuses and statuses.isdisjoint(DONE):
                 broken.add(batch[0].lever)
         return written
 

@@ -8,6 +8,7 @@ from fairsteer.cli import options as o
 from fairsteer.cli.output import as_json, warn
 from fairsteer.cli.steering import configured
 from fairsteer.errors import FairsteerError, InputError
+from fairsteer.model.plan import caps_in_force
 from fairsteer.model.text import counted
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ def pause(
     from fairsteer.actuation import restore
     from fairsteer.service.connect import open_writer
 
-    restore.pause(open_writer(configured(config, store), create=True), reason)
+    writer = open_writer(configured(config, store))
+    restore.pause(writer, reason)
+    warn(caps_in_force(writer.store.journal.holdings().values()))
     said = "Paused. What is set stays set: `fairsteer release` restores it, and `fairsteer resume` goes on."
     print(as_json({"paused": True}) if format is o.Format.JSON else said)
 
@@ -75,7 +78,9 @@ def rollback(
 
     if change and cycle:
         raise InputError(f"both change {change} and --cycle {cycle} are named; name one")
-    result = restore.rollback(open_writer(configured(config, store)), change, cycle, dry_run=dry_run)
+    writer = open_writer(configured(config, store))
+    result = restore.rollback(writer, change, cycle, dry_run=dry_run)
+    warn([] if dry_run else caps_in_force(writer.store.journal.holdings().values()))
     _show(result, dry_run, format)
     if result.left and not result.changes:
         raise typer.Exit(1)

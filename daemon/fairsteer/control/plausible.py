@@ -18,8 +18,6 @@ _SLACK = 5 * MINUTE
 def doubts(queue: Queue, book: Book, guards: Guards, last_cycle: int | None) -> Iterable[str]:
     """Nothing is written while there is one."""
     snapshot, now = queue.snapshot, queue.snapshot.taken
-    if not snapshot.accounts:
-        yield "the scheduler lists no accounts"
     if queue.capacity <= 0:
         yield f"no node in scope is up with any {queue.meter.resource}"
     if snapshot.accounting_backlog > guards.max_backlog:

@@ -22,23 +22,26 @@ class Reconciled:
 def reconcile(
     holdings: Mapping[Knob, Holding], open_entries: Sequence[Entry], snapshot: Snapshot
 ) -> Reconciled:
+    """`open_entries` may include failed ones, since a write that timed out can land late."""
     result = Reconciled(dict(holdings))
     queued = {job.handle for job in snapshot.queue}
     unsure: set[Knob] = set()
     for entry in open_entries:
         if (change := entry.change) is None:
             continue
-        if change.knob not in snapshot.values:
-            if change.knob.kind == Kind.JOB and change.knob.name in queued:
-                unsure.add(change.knob)
-            else:
-                result.settled[entry.id] = Status.SKIPPED
-        elif snapshot.values[change.knob] == change.new:
+        if change.knob in snapshot.values and snapshot.values[change.knob] == change.new:
             result.settled[entry.id] = Status.APPLIED
-            if holding := result.holdings.get(change.knob):
-                result.holdings[change.knob] = holding._replace(written=change.new, yielded=False)
-        else:
+            first = Holding(change.knob, change.lever, change.old, change.old, snapshot.loaded)
+            holding = result.holdings.get(change.knob, first)
+            result.holdings[change.knob] = holding._replace(written=change.new, yielded=False)
+        elif entry.status == Status.FAILED:
+            continue
+        elif change.knob in snapshot.values:
             result.settled[entry.id] = Status.FAILED
+        elif change.knob.kind == Kind.JOB and change.knob.name in queued:
+            unsure.add(change.knob)
+        else:
+            result.settled[entry.id] = Status.SKIPPED
     all_reset = _partitions_all_reset(result.holdings, snapshot)
     for knob, holding in list(result.holdings.items()):
         if knob.kind == Kind.JOB and knob.name not in queued:

@@ -105,6 +105,7 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
             cap=float(caps.cap[i]),
             triggered=bool(caps.triggered[i]),
             starved=bool(starved[i]),
+            passed_over=float(passed_over[i]),
             running=float(running[i]),
             waiting=float(waiting[i]),
             waiting_jobs=len(queue.waiting[i]),

@@ -79,5 +79,7 @@ class Snapshot:
     """Records that the scheduler has not yet handed to accounting."""
     loaded: str = ""
     """Changes whenever the scheduler reads its configuration again, which resets partitions."""
+    hidden: tuple[str, ...] = ()
+    """The kinds of thing, such as jobs, of which this user is shown only a part."""
     site: object = field(default=None, repr=False)
     """The adapter's own view of the site's settings, for its `inspect`."""

@@ -1,10 +1,12 @@
 """What the controller makes of each domain, what it wants written, and what has been."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from fairsteer.model.knobs import Knob, Value, show_value
+from fairsteer.model.knobs import Field, Knob, Value, show_value
+from fairsteer.model.text import listed
 
 
 class Position(NamedTuple):
@@ -29,6 +31,8 @@ class Position(NamedTuple):
     """The share of capacity above which its demand earns no claim."""
     triggered: bool
     starved: bool
+    passed_over: float
+    """For how many seconds its oldest waiting job has been its oldest."""
     running: float
     waiting: float
     waiting_jobs: int
@@ -67,6 +71,19 @@ class Holding(NamedTuple):
     """The scheduler's `Snapshot.loaded` at the time."""
     yielded: bool = False
     """Somebody else changed it since, so fairsteer leaves it alone."""
+
+
+def caps_in_force(holdings: Iterable[Holding]) -> list[str]:
+    """A warning, if there is need of one, for when fairsteer is not writing."""
+    ours = (
+        h for h in holdings if h.knob.field == Field.GPU_CAP and h.written != h.original and not h.yielded
+    )
+    caps = listed(f"{holding.knob.name} at {holding.written}" for holding in ours)
+    return (
+        [f"GPU caps stay in force ({caps}) and can hold jobs back; `fairsteer release` lifts them"]
+        if caps
+        else []
+    )
 
 
 class Status(StrEnum):

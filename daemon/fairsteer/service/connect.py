@@ -34,8 +34,8 @@ def local_cluster(environment: Mapping[str, str]) -> str:
     return local_cluster_name(environment, Slurm().timeout)
 
 
-def open_writer(config: Config, *, create: bool = False) -> Writer:
-    store = open_store(config, create=create)
+def open_writer(config: Config) -> Writer:
+    store = open_store(config)
     return Writer(open_scheduler(config, store), store, time.time, who())
 
 

@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC
 from queue import SimpleQueue
 
@@ -11,9 +12,10 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
-from fairsteer.errors import FairsteerError, InputError
+from fairsteer.errors import FairsteerError, InputError, StoreError
 from fairsteer.model.cycles import Cycle
 from fairsteer.model.findings import Finding
+from fairsteer.model.plan import caps_in_force
 from fairsteer.model.text import printable
 from fairsteer.model.times import show_duration
 from fairsteer.service.connect import open_steering
@@ -51,6 +53,9 @@ class Daemon:
                 self._schedule(timer)
         self._stopping.set()
         timer.shutdown(wait=True)
+        with suppress(StoreError):
+            for warning in caps_in_force(self._steering.store.journal.holdings().values()):
+                log.warning("%s", warning)
         held = "; its settings stay in force until `fairsteer release`"
         log.info("stopped%s", held if self._steering.config.mode == "enforce" else "")
 
@@ -112,7 +117,7 @@ class Daemon:
         if cycle.digest:
             for finding in (finding for finding in cycle.findings if finding not in self._told):
                 about = f"{finding.lever}: " if finding.lever else ""
-                log.warning("%s", printable(f"{about}{finding.message}. Fix: {finding.fix}"))
+                log.warning("%s", printable(f"{about}{finding.message.rstrip('.')}. Fix: {finding.fix}"))
             self._told = set(cycle.findings)
         level = logging.INFO if cycle.healthy else logging.WARNING
         log.log(level, "cycle %s (%s): %s", cycle.id or "not stored", cycle.mode, printable(cycle.verdict))

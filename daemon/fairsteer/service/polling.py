@@ -64,10 +64,10 @@ class Poller:
     def _vanished(self, snapshot: Snapshot, seen: set[JobKey], blocked: frozenset[str]) -> Iterable[Job]:
         """An open record shows up in every poll, so one that does not has been corrected, held or dropped."""
         seen = seen | {reservation.key for reservation in snapshot.reservations}
-        queued = {job.job_id for job in snapshot.queue}
+        held = blocked.intersection(job.job_id for job in snapshot.queue)
         vanished = [job for job in self.store.still_open() if job.key not in seen]
         # A job that was held is still in the queue, and there is no need to ask about it in every cycle.
-        vanished = [job for job in vanished if not (job.blocked and job.job_id in queued & blocked)]
+        vanished = [job for job in vanished if not (job.blocked and job.job_id in held)]
         ids = {job.job_id for job in vanished if job.state != RESERVATION}
         found = {job.key: job for job in _marked(self.scheduler.jobs_by_id(ids), blocked)} if ids else {}
         for job in vanished:

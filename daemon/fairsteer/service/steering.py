@@ -146,7 +146,7 @@ def examine(
     config: Config, scheduler: Scheduler, ground: Ground, ceilings: Mapping[str, float]
 ) -> tuple[list[Lever], list[Finding]]:
     """The levers that can be used, and what was found about them all."""
-    levers = build_levers(config.cluster.levers, ground, ceilings, config.cycle)
+    levers = build_levers(config, ground, ceilings)
     reach = reach_of(levers, ground, config.cluster.accept_preemption)
     findings = [*scheduler.inspect(ground.queue.snapshot, reach), *check_policy(levers, ground, ceilings)]
     findings += [

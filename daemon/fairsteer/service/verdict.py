@@ -9,7 +9,7 @@ from fairsteer.control.queue import Queue
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Knob
-from fairsteer.model.plan import Holding, Plan, Position, Status
+from fairsteer.model.plan import Holding, Plan, Position, Status, caps_in_force
 from fairsteer.model.text import counted
 from fairsteer.policy.timeline import Term
 
@@ -54,6 +54,8 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
     else:
         waits = any(position.waiting_jobs for position in assessment.positions)
         outcome, said = Outcome.STEADY, "nothing to change" if waits else "nothing to change, as nobody waits"
+    if assessment.doubts or assessment.paused or mode != "enforce":
+        said = "; ".join([said, *caps_in_force(assessment.holdings.values())])
     queue, term, deviation = assessment.queue, assessment.term, assessment.deviation
     return Cycle(
         at=queue.snapshot.taken,

@@ -138,6 +138,8 @@ class Database:
     def _errors(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeEncodeError as error:
+            raise InputError(f"{error.object[:80]!r} is not valid text; give it in UTF-8") from None
         except (SQLAlchemyError, PermissionError) as error:
             cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
             raise StoreError(f"the store {self.name} cannot be used: {cause}") from error

@@ -87,6 +87,17 @@ class Journal:
     def open_entries(self) -> list[Entry]:
         return self._entries([_JOURNAL.c.status.in_([Status.INTENDED, Status.UNCONFIRMED])])
 
+    def failed_lately(self, since: int) -> list[Entry]:
+        """Failed writes that are still the last attempt on their knob."""
+        failed = self.entries(since=since, status=Status.FAILED)
+        tried = (
+            self._entries([_JOURNAL.c.id >= failed[0].id, _JOURNAL.c.status != Status.SKIPPED])
+            if failed
+            else []
+        )
+        last = {entry.change.knob: entry for entry in tried if entry.change}
+        return [entry for entry in last.values() if entry.status == Status.FAILED]
+
     def entries(self, limit: int | None = None, since: int = 0, **equal: object) -> list[Entry]:
         """The newest `limit` entries whose columns have the given values, oldest first. None matches all."""
         conditions = [_JOURNAL.c[name] == value for name, value in equal.items() if value is not None]

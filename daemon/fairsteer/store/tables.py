@@ -112,7 +112,7 @@ cycle_domains = Table(
     *_needed(
         Double, "target_share", "attainable_share", "delivered_share", "delivered_hours", "booked_hours"
     ),
-    *_needed(Double, "due_hours", "need", "weight", "cap", "running", "waiting"),
+    *_needed(Double, "due_hours", "need", "weight", "cap", "running", "waiting", "passed_over"),
     *_needed(Boolean, "triggered", "starved"),
     *_needed(Text, "reason"),
 )

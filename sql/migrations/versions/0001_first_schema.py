@@ -176,6 +176,7 @@ def upgrade() -> None:
         sa.Column("cap", sa.Double(), nullable=False),
         sa.Column("running", sa.Double(), nullable=False),
         sa.Column("waiting", sa.Double(), nullable=False),
+        sa.Column("passed_over", sa.Double(), nullable=False),
         sa.Column("triggered", sa.Boolean(), nullable=False),
         sa.Column("starved", sa.Boolean(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),

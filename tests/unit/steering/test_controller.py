@@ -210,3 +210,36 @@ class TestCaps:
 def test_a_large_value_of_the_sites_comes_down_in_steps_of_its_own_size(contended, store):
     contended.values[priority("bio")] = 100_000
     assert planned(steering(contended, store))[priority("bio")] == 50_000
+
+
+class TestHardCeiling:
+    @pytest.fixture
+    def daemon(self, stage, store):
+        domains = {name: {"share": share, "accounts": [name]} for name, share in DOMAINS.items()}
+        domains["bio"] |= {"ceiling": "15%", "hard_ceiling": True}
+        daemon = steering(
+            stage, store, ["gpu_caps"], decision(domains), guards=AT_ONCE, controller={"starvation": "1d"}
+        )
+        daemon.cycle()
+        return daemon
+
+    def test_it_gives_way_to_a_wider_job_with_a_warning(self, stage, daemon):
+        stage.waits("bio", 16, standing=Standing.CAPPED)
+        assert planned(daemon) == {cap("bio"): 16}
+        assert "hard-ceiling" in [finding.check for finding in daemon.preview().findings]
+
+    def test_it_rises_until_a_job_that_is_charged_more_than_it_shows_can_start(self, stage, daemon):
+        stage.waits("bio", 1, standing=Standing.CAPPED)
+        daemon.cycle()
+        assert stage.values[cap("bio")] == 30
+        stage.queue[0] = stage.queue[0]._replace(standing=Standing.READY)
+        assert planned(daemon) == {}
+        stage.queue[0] = stage.queue[0]._replace(standing=Standing.RUNNING, start=stage.now)
+        assert planned(daemon) == {cap("bio"): 15}
+
+    def test_it_makes_room_for_a_job_that_narrower_ones_keep_passing(self, stage, daemon):
+        stage.runs("bio", 14)
+        stage.waits("bio", 8, since=DAY - 1, standing=Standing.CAPPED)
+        assert planned(daemon) == {}
+        stage.now += 1
+        assert planned(daemon) == {cap("bio"): 23}

@@ -24,7 +24,7 @@ LEVERS = {
 }
 accounts = st.sampled_from([*DOMAINS, "stranger"])
 events = st.tuples(
-    st.sampled_from(["ran", "runs", "waits", "waits", "cpu", "drain"]), accounts, st.integers(1, 40)
+    st.sampled_from(["ran", "runs", "waits", "waits", "capped", "cpu", "drain"]), accounts, st.integers(1, 40)
 )
 
 
@@ -37,9 +37,12 @@ events = st.tuples(
     max_writes=st.integers(1, 20),
     step=st.integers(1, 100),
     scoped=st.booleans(),
+    hard=st.booleans(),
     strategy=st.sampled_from(["steer", "paper"]),
 )
-def test_no_plan_breaks_a_guard(levers, shares, rounds, site_values, max_writes, step, scoped, strategy):
+def test_no_plan_breaks_a_guard(
+    levers, shares, rounds, site_values, max_writes, step, scoped, hard, strategy
+):
     stage = Stage(GPUS, [*DOMAINS, "stranger"])
     preset = [k for k in stage.values if k.kind == Kind.ACCOUNT and k.field != Field.FAIRSHARE]
     stage.values |= dict(zip(preset, site_values, strict=False))
@@ -47,6 +50,7 @@ def test_no_plan_breaks_a_guard(levers, shares, rounds, site_values, max_writes,
     domains = {
         name: {"share": share, "accounts": [name]} for name, share in zip(DOMAINS, shares, strict=True)
     }
+    domains["bio"] |= {"ceiling": "30%", "hard_ceiling": hard}
     policy = decision(domains, scope={"exclude_partitions": ["cpu"] if scoped else []})
     with tempfile.TemporaryDirectory() as folder:
         store = open_store(Path(folder))
@@ -82,6 +86,9 @@ def happen(stage, what, account, gpus):
     if what == "drain":
         for job in [job for job in stage.records.values() if job.account == account and job.end is None]:
             stage.leaves(job, end=stage.now, elapsed=stage.now - (job.start or stage.now))
+    elif what == "capped":
+        job = stage.waits(account, gpus, standing=Standing.CAPPED)
+        return {job.job_id} if account == "stranger" else set()
     elif what == "cpu":
         return {stage.waits(account, 0, partition="cpu").job_id}
     elif (
@@ -99,6 +106,6 @@ def check_cap(stage, knob, old, new, original, step):
     assert knob == cap(knob.name)
     assert original is None or new < original
     assert new >= max(
-        [1, *(j.size.gpus for j in stage.queue if j.account == knob.name and j.standing == Standing.READY)]
+        [1, *(j.size.gpus for j in stage.queue if j.account == knob.name and j.standing != Standing.RUNNING)]
     )
     assert min(GPUS, GPUS if old is None else old) - new <= max(1, GPUS * step / 100)

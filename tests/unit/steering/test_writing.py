@@ -8,7 +8,7 @@ from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.times import HOUR
 from fairsteer.store.journal import Journal
-from support.stage import DOMAINS, priority, steering
+from support.stage import DOMAINS, cap, priority, steering
 
 AT_ONCE = {"max_step": "100%"}
 
@@ -164,7 +164,6 @@ def doubled(stage):
         (slow, "the view of the cluster is 1h old"),
         (clock_behind, "clock is behind"),
         (doubled, "of 100 that exist"),
-        (lambda stage: stage.accounts.clear(), "lists no accounts"),
     ],
 )
 def test_nothing_is_written_on_stale_or_implausible_data(contended, store, fault, said):
@@ -247,3 +246,100 @@ def test_rollback_undoes_one_change_only_while_it_is_the_latest(contended, store
     assert [contended.values[priority(name)] for name in DOMAINS] == [None, 667, 333]
     with pytest.raises(InputError, match="change 999 was not applied"):
         restore.rollback(daemon.writer, 999, None)
+
+
+@pytest.mark.parametrize("hidden", [("accounts", "jobs"), ()])
+def test_a_partial_view_costs_no_original_and_no_history(contended, store, hidden):
+    before, daemon = (
+        dict(contended.values),
+        steering(contended, store, ["account_priority", "job_site_factor"]),
+    )
+    daemon.cycle()
+    marks, whole = store.jobs.marks(), dict(vars(contended))
+    vars(contended).update(
+        hidden=hidden, accounts={}, values={}, queue=[], records={}, now=contended.now + HOUR
+    )
+
+    assert daemon.cycle()[0].outcome == "failed"
+    assert store.jobs.marks() == marks
+    with pytest.raises(SchedulerError, match="so nothing was done"):
+        restore.release(daemon.writer, force=True)
+
+    vars(contended).update(whole)
+    restore.release(daemon.writer)
+    assert contended.values == before
+
+
+def test_release_remembers_a_missing_account_unless_forced(contended, store):
+    daemon = steering(contended, store)
+    daemon.cycle()
+    del contended.values[priority("ai")]
+    assert "no longer exists" in restore.release(daemon.writer).left[0]
+    assert list(store.journal.holdings()) == [priority("ai")]
+    restore.release(daemon.writer, force=True)
+    assert store.journal.holdings() == {}
+
+
+def test_a_write_that_lands_after_it_was_given_up_is_still_undone(contended, store):
+    before, daemon = dict(contended.values), steering(contended, store, guards=AT_ONCE)
+    contended.write = lambda knobs, value: None
+    daemon.cycle()
+    del contended.write
+    restore.release(daemon.writer)
+    assert (statuses(store), store.journal.holdings()) == (["failed"], {})
+    contended.values[priority("ai")] = 1000
+
+    restore.release(daemon.writer)
+    assert (contended.values, statuses(store)) == (before, ["applied"])
+
+
+def refusing(stage, account):
+    write = stage.write
+    stage.write = lambda knobs, value: write([knob for knob in knobs if knob.name != account], value)
+
+
+def test_a_restore_that_failed_and_then_worked_is_not_taken_for_a_late_write(contended, store):
+    contended.values |= {priority(name): value for value, name in enumerate(DOMAINS)}
+    before, daemon = dict(contended.values), steering(contended, store)
+    daemon.cycle()
+    refusing(contended, "ai")
+    assert not restore.release(daemon.writer).complete
+    assert [contended.values[priority(name)] for name in DOMAINS] == [500, 1, 2]
+    del contended.write
+    for _ in range(3):
+        assert restore.release(daemon.writer).complete
+        assert (contended.values, store.journal.holdings()) == (before, {})
+
+
+def test_rollback_finishes_a_cycle_before_it_goes_further_back(contended, store):
+    daemon = steering(contended, store)
+    daemon.cycle()
+    after_one = dict(contended.values)
+    daemon.cycle()
+    refusing(contended, "mat")
+    assert not restore.rollback(daemon.writer, None, None).complete
+    del contended.write
+    assert restore.rollback(daemon.writer, None, None).complete
+    assert contended.values == after_one
+
+
+def test_rollback_passes_over_a_cycle_whose_jobs_have_gone_and_stops_at_a_release(contended, store):
+    before, daemon = dict(contended.values), steering(contended, store, ["job_site_factor"], guards=AT_ONCE)
+    daemon.cycle()
+    late = contended.waits("ai")
+    daemon.cycle()
+    contended.leaves(late, end=contended.now)
+    restore.rollback(daemon.writer, None, None)
+    assert contended.values == before
+
+    restore.resume(daemon.writer, retake=False)
+    daemon.cycle()
+    restore.release(daemon.writer)
+    with pytest.raises(InputError, match="no change left"):
+        restore.rollback(daemon.writer, None, None)
+
+
+def test_a_cap_that_stays_while_nothing_is_written_is_named(contended, store):
+    steering(contended, store, ["gpu_caps"], guards=AT_ONCE).cycle()
+    cycle, _ = steering(contended, store, ["gpu_caps"], mode="shadow").cycle()
+    assert f"GPU caps stay in force (bio at {contended.values[cap('bio')]})" in cycle.verdict

@@ -13,18 +13,19 @@ from fairsteer.model.text import listed
 from fairsteer.policy.load import unmatched_rules
 from fairsteer.policy.schema import UNASSIGNED, Policy
 from fairsteer.policy.targets import Targets
-from fairsteer.settings.config import Levers
+from fairsteer.settings.config import Config
 
 
 def hard_ceilings(policy: Policy, targets: Targets) -> dict[str, float]:
     return {name: targets[name].ceiling for name, domain in policy.leaves().items() if domain.hard_ceiling}
 
 
-def build_levers(settings: Levers, ground: Ground, ceilings: Mapping[str, float], cycle: int) -> list[Lever]:
+def build_levers(config: Config, ground: Ground, ceilings: Mapping[str, float]) -> list[Lever]:
     """Levers with few knobs come first, so that a limit on writes holds back only single jobs."""
     levers: list[Lever] = []
+    settings = config.cluster.levers
     if caps := settings.gpu_caps:
-        levers.append(GpuCaps(ground, caps.qos, ceilings, cycle))
+        levers.append(GpuCaps(ground, caps.qos, ceilings, config))
     if qos := settings.qos_priority:
         levers.append(QosPriority(ground, qos.top, qos.qos))
     if partitions := settings.partition_priority:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from fairsteer.control.levers.base import Ground, Lever, Wish
-from fairsteer.model.cluster import Standing, lineage
+from fairsteer.model.cluster import QueuedJob, Standing, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.plan import Position
 from fairsteer.model.shares import water_fill
 from fairsteer.model.text import listed
+from fairsteer.settings.config import Config
 
 
 class GpuCaps(Lever):
@@ -20,10 +21,11 @@ class GpuCaps(Lever):
     acts_when_idle = True
 
     def __init__(
-        self, ground: Ground, qos: Mapping[str, str], hard_ceilings: Mapping[str, float], cycle: int
+        self, ground: Ground, qos: Mapping[str, str], hard_ceilings: Mapping[str, float], config: Config
     ) -> None:
         super().__init__(ground)
-        self.qos, self.hard_ceilings, self.cycle = qos, hard_ceilings, cycle
+        self.qos, self.hard_ceilings = qos, hard_ceilings
+        self.cycle, self.starvation = config.cycle, config.controller.starvation
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
         """A cap on an account binds all below it, so that must be this domain alone."""
@@ -40,6 +42,9 @@ class GpuCaps(Lever):
     @cached_property
     def _capacity(self) -> int:
         return round(sum(node.size.gpus for node in self.ground.queue.nodes))
+
+    def _ceiling(self, domain: str) -> int:
+        return math.floor(self.hard_ceilings[domain] * self._capacity + 1e-9)
 
     def wishes(self, positions: Sequence[Position]) -> Iterable[Wish]:
         queue = self.ground.queue
@@ -61,26 +66,48 @@ class GpuCaps(Lever):
             elif needier:
                 limits = [(math.inf, "it asks for no more than its part")]
             if domain in self.hard_ceilings:
-                ceiling = self.hard_ceilings[domain]
                 limits.append(
-                    (math.floor(ceiling * self._capacity + 1e-9), f"its hard ceiling is {ceiling:.0%}")
+                    (self._ceiling(domain), f"its hard ceiling is {self.hard_ceilings[domain]:.0%}")
                 )
-            yield self._wish(knob, index, *min(limits))
+            yield self._wish(knob, domain, *self._with_room(knob, position, *min(limits)))
 
-    def _wish(self, knob: Knob, index: int, limit: float, why: str) -> Wish:
-        queue, original = self.ground.queue, self.ground.original(knob)
-        domain = queue.matcher.domains[index]
-        # Whoever owns it, a job that the cap binds must still be able to start.
-        bound = (
-            job.size.gpus
-            for job in queue.snapshot.queue
-            if job.standing in (Standing.READY, Standing.CAPPED)
-            if (job.qos == knob.name if knob.kind == Kind.QOS else queue.matcher.index(job.account) == index)
-        )
-        limit = max(limit, math.ceil(max(bound, default=0)), 1)
+    def _with_room(self, knob: Knob, position: Position, limit: float, why: str) -> tuple[float, str]:
+        """Raises a limit so far that no job is stuck under it for good."""
+        queue, now = self.ground.queue, self.ground.values[knob]
+        index = queue.matcher.domains.index(position.domain)
+        limit, waiting = max(limit, 1), queue.waiting[index]
+        options = [(limit, why), (self._widest(knob), f"{why}, but a job asks for more")]
+        if waiting and not queue.running[index] and knob in queue.our_caps and now is not None:
+            # Slurm can charge more than the queue shows: whole nodes, or all parts of a heterogeneous job.
+            stuck = all(job.standing == Standing.CAPPED for job in waiting)
+            stuck = stuck and any(job.size.gpus <= now for job in waiting)
+            options.append((2 * now if stuck else now, f"{why}, but none of its jobs could start under that"))
+        if waiting and position.passed_over >= self.starvation:
+            # A capped job gets no reservation, so narrower ones can pass it for ever.
+            oldest = min(waiting, key=lambda job: job.eligible).size
+            whole_nodes = oldest.nodes * max((node.size.gpus for node in queue.nodes), default=0)
+            options.append((limit + max(oldest.gpus, whole_nodes), f"{why}, but its oldest job is starving"))
+        return max(options, key=lambda option: option[0])
+
+    def _widest(self, knob: Knob) -> float:
+        """The largest ready job that a cap on this knob binds, in scope or not."""
+        queue = self.ground.queue
+
+        def binds(job: QueuedJob) -> bool:
+            return (
+                job.qos == knob.name
+                if knob.kind == Kind.QOS
+                else queue.matcher.name(job.account) == self.knobs[knob]
+            )
+
+        ready = (job for job in queue.snapshot.queue if job.standing in (Standing.READY, Standing.CAPPED))
+        return max((job.size.gpus for job in ready if binds(job)), default=0)
+
+    def _wish(self, knob: Knob, domain: str, limit: float, why: str) -> Wish:
+        original = self.ground.original(knob)
         if limit >= min(self._capacity, math.inf if original is None else original):
             return Wish(knob, original, self.name, domain, f"{domain} is not capped: {why}", self._capacity)
-        return Wish(knob, int(limit), self.name, domain, f"{domain} is capped: {why}", self._capacity)
+        return Wish(knob, math.ceil(limit), self.name, domain, f"{domain} is capped: {why}", self._capacity)
 
     def _would_idle(self, index: int, idle: float, needier: list[int]) -> bool:
         """One of its jobs fits in idle GPUs that the needier domains are not about to take.
@@ -106,6 +133,13 @@ class GpuCaps(Lever):
             )
             fix = "name a QOS for each under levers.gpu_caps.qos, or use a priority lever"
             yield self.finding(Level.WARNING if self.knobs else Level.NO_EFFECT, "subtree", message, fix)
+        for knob, domain in self.knobs.items():
+            if domain in self.hard_ceilings and self._widest(knob) > max(self._ceiling(domain), 1):
+                message = (
+                    f"a waiting job is wider than {domain}'s hard ceiling, so all its jobs may hold that much"
+                )
+                fix = "cancel or hold that job, or raise the ceiling"
+                yield self.finding(Level.WARNING, "hard-ceiling", message, fix)
         with_gpus = {
             name for node in ground.queue.snapshot.nodes if node.size.gpus for name in node.partitions
         }

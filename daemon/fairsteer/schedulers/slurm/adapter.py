@@ -84,6 +84,7 @@ class SlurmCommands:
             reservations=read_reservations(runner, self.cluster, nodes, taken),
             accounting_backlog=counters.accounting_backlog,
             loaded=controller.load_stamp(site.config, counters),
+            hidden=tuple(sorted(site.hidden)),
             site=site,
         )
 

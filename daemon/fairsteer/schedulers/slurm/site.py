@@ -79,3 +79,11 @@ class Site:
     @property
     def multifactor(self) -> bool:
         return self.setting("PriorityType") == "priority/multifactor"
+
+    @property
+    def hidden(self) -> frozenset[str]:
+        """What PrivateData keeps from the caller. Slurm just answers with the caller's own part."""
+        if self.caller.privilege is not Privilege.NONE:
+            return frozenset()
+        in_controller = self.flags("PrivateData") & {"jobs", "nodes", "partitions"}
+        return in_controller | (self.caller.hidden_in_database & {"jobs", "users", "accounts"})

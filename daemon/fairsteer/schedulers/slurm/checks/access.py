@@ -63,16 +63,12 @@ def _coordinates_all(case: Case, lever: str) -> bool:
 
 
 def _private_data(case: Case) -> Iterator[Finding]:
-    """Slurm does not refuse such a user: it answers with that user's own part."""
-    caller = case.site.caller
-    in_controller = case.site.flags("PrivateData")
-    hidden = in_controller & {"jobs", "nodes", "partitions"}
-    hidden |= caller.hidden_in_database & {"jobs", "users", "accounts"}
+    caller, hidden = case.site.caller, case.site.hidden
     fix = _grant(case, Privilege.OPERATOR)
     if hidden:
         message = f"PrivateData hides {listed(hidden)} from user {caller.name}, so the shares would be wrong."
         yield Finding(Level.NO_EFFECT, "private-data", message, fix)
-    elif "reservations" in in_controller:
+    elif "reservations" in case.site.flags("PrivateData"):
         message = f"PrivateData hides reservations from user {caller.name}, so they cannot count as use."
         yield Finding(Level.WARNING, "private-data", message, fix)
 
