@@ -55,6 +55,16 @@ def test_plan_shows_what_apply_then_does_in_bounded_steps(slurm, config):
     assert [priority(slurm, f"south-{name}") for name in ("ai", "mat", "bio")] == ["1000", "667", "333"]
 
 
+def test_pause_and_release_work_with_a_typo_in_the_configuration(slurm, config):
+    assert "no store is there yet" in cli.refusal("release", "--config", config)
+    cli.text("plan", "--config", config)
+    assert "has never recorded a write" in cli.run("release", "--dry-run", "--config", config).err
+    cli.text("apply", "--config", config)
+    config.write_text(config.read_text().replace("enforce", "enforced").replace("levers", "lever"))
+    cli.text("pause", "--config", config)
+    assert cli.data("release", "--config", config)["restored"] == 6
+
+
 def test_apply_refuses_in_shadow_mode(slurm, config):
     write_site(config.parent, slurm, ["account_priority"], mode="shadow")
     assert "mode: enforce" in cli.refusal("apply", "--config", config)
@@ -177,6 +187,8 @@ def test_explain_says_why_a_job_waits(slurm, config):
     assert "against a target of 10.0%" in " ".join(
         cli.data("explain", "bio", "--config", config)["explanation"]
     )
+    assert cli.data("explain", "north-mat", "--config", config)["subject"] == "mat"
+    assert "the domains are ai, mat, bio" in cli.refusal("history", "--domain", "a", "--config", config)
     assert "the domains are ai, mat, bio" in cli.refusal("explain", "geology", "--config", config)
     assert "999999" in cli.refusal("explain", "999999", "--config", config)
 
@@ -192,7 +204,10 @@ def test_init_scopes_the_gpu_partition_and_picks_a_lever_that_keeps_to_it(slurm,
 
     policy = yaml.safe_load((tmp_path / "policy.yaml").read_text())
     assert policy["scope"] == {"partitions": ["gpu"]}
-    assert {name: domain["share"] for name, domain in policy["domains"].items()} == {"north": 100, "south": 1}
+    assert {name: domain["share"] for name, domain in policy["domains"].items()} == {
+        "north": 100,
+        "south": 0.1,
+    }
     assert made["levers"] == ["job_site_factor"]
     assert "outside the policy's scope" in made["unfit"]["account_priority"]
     assert cli.data("doctor", "--config", made["config"])["ok"]

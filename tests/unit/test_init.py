@@ -1,5 +1,7 @@
 """`init` from a dump, and `doctor` where there is no cluster."""
 
+import json
+
 import yaml
 
 from support import cli
@@ -60,3 +62,28 @@ def test_pausing_a_misspelt_store_is_refused(tmp_path):
     )
     cli.text("import", tmp_path / "heron.sacct", "--config", config)
     assert "not valid text" in cli.refusal("pause", "--config", config, "--reason", "\udcff")
+
+
+def test_forcing_keeps_the_old_files_and_the_store(tmp_path):
+    file = dump(tmp_path, {"astro": 263, "bio": 737})
+    cli.text("init", file, "--dir", tmp_path, "--store", "sqlite:///prod.db")
+    (tmp_path / "policy.yaml").write_text("the committee's\n")
+
+    cli.text("init", file, "--dir", tmp_path, "--force")
+
+    assert (tmp_path / "policy.yaml.old").read_text() == "the committee's\n"
+    assert yaml.safe_load((tmp_path / "fairsteer.yaml").read_text())["store"] == "sqlite:///prod.db"
+    assert yaml.safe_load((tmp_path / "policy.yaml").read_text())["domains"]["astro"]["share"] == 26.3
+
+
+def test_a_report_says_why_it_can_show_no_scheduling_gap(tmp_path):
+    file = dump(tmp_path, {"astro": 1})
+    policy = cli.data("init", file, "--dir", tmp_path)["policy"]
+    cli.text("report", file, "--policy", policy, "--output", tmp_path / "r.json")
+    assert "no job in the data waited" in json.loads((tmp_path / "r.json").read_text())["warnings"][0]
+
+    with file.open("a") as rows:
+        rows.write(
+            "9|heron|u|astro|2026-03-02T08:00:00|None|2026-03-02T08:30:00|00:00:00|CANCELLED|gres/gpu=1\n"
+        )
+    assert "1 job left the queue within an hour" in cli.run("report", file, "--policy", policy).err

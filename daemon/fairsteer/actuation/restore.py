@@ -91,7 +91,7 @@ def rollback(writer: Writer, entry: int | None, cycle: int | None, *, dry_run: b
             nothing = "there is no change left to undo"
         else:
             found = journal.entries(id=entry, cycle_id=cycle, status=Status.APPLIED)
-            nothing = f"change {entry} was not applied" if entry else f"cycle {cycle} applied no change"
+            nothing = f"no change {entry} has been applied" if entry else f"cycle {cycle} applied no change"
         if not found:
             raise InputError(f"{nothing}; `fairsteer history` lists what was done")
         result = Restored()

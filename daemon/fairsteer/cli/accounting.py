@@ -30,7 +30,9 @@ class By(StrEnum):
 
 @app.command("import")
 def import_files(
-    files: Annotated[list[Path], typer.Argument(help="Accounting files; - is standard input.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Accounting files; - is standard input.")
+    ],
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
@@ -77,7 +79,7 @@ def usage(
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
-    format: o.AsTable = o.TableFormat.TEXT,
+    format: o.AsTable = None,
     output: o.Output = None,
 ) -> None:
     """Show hours by account, domain or user. With a policy, its scope and weights apply."""
@@ -86,6 +88,7 @@ def usage(
     from fairsteer.reports.usage import measure_usage, usage_text, usage_under
     from fairsteer.service.sources import Sources
 
+    format = o.table_format(format, output)
     check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
     timeline = sources.timeline if policy or by is By.DOMAIN else None
@@ -129,16 +132,17 @@ def report(
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
-    format: o.AsTable = o.TableFormat.TEXT,
+    format: o.AsTable = None,
     output: o.Output = None,
 ) -> None:
-    """Show what was promised, what was delivered, and whose doing the difference is."""
+    """Show what was promised and delivered, and why they differ."""
     from fairsteer.reports.formats import report_csv, report_text
     from fairsteer.reports.report import build_report, report_span
     from fairsteer.service.sources import Sources
 
     if patience is not None and not files:
         raise InputError("--patience applies to files; name some, or leave it out")
+    format = o.table_format(format, output)
     check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
     zone = sources.timeline.zone

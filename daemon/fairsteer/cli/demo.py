@@ -27,7 +27,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Picks the generated jobs.")] = 1,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Steer a simulated cluster, and show its shares with and without steering."""
+    """Compare a simulated cluster with and without steering."""
     from fairsteer.demo import GPUS_PER_NODE, LOAD, NODES, run_demo
     from fairsteer.reports.formats import report_csv, report_text
 

@@ -11,7 +11,11 @@ from fairsteer.errors import FairsteerError
 from fairsteer.model.text import printable
 
 app = typer.Typer(
-    no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for commands in (demo, setup, accounting, steering, watching, undo):
     app.add_typer(commands.app)

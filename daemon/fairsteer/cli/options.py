@@ -24,6 +24,11 @@ class TableFormat(StrEnum):
     CSV = "csv"
 
 
+def table_format(given: TableFormat | None, output: Path | None) -> TableFormat:
+    ending = output.suffix.lower().lstrip(".") if output else ""
+    return given or next((known for known in TableFormat if known == ending), TableFormat.TEXT)
+
+
 def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, help: str, **more: Any) -> Any:
     def parser(text: str) -> Any:
         try:
@@ -34,8 +39,16 @@ def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, help: str, **m
     return typer.Option(flag, parser=parser, metavar=metavar, help=help, **more)
 
 
+def number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 16 and int(text)):
+        raise typer.BadParameter(f"cannot use {text!r}: write a whole number from 1 up")
+    return int(text)
+
+
+CycleNumber = Annotated[int | None, _parsed("--cycle", number, "N", "Only this cycle's changes.")]
 Files = Annotated[
-    list[Path] | None, typer.Argument(help="Accounting files; - is standard input. By default, the store.")
+    list[Path] | None,
+    typer.Argument(metavar="FILE", help="Accounting files; - is standard input. By default, the store."),
 ]
 ConfigFile = Annotated[
     Path | None,
@@ -53,7 +66,13 @@ ClusterName = Annotated[
 ]
 As = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 AsTable = Annotated[
-    TableFormat, typer.Option("--format", case_sensitive=False, help="How to print the result.")
+    TableFormat | None,
+    typer.Option(
+        "--format",
+        case_sensitive=False,
+        help="How to print the result.",
+        show_default="by --output's ending, else text",
+    ),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 ResourceOption = Annotated[

@@ -18,20 +18,26 @@ app = typer.Typer()
 
 @app.command()
 def init(
-    files: Annotated[list[Path] | None, typer.Argument(help="A dump. By default, the live cluster.")] = None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", help="A dump. By default, the live cluster.")
+    ] = None,
     directory: Annotated[Path, typer.Option("--dir", help="Where to write.")] = Path(),
     policy: Annotated[Path | None, typer.Option(help="Use this policy, and write no starter.")] = None,
     store: o.StoreUrl = None,
     cluster: o.ClusterName = None,
     resource: o.ResourceOption = None,
     timezone: o.Zone = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files that exist, keeping them as NAME.old.")
+    ] = False,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Write a configuration and a starter policy, from the cluster or from a dump."""
+    """Write a configuration and a starter policy. They are made from the cluster, or from a dump."""
     from fairsteer.service.sources import Sources
     from fairsteer.service.starter import draft_from_cluster, draft_from_files, starter_config
     from fairsteer.settings.config import DEFAULT_CONFIG, DEFAULT_STORE
+    from fairsteer.settings.yamltree import MAX_BYTES
+    from fairsteer.textfile import read_text
 
     config_file, policy_file = directory / DEFAULT_CONFIG, policy or directory / "policy.yaml"
     written = [config_file] if policy else [policy_file, config_file]
@@ -39,14 +45,19 @@ def init(
         raise InputError(f"{' and '.join(there)}: already there; use another --dir, or --force to replace")
     sources = Sources(files or (), None, None, policy, cluster, timezone or o.UTC_ZONE, resource)
     draft = draft_from_files(sources) if files else draft_from_cluster(sources)
+    if not store and config_file.exists():
+        store = _store_in(config_file)
     config_text = starter_config(draft, os.path.relpath(policy_file, directory), store or DEFAULT_STORE)
     try:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None
-    if draft.policy:
-        deliver(draft.policy, policy_file)
-    deliver(config_text, config_file)
+    for path, text in ((policy_file, draft.policy), (config_file, config_text)):
+        if text and path.exists():
+            deliver(read_text(path, MAX_BYTES), path.with_name(f"{path.name}.old"))
+            sources.notes.warnings.append(f"the earlier {path} is kept as {path.name}.old")
+        if text:
+            deliver(text, path)
     warn(sources.notes.warnings)
     if format is o.Format.JSON:
         unfit = {fit.lever: fit.objection for fit in draft.fits if fit.objection}
@@ -57,6 +68,17 @@ def init(
     print(f"Wrote {' and '.join(map(str, written))}, in shadow mode. Levers: {levers}.")
     then = f"report {files[0]} --policy {policy_file}" if files else f"doctor --config {config_file}"
     print(f"Next: {'' if policy else f'put the real shares in {policy_file}, then '}run `fairsteer {then}`.")
+
+
+def _store_in(config_file: Path) -> str | None:
+    """A new configuration keeps the old one's store, which holds the values that `release` restores."""
+    from fairsteer.settings.yamlfile import read_yaml
+
+    try:
+        store = read_yaml(config_file).data.get("store")
+    except InputError:
+        return None
+    return store if isinstance(store, str) else None
 
 
 @app.command()

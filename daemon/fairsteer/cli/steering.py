@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def configured(path: Path | None, store: str | None = None) -> "Config":
+def configured(path: Path | None, store: str | None = None, *, essentials: bool = False) -> "Config":
     from fairsteer.settings.config import config_path, load_config
 
-    config = load_config(config_path(path))
+    config = load_config(config_path(path), essentials=essentials)
     return config.model_copy(update={"store": store}) if store else config
 
 

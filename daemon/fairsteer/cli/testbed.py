@@ -84,11 +84,13 @@ def load(
 
 
 @app.command()
-def env(directory: Folder = None) -> None:
+def env(directory: Folder = None, output: As = Format.TEXT) -> None:
     """Print the lines that point a shell's Slurm commands at the testbed, for eval."""
     from fairsteer.testbed.starter import shell_lines
 
-    typer.echo("\n".join(shell_lines(_running(directory), os.environ)))
+    testbed = _running(directory)
+    lines = "\n".join(shell_lines(testbed, os.environ))
+    typer.echo(json.dumps(testbed.env, indent=2) if output is Format.JSON else lines)
 
 
 @app.command()

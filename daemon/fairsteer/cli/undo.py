@@ -1,5 +1,6 @@
 """`pause`, `resume`, `rollback` and `release`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,9 +14,9 @@ from fairsteer.model.text import counted
 
 if TYPE_CHECKING:
     from fairsteer.actuation.restore import Restored
+    from fairsteer.actuation.writer import Writer
 
 app = typer.Typer()
-_LARGEST_ID = 2**62
 
 
 @app.command()
@@ -25,11 +26,10 @@ def pause(
     store: o.StoreUrl = None,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Stop writing. What is set stays set, and the daemon goes on measuring."""
+    """Stop writing to the scheduler. What is set stays set, and the daemon goes on measuring."""
     from fairsteer.actuation import restore
-    from fairsteer.service.connect import open_writer
 
-    writer = open_writer(configured(config, store))
+    writer = _writer(config, store)
     restore.pause(writer, reason)
     warn(caps_in_force(writer.store.journal.holdings().values()))
     said = "Paused. What is set stays set: `fairsteer release` restores it, and `fairsteer resume` goes on."
@@ -62,23 +62,21 @@ def resume(
 @app.command()
 def rollback(
     change: Annotated[
-        int | None, typer.Argument(min=1, max=_LARGEST_ID, help="A change, from `history`.")
+        int | None,
+        typer.Argument(parser=o.number, metavar="CHANGE", help="A change's number, from `history`."),
     ] = None,
-    cycle: Annotated[
-        int | None, typer.Option(min=1, max=_LARGEST_ID, help="All of this cycle's changes.")
-    ] = None,
+    cycle: o.CycleNumber = None,
     dry_run: o.DryRun = False,
     config: o.ConfigFile = None,
     store: o.StoreUrl = None,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Undo a change, by default all those of the last cycle that made any, and pause."""
+    """Undo the last cycle, or the change named, and pause."""
     from fairsteer.actuation import restore
-    from fairsteer.service.connect import open_writer
 
     if change and cycle:
         raise InputError(f"both change {change} and --cycle {cycle} are named; name one")
-    writer = open_writer(configured(config, store))
+    writer = _writer(config, store)
     result = restore.rollback(writer, change, cycle, dry_run=dry_run)
     warn([] if dry_run else caps_in_force(writer.store.journal.holdings().values()))
     _show(result, dry_run, format)
@@ -98,11 +96,18 @@ def release(
 ) -> None:
     """Restore every value that fairsteer has touched, and pause."""
     from fairsteer.actuation import restore
+
+    writer = _writer(config, store)
+    store_name, journal = writer.store.database.name, writer.store.journal
+    if not journal.entries(1, action=restore.STEER):
+        warn([f"{store_name} has never recorded a write to {journal.cluster}; is it the right store?"])
+    _show(restore.release(writer, force=force, dry_run=dry_run), dry_run, format)
+
+
+def _writer(config: Path | None, store: str | None) -> "Writer":
     from fairsteer.service.connect import open_writer
 
-    _show(
-        restore.release(open_writer(configured(config, store)), force=force, dry_run=dry_run), dry_run, format
-    )
+    return open_writer(configured(config, store, essentials=True))
 
 
 def _show(result: "Restored", dry_run: bool, format: o.Format) -> None:
@@ -116,6 +121,7 @@ def _show(result: "Restored", dry_run: bool, format: o.Format) -> None:
         print(as_json({"dry_run": dry_run, "restored": restored, "changes": changes, "left": result.left}))
     elif dry_run:
         print(views.changes_text(result.changes) or "Nothing to restore.")
+        print("This was a dry run: nothing was changed.")
     else:
         if entries:
             print(views.entries_text(entries), end="\n\n")

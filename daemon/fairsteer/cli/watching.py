@@ -84,9 +84,11 @@ def status(
 
 @app.command()
 def history(
-    limit: Annotated[int, typer.Option(min=0, max=10**9, help="The newest so many entries; 0 is all.")] = 0,
+    limit: Annotated[
+        int | None, typer.Option(parser=o.number, metavar="N", help="Only the newest so many.")
+    ] = None,
     since: o.From = None,
-    cycle: Annotated[int | None, typer.Option(min=1, max=2**62, help="Only this cycle's.")] = None,
+    cycle: o.CycleNumber = None,
     domain: Annotated[str | None, typer.Option(help="Only this domain's.")] = None,
     config: o.ConfigFile = None,
     store: o.StoreUrl = None,
@@ -97,9 +99,16 @@ def history(
     from fairsteer.cli import views
     from fairsteer.service.sources import Sources
 
-    journal = Sources((), config, store, cluster_name=cluster).one_store().journal
+    place = Sources((), config, store, cluster_name=cluster).one_store()
+    journal = place.journal
     start = to_epoch(since, o.UTC_ZONE) if since else 0
-    entries = journal.entries(limit or None, start, cycle_id=cycle, domain=domain)
+    entries = journal.entries(limit, start, cycle_id=cycle, domain=domain)
+    if domain and not entries and not journal.entries(1, domain=domain):
+        known = [position.domain for position in place.cycles.positions(place.cycles.last(measured=True))]
+        if domain not in known:
+            raise InputError(
+                f"--domain {domain!r} is no domain; the domains are {listed(known, 20) or 'not known yet'}"
+            )
     if format is o.Format.JSON:
         print(as_json({"changes": [views.entry_json(entry) for entry in entries]}))
     else:
@@ -108,7 +117,9 @@ def history(
 
 @app.command()
 def explain(
-    subject: Annotated[str, typer.Argument(metavar="DOMAIN-OR-JOB", help="A domain's name or a job's id.")],
+    subject: Annotated[
+        str, typer.Argument(metavar="DOMAIN-OR-JOB", help="A domain, one of its accounts, or a job's id.")
+    ],
     config: o.ConfigFile = None,
     store: o.StoreUrl = None,
     cluster: o.ClusterName = None,

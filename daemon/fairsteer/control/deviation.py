@@ -35,11 +35,15 @@ class Book:
         """Which records are demand at all."""
         runs = self.runs
         blocked = np.array([job.blocked for job in runs.jobs], dtype=np.bool_)
-        asking: Mask = runs.started | (np.isfinite(runs.eligible) & ~blocked)
-        waited = np.flatnonzero(asking & ~runs.started)
-        brief = waited[runs.gone[waited] - runs.eligible[waited] <= HOUR].tolist()
-        asking[brief] = [runs.jobs[index].state == GAVE_UP for index in brief]
-        return asking
+        return runs.started | (np.isfinite(runs.eligible) & ~blocked & ~self.left_soon)
+
+    @cached_property
+    def left_soon(self) -> Mask:
+        """Jobs that were withdrawn within an hour of becoming eligible."""
+        runs = self.runs
+        soon: Mask = ~runs.started & np.isfinite(runs.eligible) & (runs.gone <= runs.eligible + HOUR)
+        soon[soon] = [runs.jobs[index].state != GAVE_UP for index in np.flatnonzero(soon).tolist()]
+        return soon
 
     @cached_property
     def width(self) -> Vector:

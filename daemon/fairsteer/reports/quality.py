@@ -12,6 +12,8 @@ from fairsteer.model.times import Span
 from fairsteer.policy.load import unmatched_rules
 from fairsteer.policy.schema import Policy
 
+_NOTABLE = 0.1
+
 
 def data_warnings(runs: Runs, meter: Meter, span: Span) -> Iterable[str]:
     present = runs.present(span)
@@ -40,6 +42,13 @@ def data_warnings(runs: Runs, meter: Meter, span: Span) -> Iterable[str]:
 
 
 def demand_warnings(book: Book) -> Iterable[str]:
+    runs = book.runs
+    counting = runs.amount > 0
+    if counting.any() and (runs.started & (runs.start <= runs.eligible))[counting].all():
+        yield "no job in the data waited, so there can be no scheduling gap; does it have start times?"
+    brief = int((counting & ~runs.started & book.left_soon).sum())
+    if brief > _NOTABLE * counting.sum():
+        yield f"{counted(brief, 'job')} left the queue within an hour without running, which is not demand"
     traced = (job for job in book.runs.jobs if job.runtime is not None and job.end is None)
     if endless := sum(job.state not in LEFT for job in traced):
         yield (

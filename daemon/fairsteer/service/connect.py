@@ -22,11 +22,15 @@ def open_store(config: Config, *, create: bool = False) -> Store:
 
 def open_scheduler(config: Config, store: Store | None = None) -> Scheduler:
     """Site factors cost a query, so they are read only while fairsteer sets or holds some."""
-    slurm = config.cluster.slurm
     held = store.journal.holdings() if store else {}
     wanted = config.cluster.levers.job_site_factor is not None or any(knob.kind == Kind.JOB for knob in held)
+    return _slurm(config, wanted)
+
+
+def _slurm(config: Config, site_factors: bool) -> Scheduler:
+    slurm = config.cluster.slurm
     return SlurmCommands(
-        config.cluster_name, environment=slurm.environment, timeout=slurm.timeout, site_factors=wanted
+        config.cluster_name, environment=slurm.environment, timeout=slurm.timeout, site_factors=site_factors
     )
 
 
@@ -36,7 +40,7 @@ def local_cluster(environment: Mapping[str, str]) -> str:
 
 def open_writer(config: Config) -> Writer:
     store = open_store(config)
-    return Writer(open_scheduler(config, store), store, time.time, who())
+    return Writer(_slurm(config, site_factors=True), store, time.time, who())
 
 
 def open_steering(config: Config, actor: str, store: Store | None = None) -> Steering:

@@ -34,7 +34,7 @@ def diagnose(config: Config) -> list[Finding]:
     except InputError:
         raise
     except FairsteerError as error:
-        fix = "see that `squeue` and `sacct` work for this user, or set `slurm.environment` for the cluster"
+        fix = "correct that; the cluster's name and `slurm.environment` are in the configuration"
         findings.append(Finding(Level.BROKEN, "scheduler", str(error), fix))
     return findings
 

@@ -10,7 +10,7 @@ from fairsteer.model.cycles import Cycle
 from fairsteer.model.knobs import Field, Kind, show_value
 from fairsteer.model.plan import Holding, Position
 from fairsteer.model.text import counted, hours_of, listed, show_hours
-from fairsteer.model.times import show_duration, show_moment
+from fairsteer.model.times import MINUTE, show_duration, show_moment
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.policy.timeline import Timeline
@@ -37,7 +37,8 @@ class Explainer:
         self._cycle: Cycle = cycle
         self._positions = {position.domain: position for position in store.cycles.positions(cycle)}
         self._term = Timeline(store.policies.decisions()).term_at(cycle.at)
-        self._matcher = Matcher(self._term.policy, store.jobs.tree())
+        self._tree = store.jobs.tree()
+        self._matcher = Matcher(self._term.policy, self._tree)
         self._held = {k: h for k, h in store.journal.holdings().items() if not h.yielded}
 
     @property
@@ -45,9 +46,12 @@ class Explainer:
         return list(self._positions)
 
     def find_domain(self, name: str) -> str | None:
-        """By its whole name, or by a last part that only it has."""
+        """By its whole name, by a last part that only it has, or by one of its accounts."""
         ends = [domain for domain in self.domains if f"/{domain}".lower().endswith(f"/{name.lower()}")]
-        return name if name in self._positions else ends[0] if len(ends) == 1 else None
+        if name in self._positions or len(ends) == 1:
+            return name if name in self._positions else ends[0]
+        owner = self._matcher.name(name.lower()) if name.lower() in self._tree else UNASSIGNED
+        return None if owner == UNASSIGNED or name.isdigit() else owner
 
     def domain(self, name: str) -> Explanation:
         mine, policy = self._positions[name], self._term.policy
@@ -63,15 +67,19 @@ class Explainer:
             demand_gap = 0.0
         if abs(demand_gap) > _NOTABLE:
             why = (
-                "It asked for less than its share" if demand_gap < 0 else "Others asked for less than theirs"
+                "Its jobs so far could not have used all its share"
+                if demand_gap < 0
+                else "Others left some of theirs"
             )
             said.append(f"{why}, so {mine.attainable_share:.1%} was attainable.")
         if abs(scheduling_gap) > _NOTABLE:
             side = "less" if scheduling_gap < 0 else "more"
             said.append(f"It was served {100 * abs(scheduling_gap):.1f} points {side} than was attainable.")
+        said.append(self._rank(mine))
+        said.append(f"Booked hours are those delivered, plus what running jobs are expected to use by {end}.")
+        if self._term.span.end - self._cycle.at > MINUTE:
+            said.append(f"At the demand expected, it is still due {show_hours(mine.due_hours)} {unit}.")
         said += [
-            self._rank(mine),
-            f"At the demand expected, it is still due {show_hours(mine.due_hours)} {unit} by {end}.",
             f"It holds {mine.running:,.0f} of {self._cycle.capacity or 0:,.0f} and has "
             f"{counted(mine.waiting_jobs, 'job')} ready to run, asking for {mine.waiting:,.0f} more.",
         ]

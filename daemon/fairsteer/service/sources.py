@@ -18,7 +18,7 @@ from fairsteer.policy.load import load_policy
 from fairsteer.policy.timeline import Decision, Timeline
 from fairsteer.reports.books import Books, Records, RecordsInMemory
 from fairsteer.settings.config import DEFAULT_CONFIG, DEFAULT_STORE, Config, config_path, load_config
-from fairsteer.store.database import Database
+from fairsteer.store.database import Database, NoStoreYet
 from fairsteer.store.jobs import JobStore
 from fairsteer.store.store import Store
 
@@ -52,7 +52,14 @@ class Sources:
 
     def database(self, *, create: bool = False) -> Database:
         url = self.store_url or (self.config.store if self.config else DEFAULT_STORE)
-        return Database.open(url, create=create)
+        try:
+            return Database.open(url, create=create)
+        except NoStoreYet as error:
+            if not self.store_url and not self.config:
+                error.args = (
+                    f"this folder has no {DEFAULT_CONFIG} and no store; name one with --config or --store",
+                )
+            raise
 
     @cached_property
     def _jobs(self) -> JobStore:

@@ -15,7 +15,7 @@ from fairsteer.errors import InputError
 from fairsteer.model.cluster import AccountTree, Snapshot, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.jobs import Job, Resource
-from fairsteer.model.text import listed
+from fairsteer.model.text import listed, printable
 from fairsteer.model.times import DAY
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.matching import Matcher
@@ -120,8 +120,8 @@ def starter_policy(
     total = used.total()
 
     def line(name: str, seconds: int, account: str) -> str:
-        share = max(round(100 * seconds / total), 1) if total else 1
-        return f"  {quoted(name)}: {{share: {share}, accounts: [{quoted(account)}]}}"
+        share = max(round(100 * seconds / total, 1), 0.1) if total else 1
+        return f"  {quoted(name)}: {{share: {share:g}, accounts: [{quoted(account)}]}}"
 
     nameable = (a for a, _ in used.most_common() if re.fullmatch(r"[\w.-]+", a))
     named = [account for account in nameable if account not in (UNASSIGNED, "other", "root")][:_MOST_DOMAINS]
@@ -192,9 +192,14 @@ def starter_config(draft: Draft, policy: str, store: str) -> str:
     for fit in draft.fits:
         entry = f"{fit.lever}: {json.dumps(fit.settings, ensure_ascii=False)}"
         if fit.objection:
-            lines.append(f"      # {fit.lever} does not fit: {' '.join(fit.objection.split())}")
+            lines.append(f"      # {fit.lever} does not fit: {_one_line(fit.objection)}")
         else:
+            note = f"but {_one_line(fit.findings[0].message)}" if fit.findings else "too"
             lines.append(
-                f"      {entry}" if fit.lever in draft.chosen else f"      # {entry}    # would fit too"
+                f"      {entry}" if fit.lever in draft.chosen else f"      # {entry}    # would fit {note}"
             )
     return "\n".join(lines) + "\n"
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

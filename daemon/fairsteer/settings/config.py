@@ -17,7 +17,7 @@ from fairsteer.settings.fields import (
     lower,
     written,
 )
-from fairsteer.settings.yamlfile import Misplaced, read_yaml
+from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
 DEFAULT_CONFIG = Path("fairsteer.yaml")
 DEFAULT_STORE = "sqlite:///fairsteer.db"
@@ -205,11 +205,22 @@ def config_path(given: Path | None) -> Path:
     return given or Path(os.environ.get("FAIRSTEER_CONFIG") or DEFAULT_CONFIG)
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, *, essentials: bool = False) -> Config:
+    """With `essentials`, reads only how to reach the store and the cluster, so that no other fault can
+    keep anybody from pausing or releasing."""
     if not path.exists():
         raise InputError(f"{path}: no such configuration; name one with --config, or run `fairsteer init`")
-    config = read_yaml(path).validate(Config)
+    document = read_yaml(path)
+    data = document.data
+    if essentials and isinstance(clusters := data.get("clusters"), dict):
+        reach = {
+            name: {"slurm": c.get("slurm")} if isinstance(c, dict) else c for name, c in clusters.items()
+        }
+        # A misspelt `store` stays an error, or the default store would be taken for the real one.
+        near_store = {key: value for key, value in data.items() if key == "store" or suggest(key, ["store"])}
+        data = near_store | {"clusters": reach}
+    config = document.validate(Config, data)
     store = config.store
-    if "://" not in store or store.startswith("sqlite:///"):
+    if ":" not in store or store.startswith("sqlite:///"):
         store = f"sqlite:///{path.parent / store.removeprefix('sqlite:///')}"
     return config.model_copy(update={"policy": path.parent / config.policy, "store": store})

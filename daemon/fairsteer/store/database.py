@@ -1,6 +1,7 @@
 """Opens a store, brings its schema up to date, and lets one writer in at a time."""
 
 import fcntl
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -43,6 +44,8 @@ class NoStoreYet(InputError):
 
 
 def parse_url(text: str) -> URL:
+    if re.match(r"(?i)(postgres|sqlite)[\w+]*:(?!//)", text):
+        raise InputError(f"the store's URL lacks // after its first colon; {_URL_FORMS}")
     try:
         url = make_url(text if "://" in text else f"sqlite:///{text}")
     except (ArgumentError, ValueError):

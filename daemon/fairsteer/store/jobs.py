@@ -61,7 +61,7 @@ class JobStore:
         for cluster in {job.cluster for job in batch}:
             ids = list({job.job_id for job in batch if job.cluster == cluster})
             query = _SELECT.where(_JOBS.c.cluster == cluster, _JOBS.c.job_id.in_(ids))
-            stored |= {job.key: job for job in _jobs(connection.execute(query))}
+            stored |= {job.key: job for job in _jobs(connection.execute(query).all())}
         latest: dict[JobKey, Job] = {}
         for job in batch:
             known = latest.get(job.key) or stored.get(job.key)
@@ -96,7 +96,7 @@ class JobStore:
 
     def _select(self, condition: ColumnElement[bool]) -> list[Job]:
         with self.database.reading() as connection:
-            return list(_jobs(connection.execute(_SELECT.where(self._mine(_JOBS), condition))))
+            return list(_jobs(connection.execute(_SELECT.where(self._mine(_JOBS), condition)).all()))
 
     def extent(self) -> Span | None:
         query = select(func.min(_JOBS.c.first_time), func.max(_JOBS.c.last_time))

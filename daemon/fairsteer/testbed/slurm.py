@@ -93,7 +93,9 @@ class Testbed:
         if is_claimed(directory):
             with contextlib.suppress(FileNotFoundError):
                 return cls(directory, Layout.load(directory / "cluster" / "layout.json"))
-        raise NotUp(f"no testbed is up in {directory}; start one with `fairsteer testbed up`")
+        raise NotUp(
+            f"no testbed is up in {directory}; start one with `fairsteer testbed up --dir {directory}`"
+        )
 
     @property
     def env(self) -> dict[str, str]:

@@ -244,7 +244,7 @@ def test_rollback_undoes_one_change_only_while_it_is_the_latest(contended, store
     for entry in (second, first):
         restore.rollback(daemon.writer, entry.id, None)
     assert [contended.values[priority(name)] for name in DOMAINS] == [None, 667, 333]
-    with pytest.raises(InputError, match="change 999 was not applied"):
+    with pytest.raises(InputError, match="no change 999 has been applied"):
         restore.rollback(daemon.writer, 999, None)
 
 

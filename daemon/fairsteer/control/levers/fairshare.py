@@ -35,7 +35,7 @@ class Fairshare(Lever):
         yield from self.leak(ground.other_partitions, ground.other_qos)
         parents = {tree[knob.name] for knob in self.knobs}
         if split := [domain for domain, accounts in ground.roots.items() if len(accounts) != 1]:
-            message = f"Fair Tree compares single accounts, and {listed(split)} is not one account subtree"
+            message = f"Fair Tree needs each domain to be one account subtree, unlike {listed(split)}"
             yield self.finding(Level.NO_EFFECT, "siblings", message, _INSTEAD)
         elif len(parents) > 1:
             message = f"Fair Tree compares only siblings, and the domains lie under {listed(sorted(parents))}"
