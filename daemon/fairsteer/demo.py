@@ -27,7 +27,7 @@ from fairsteer.store.store import Store
 CLUSTER, NODES, GPUS_PER_NODE, LOAD = "demo", 16, 8, 1.3
 _START = "2026-01-05"
 _WARM_UP = _PATIENCE = 3 * DAY
-_CONFIG = {"mode": "enforce", "cycle": "15m", "clusters": {CLUSTER: {"levers": ["account_priority"]}}}
+_CONFIG = {"mode": "enforce", "cycle": "30m", "clusters": {CLUSTER: {"levers": ["account_priority"]}}}
 
 
 @dataclass(frozen=True)
