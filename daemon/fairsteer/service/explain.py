@@ -83,8 +83,8 @@ class Explainer:
             f"It holds {mine.running:,.0f} of {self._cycle.capacity or 0:,.0f} and has "
             f"{counted(mine.waiting_jobs, 'job')} ready to run, asking for {mine.waiting:,.0f} more.",
         ]
-        if mine.triggered:
-            said.append(f"Its demand has jumped above its usual level, {mine.cap:.0%} of the cluster.")
+        if mine.triggered and mine.cap < 1:
+            said.append(f"Its demand has jumped, and earns a claim only up to {mine.cap:.0%} of the cluster.")
         last = {
             e.change.knob: e.change.domain for e in self._store.journal.entries(1000, domain=name) if e.change
         }
