@@ -1,6 +1,8 @@
 """The daemon and the staff's commands against a real Slurm."""
 
 import signal
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -160,6 +162,12 @@ def test_the_daemon_reloads_survives_a_bad_file_pauses_and_stops(slurm, config):
         cli.text("resume", "--config", config)
         cli.wait_for(lambda: priority(slurm, "north-mat") == "1000")
     assert "stopped" in daemon.log().splitlines()[-1]
+
+
+def test_the_daemon_can_stop_after_so_many_cycles(config):
+    command = [sys.executable, "-m", "fairsteer", "run", "--cycles", "2", "--config", config]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    assert (done.stdout, done.stderr.count(" INFO cycle ")) == ("", 2)
 
 
 def test_nothing_is_written_while_accounting_is_down(slurm, config):

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -48,7 +48,7 @@ class Daemon:
         self._announce("started")
         self._schedule(timer)
         timer.start()
-        while self._signals.get() == signal.SIGHUP:
+        while self._next_signal() == signal.SIGHUP:
             if self._reload():
                 self._schedule(timer)
         self._stopping.set()
@@ -59,6 +59,12 @@ class Daemon:
         held = "; its settings stay in force until `fairsteer release`"
         log.info("stopped%s", held if self._steering.config.mode == "enforce" else "")
 
+    def _next_signal(self) -> int:
+        """Wakes now and then, because a signal that lands on another thread does not end a wait."""
+        while True:
+            with suppress(Empty):
+                return self._signals.get(timeout=1)
+
     def _schedule(self, timer: BackgroundScheduler) -> None:
         timer.add_job(
             self._cycle,
@@ -68,9 +74,8 @@ class Daemon:
             coalesce=True,
             misfire_grace_time=None,
         )
-        timer.add_job(
-            self._cycle, misfire_grace_time=None
-        )  # One at once, or as soon as the present one ends.
+        # One cycle at once, or as soon as the present one ends.
+        timer.add_job(self._cycle, misfire_grace_time=None)
 
     def _announce(self, event: str) -> None:
         steering, config = self._steering, self._steering.config
