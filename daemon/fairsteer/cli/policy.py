@@ -62,14 +62,13 @@ def targets(
 ) -> None:
     """Show a period's targets and the parts that they are made of."""
     from fairsteer.policy.schema import PARTS
-    from fairsteer.policy.targets import needs_past_usage
+    from fairsteer.policy.targets import needs_history, needs_past_usage
     from fairsteer.reports.tables import percent, points, text_table
 
     sources = _sources(file or policy, history, timezone, store, config)
     zone = sources.timeline.zone
     term = sources.timeline.term_at(to_epoch(at, zone) if at else int(time.time()))
-    looks_back = needs_past_usage(term.policy) or term.policy.carry_over.fraction > 0
-    result = _books(sources, looks_back).targets(term)
+    result = _books(sources, needs_history(term.policy)).targets(term)
     if needs_past_usage(term.policy) and not any("usage" in target.parts for target in result.values()):
         warn(["no past usage is known, so the blend leaves it out; give some with --history or --store"])
     if format is o.Format.JSON:
@@ -114,7 +113,7 @@ def diff(
     import json
 
     from fairsteer.policy.diff import differences
-    from fairsteer.policy.targets import needs_past_usage
+    from fairsteer.policy.targets import needs_history
     from fairsteer.reports.tables import percent, points, text_table
 
     if Path("-") in (history or ()):
@@ -124,7 +123,7 @@ def diff(
     shares = []
     for sources in both:
         term = sources.timeline.term_at(moment)
-        books = _books(sources, needs_past_usage(term.policy) or term.policy.carry_over.fraction > 0)
+        books = _books(sources, needs_history(term.policy))
         shares.append({name: target.share for name, target in books.targets(term).items()})
     before, after = shares
     settings = differences(both[0].timeline.decisions[0][1], both[1].timeline.decisions[0][1], moment)

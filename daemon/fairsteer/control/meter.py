@@ -1,7 +1,9 @@
 """What a job counts for under a policy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from fairsteer.model.cluster import Node
 from fairsteer.model.jobs import RESERVATION, Job, Resource, Size
 from fairsteer.policy.matching import in_scope, partition_in_scope
 from fairsteer.policy.schema import GpuWeights, Policy, Scope
@@ -32,6 +34,10 @@ class Meter:
             for name, count in size.typed_gpus().items():
                 amount += count * (weights.types.get(name, weights.default) - weights.default)
         return max(amount, 0.0)
+
+    def capacity(self, nodes: Iterable[Node]) -> float:
+        """Shards are parts of GPUs that are counted already."""
+        return sum(self.amount(node.size._replace(shards=0.0)) for node in nodes)
 
     def covers(self, partition: str, qos: str) -> bool:
         if (partition, qos) not in self._scoped:

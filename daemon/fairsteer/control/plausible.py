@@ -34,7 +34,7 @@ def doubts(queue: Queue, book: Book, guards: Guards, last_cycle: int | None) -> 
         yield f"accounting lacks {len(missing)} of {len(settled)} running jobs"
     runs = book.runs
     open_amount = runs.amount[runs.started & (runs.gone > now) & (runs.start < now - _SLACK)].sum()
-    installed = sum(queue.meter.amount(node.size._replace(shards=0.0)) for node in snapshot.nodes)
+    installed = queue.meter.capacity(snapshot.nodes)
     if queue.meter.resource == "gpu" and open_amount > 2 * installed > 0:
         yield f"accounting has {open_amount:,.0f} GPUs in use, of {installed:,.0f} that exist"
 

@@ -27,8 +27,7 @@ class Queue:
 
     @cached_property
     def capacity(self) -> float:
-        """Shards are parts of GPUs that are counted already."""
-        return sum(self.meter.amount(node.size._replace(shards=0.0)) for node in self.nodes)
+        return self.meter.capacity(self.nodes)
 
     @cached_property
     def running(self) -> list[list[QueuedJob]]:
@@ -46,6 +45,12 @@ class Queue:
         return [
             j for j in self.snapshot.queue if meter.covers(j.partition, j.qos) and meter.amount(j.size) > 0
         ]
+
+    @property
+    def blocked(self) -> frozenset[str]:
+        """The ids of waiting jobs that are no demand, in scope or not."""
+        waiting = (job for job in self.snapshot.queue if job.standing != Standing.RUNNING)
+        return frozenset(job.job_id for job in waiting if not self.wants_room(job))
 
     def wants_room(self, job: QueuedJob) -> bool:
         if job.standing == Standing.CAPPED:

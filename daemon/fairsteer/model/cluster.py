@@ -83,3 +83,8 @@ class Snapshot:
     """The kinds of thing, such as jobs, of which this user is shown only a part."""
     site: object = field(default=None, repr=False)
     """The adapter's own view of the site's settings, for its `inspect`."""
+
+    @property
+    def gpu_partitions(self) -> set[str]:
+        """The partitions that have a node with GPUs, up or not."""
+        return {name for node in self.nodes if node.size.gpus for name in node.partitions}

@@ -41,6 +41,11 @@ def needs_past_usage(policy: Policy) -> bool:
     return policy.blend.usage > 0 and any_blend(policy.domains)
 
 
+def needs_history(policy: Policy) -> bool:
+    """Whether its targets depend on earlier periods at all."""
+    return needs_past_usage(policy) or policy.carry_over.fraction > 0
+
+
 def compute_targets(
     policy: Policy,
     period: Span,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from fairsteer.model.cluster import Snapshot, Standing
+from fairsteer.model.cluster import Snapshot
 from fairsteer.model.jobs import RESERVATION, Job, JobKey, last_moment
 from fairsteer.model.times import DAY
 from fairsteer.schedulers.base import Scheduler
@@ -26,13 +26,12 @@ class Poller:
     settings: Polling
     stopping: Callable[[], bool] = lambda: False
 
-    def poll(self, snapshot: Snapshot, earliest: int, blocked: frozenset[str] = frozenset()) -> None:
+    def poll(self, snapshot: Snapshot, earliest: int, blocked: frozenset[str]) -> None:
         """Reads up to the snapshot's moment, and back to `earliest` if that has not been read yet.
 
-        `blocked` names the waiting jobs that are no demand, beyond those that the queue shows as blocked.
+        `blocked` names the waiting jobs that are no demand.
         """
         now, settings, marks = snapshot.taken, self.settings, self.store.marks()
-        blocked |= {job.job_id for job in snapshot.queue if job.standing == Standing.BLOCKED}
         earliest = max(min(earliest, now - settings.backfill), 1)
         if marks.polled_to is None or marks.polled_from is None:
             self.store.save((), polled_from=earliest, polled_to=earliest, rescanned_at=now)
@@ -64,10 +63,9 @@ class Poller:
     def _vanished(self, snapshot: Snapshot, seen: set[JobKey], blocked: frozenset[str]) -> Iterable[Job]:
         """An open record shows up in every poll, so one that does not has been corrected, held or dropped."""
         seen = seen | {reservation.key for reservation in snapshot.reservations}
-        held = blocked.intersection(job.job_id for job in snapshot.queue)
         vanished = [job for job in self.store.still_open() if job.key not in seen]
         # A job that was held is still in the queue, and there is no need to ask about it in every cycle.
-        vanished = [job for job in vanished if not (job.blocked and job.job_id in held)]
+        vanished = [job for job in vanished if not (job.blocked and job.job_id in blocked)]
         ids = {job.job_id for job in vanished if job.state != RESERVATION}
         found = {job.key: job for job in _marked(self.scheduler.jobs_by_id(ids), blocked)} if ids else {}
         for job in vanished:

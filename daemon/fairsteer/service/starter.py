@@ -83,7 +83,7 @@ def draft_from_cluster(sources: Sources) -> Draft:
         text, decision = None, load_policy(sources.policy_file)
     else:
         resource = _resource(sources, any(node.size.gpus for node in snapshot.nodes))
-        scope = gpu_partitions(snapshot) if resource == "gpu" else []
+        scope = starter_scope(snapshot) if resource == "gpu" else []
         text = starter_policy(jobs, snapshot.accounts, resource, sources.zone.key, scope)
         decision = Decision(((0, parse_yaml(text, Path("the starter policy")).validate(Policy)),))
     term = decision.term_at(snapshot.taken)
@@ -135,9 +135,9 @@ def starter_policy(
     return "\n".join([*head, *settings, *scope, "domains:", *domains]) + "\n"
 
 
-def gpu_partitions(snapshot: Snapshot) -> list[str]:
+def starter_scope(snapshot: Snapshot) -> list[str]:
     """Empty where every partition has GPUs, or none has, so that no scope is needed."""
-    with_gpus = {name for node in snapshot.nodes if node.size.gpus for name in node.partitions}
+    with_gpus = snapshot.gpu_partitions
     return sorted(with_gpus) if any(set(node.partitions) - with_gpus for node in snapshot.nodes) else []
 
 

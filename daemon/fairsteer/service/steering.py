@@ -16,7 +16,7 @@ from fairsteer.control.queue import Queue
 from fairsteer.control.runs import AsOf
 from fairsteer.control.steer import Situation, steer
 from fairsteer.errors import FairsteerError, StoreError
-from fairsteer.model.cluster import AccountTree, Snapshot, Standing
+from fairsteer.model.cluster import AccountTree, Snapshot
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
@@ -96,11 +96,8 @@ class Steering:
         tree = store.jobs.save_tree(snapshot.accounts)
         ground = survey(term, snapshot, tree, holdings)
         queue = ground.queue
-        at_site_limit = (
-            j for j in snapshot.queue if j.standing == Standing.CAPPED and not queue.wants_room(j)
-        )
         poller = Poller(self.scheduler, store.jobs, config.cluster.polling, stopping)
-        poller.poll(snapshot, _earliest(timeline, term), frozenset(job.job_id for job in at_site_limit))
+        poller.poll(snapshot, _earliest(timeline, term), queue.blocked)
 
         books = Books(store.jobs, timeline, AsOf(now), store.policies.fixed_targets)
         book = books.book(term.policy, term.span)

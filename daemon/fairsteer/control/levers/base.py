@@ -87,6 +87,12 @@ class Lever(ABC):
         """The only knobs that it may touch, each with its domain."""
         return {knob: domain for knob, domain in self.candidates() if knob in self.ground.values}
 
+    @property
+    def missed(self) -> list[str]:
+        """The domains for which it has no knob."""
+        covered = set(self.knobs.values())
+        return [name for name in self.ground.queue.matcher.domains if name not in covered]
+
     @abstractmethod
     def candidates(self) -> Iterable[tuple[Knob, str]]: ...
 

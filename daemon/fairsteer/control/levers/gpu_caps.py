@@ -127,7 +127,7 @@ class GpuCaps(Lever):
         if ground.term.policy.resource != "gpu":
             message = f"the policy shares {ground.term.policy.resource}, not GPUs"
             yield self.finding(Level.NO_EFFECT, "resource", message, "remove this lever")
-        if missed := [name for name in ground.queue.matcher.domains if name not in self.knobs.values()]:
+        if missed := self.missed:
             message = (
                 f"{listed(missed)} cannot be capped: a cap needs one account subtree, or one QOS, of its own"
             )
@@ -140,9 +140,7 @@ class GpuCaps(Lever):
                 )
                 fix = "cancel or hold that job, or raise the ceiling"
                 yield self.finding(Level.WARNING, "hard-ceiling", message, fix)
-        with_gpus = {
-            name for node in ground.queue.snapshot.nodes if node.size.gpus for name in node.partitions
-        }
+        with_gpus = ground.queue.snapshot.gpu_partitions
         by_account = any(knob.kind == Kind.ACCOUNT for knob in self.knobs)
         qos = [name for name in ground.other_qos if by_account or name in self.qos.values()]
         yield from self.leak([name for name in ground.other_partitions if name in with_gpus], qos)

@@ -63,8 +63,7 @@ class AccountPriority(_Normalised):
             return
         yield from self.check_scale()
         if ground.other_partitions:
-            missed = [name for name in matcher.domains if name not in self.knobs.values()]
-            if missed:
+            if missed := self.missed:
                 message = f"{listed(missed)}: no association for a partition in scope, so jobs would go last"
                 fix = "add them (`sacctmgr add user NAME account=A partition=P`), or use job_site_factor"
                 yield self.finding(Level.HARM, "associations", message, fix)
@@ -80,7 +79,7 @@ class AccountPriority(_Normalised):
             fix = "clear it (`sacctmgr modify account NAME set priority=-1`, or likewise for a user)"
             yield self.finding(Level.WARNING, "own-priority", message, fix)
         if ground.term.policy.resource == "gpu":
-            with_gpus = {p for node in ground.queue.snapshot.nodes if node.size.gpus for p in node.partitions}
+            with_gpus = ground.queue.snapshot.gpu_partitions
             if without := sorted(ground.partitions - with_gpus):
                 message = f"the policy has no scope, so jobs in {listed(without)} (no GPUs) are reordered too"
                 fix = f"add `scope: {{partitions: [{', '.join(sorted(with_gpus))}]}}` and use job_site_factor"
@@ -101,7 +100,7 @@ class _Named(_Normalised):
 
     def check(self) -> Iterable[Finding]:
         kind, domains = self.kinds[0], self.ground.queue.matcher.domains
-        if missed := [name for name in domains if name not in self.knobs.values()]:
+        if missed := self.missed:
             shown = listed(f"{name} ({self.objects.get(name, 'none named')})" for name in missed)
             message = f"no {kind} of its own exists for {shown}"
             fix = f"name a different, existing {kind} for each domain under levers.{self.name}"

@@ -38,7 +38,7 @@ class Case:
     @cached_property
     def gpu_partitions(self) -> list[Partition]:
         """All that have GPUs, in scope or not: a limit on an account applies in every one."""
-        names = {name for node in self.snapshot.nodes if node.size.gpus for name in node.partitions}
+        names = self.snapshot.gpu_partitions
         return [partition for name, partition in self.site.partitions.items() if name in names]
 
     def in_scope(self, partition: Partition) -> bool:
