@@ -1,7 +1,7 @@
 """The same behaviour on SQLite and on a real PostgreSQL."""
 
 import itertools
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -144,16 +144,21 @@ def test_one_writer_at_a_time(database, url):
         other.close()
 
 
+def make_at_once(url, programs=3):
+    with ThreadPoolExecutor(programs) as pool:
+        return list(pool.map(lambda _: Database.open(url, create=True), range(programs)))
+
+
 def test_two_programs_can_make_the_store_at_once(url):
-    made = []
-    threads = [
-        threading.Thread(target=lambda: made.append(Database.open(url, create=True))) for _ in range(3)
-    ]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert [rows(database, "SELECT count(*) FROM alembic_version") for database in made] == [[(1,)]] * 3
+    versions = [rows(database, "SELECT count(*) FROM alembic_version") for database in make_at_once(url)]
+    assert versions == [[(1,)]] * 3
+
+
+def test_racing_programs_all_get_a_sqlite_store_that_readers_do_not_block(tmp_path):
+    for attempt in range(25):
+        for database in make_at_once(f"sqlite:///{tmp_path}/{attempt}.db", 6):
+            assert rows(database, "PRAGMA journal_mode") == [("wal",)]
+            database.close()
 
 
 def test_a_newer_store_and_a_foreign_database_are_refused(database, url):

@@ -163,9 +163,14 @@ class Database:
             raise NoStoreYet(self.name)
         if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:
             raise StoreError(f"{self.name}: its format ({version}) is newer than this fairsteer; upgrade it")
-        with self.exclusive("migration"), self.transaction() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+        with self.exclusive("migration"):
+            if self._file:
+                # The file keeps this mode. SQLite fails at once if two connections set it together.
+                with self.reading() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            with self.transaction() as connection:
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
 
 
 def _try_flock(descriptor: int) -> bool:
@@ -181,7 +186,7 @@ def _sqlite_engine(url: URL, durable: bool) -> Engine:
 
     @event.listens_for(engine, "connect")
     def _prepare(connection: Any, _: Any) -> None:
-        for pragma in ("journal_mode=WAL", f"synchronous={'FULL' if durable else 'OFF'}", "foreign_keys=ON"):
+        for pragma in (f"synchronous={'FULL' if durable else 'OFF'}", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
