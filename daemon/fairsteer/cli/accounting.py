@@ -55,7 +55,7 @@ def import_files(
     notes = sources.notes
     warn(notes.warnings)
     if format is o.Format.JSON:
-        counts = {"rows": notes.rows, "steps_skipped": notes.steps_skipped, "changed": changed}
+        counts = {"rows": notes.rows, "steps_skipped": notes.skipped["job step"], "changed": changed}
         print(
             as_json(
                 {"store": database.name, "timezone": sources.zone.key, **counts, "warnings": notes.warnings}

@@ -1,7 +1,8 @@
 """Reads an accounting file, whose format is recognised from its content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 from zoneinfo import ZoneInfo
@@ -9,9 +10,10 @@ from zoneinfo import ZoneInfo
 from fairsteer.errors import InputError
 from fairsteer.importers.header import MAKE_A_DUMP, find_header
 from fairsteer.importers.neutral import read_neutral
-from fairsteer.importers.notes import Notes
+from fairsteer.importers.notes import Notes, Reading
 from fairsteer.importers.sacct import read_sacct
 from fairsteer.model.jobs import Job
+from fairsteer.model.jobtable import JobTable
 from fairsteer.textfile import NotTextError, display_name, open_text
 
 MAX_LINE = 1 << 20
@@ -32,6 +34,14 @@ def read_jobs(path: Path, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
         raise InputError(f"{error} {MAKE_A_DUMP}") from None
     if notes.rows == rows:
         notes.warn(source, "It has a header but no jobs.")
+
+
+def read_tables(paths: Sequence[Path], reading: Reading) -> Iterator[JobTable]:
+    """Every sighting of a job, in the files' order, a bounded number at a time."""
+    for path in paths:
+        jobs = read_jobs(path, reading.zone, reading.notes)
+        while table := JobTable.of(islice(jobs, 50_000)):
+            yield table
 
 
 def _bounded_lines(text: TextIO, source: str) -> Iterator[str]:

@@ -1,17 +1,30 @@
-"""What a reader noticed beside the records themselves."""
+"""How files are to be read, and what a reader noticed beside the records themselves."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
+
+from fairsteer.errors import InputError
+from fairsteer.model.jobs import Rejected
 
 MAX_WARNINGS = 20
+MAX_REJECTED = 10_000
+MAX_KEPT_TEXT = 10_000
 
 
 @dataclass
 class Notes:
     """Filled in while the records are read, so look at it after the last one. It may serve several files."""
 
+    strict: bool = False
+    """A bad row is an error, where it would otherwise be set aside."""
     rows: int = 0
-    """Job rows read. Steps and headers are not among them."""
-    steps_skipped: int = 0
+    """Job rows that gave a record. Skipped and rejected rows, and headers, are not among them."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Sound rows that are no allocation, by what they are, such as `job step`."""
+    rejected: list[Rejected] = field(default_factory=list)
+    formats: dict[str, str] = field(default_factory=dict)
+    """What each file was recognised as."""
     local_stamps: bool = False
     """Some time had no offset, so the zone mattered."""
     warnings: list[str] = field(default_factory=list)
@@ -26,3 +39,23 @@ class Notes:
             self.warnings.append("Further warnings are not shown.")
         else:
             self.warnings.append(f"{source}: {message}" + (f" First seen on line {line}." if line else ""))
+
+    def reject(self, source: str, line: int, text: str, problem: str) -> None:
+        """Sets a bad row aside. `problem` names the column and the value, and says what to do."""
+        row = Rejected(source, line, text.rstrip("\r\n")[:MAX_KEPT_TEXT], problem)
+        if self.strict:
+            raise InputError(str(row))
+        if len(self.rejected) == MAX_REJECTED:
+            raise InputError(f"over {MAX_REJECTED:,} rows cannot be read. The first is {self.rejected[0]}")
+        self.rejected.append(row)
+
+
+@dataclass(frozen=True)
+class Reading:
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
+    """For times without an offset."""
+    notes: Notes = field(default_factory=Notes)
+    columns: str | None = None
+    """The columns of a file without a header, as they were given to sacct's `--format`."""
+    delimiter: str | None = None
+    """What stands between cells, where the content does not show it."""

@@ -42,7 +42,7 @@ def read_sacct(
     """The jobs in the lines that follow `header`."""
     table = _Table(header, source, zone, notes)
     numbered = enumerate(lines, header.line + 1)
-    rows, steps = notes.rows, notes.steps_skipped
+    rows, steps = notes.rows, notes.skipped["job step"]
     for number, line in numbered:
         try:
             job = table.read_plain(line, number)
@@ -54,11 +54,11 @@ def read_sacct(
                 continue
             job = table.read_odd(line, number, numbered)
         if job is None:
-            notes.steps_skipped += 1
+            notes.skipped["job step"] += 1
         else:
             notes.rows += 1
             yield job
-    if notes.rows == rows and notes.steps_skipped > steps:
+    if notes.rows == rows and notes.skipped["job step"] > steps:
         raise InputError(f"{source}: every row is a job step, with an id like 7.0 or 7.batch. {MAKE_A_DUMP}")
 
 

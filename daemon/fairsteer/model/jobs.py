@@ -60,6 +60,10 @@ class Job(NamedTuple):
     blocked: bool = False
     """It waits, or last waited, for something other than free resources, so it is not demand."""
     reservation: str = ""
+    project: str = ""
+    """PBS's project, in lower case."""
+    group: str = ""
+    """The Unix group, in lower case."""
 
     @property
     def key(self) -> JobKey:
@@ -86,3 +90,16 @@ def last_moment(job: Job) -> int:
 
 def first_moment(job: Job) -> int:
     return job.submit if job.start is None else min(job.submit, job.start)
+
+
+class Rejected(NamedTuple):
+    """A row of a file that could not be read."""
+
+    source: str
+    line: int
+    text: str
+    problem: str
+
+    def __str__(self) -> str:
+        joint = "," if self.problem.startswith("column ") else ":"
+        return f"{self.source}, line {self.line}{joint} {self.problem}"

@@ -38,14 +38,14 @@ class Matcher:
         self._patterns = [(rule, index) for rule, index in rules if is_pattern(rule) and rule != "*"]
         self._rest = next((i for rule, i in rules if rule == "*"), self._names.get("root", self.unassigned))
 
-    def index(self, account: str) -> int:
+    def index(self, account: str, project: str = "", group: str = "", queue: str = "") -> int:
         if account not in self._known:
             matches = (self._match(name) for name in lineage(account, self._tree))
             self._known[account] = next((index for index in matches if index is not None), self._rest)
         return self._known[account]
 
-    def name(self, account: str) -> str:
-        index = self.index(account)
+    def name(self, account: str, project: str = "", group: str = "", queue: str = "") -> str:
+        index = self.index(account, project, group, queue)
         return UNASSIGNED if index == self.unassigned else self.domains[index]
 
     def _match(self, account: str) -> int | None:

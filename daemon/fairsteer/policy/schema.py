@@ -193,6 +193,9 @@ class Policy(Section):
         _check_siblings(self.domains, ("domains",), self)
         return self
 
+    def weights_on(self, cluster: str) -> GpuWeights:
+        return self.gpu_weights
+
     def leaves(self) -> dict[str, Domain]:
         """The domains that have accounts, in the file's order. A nested one is named `parent/child`."""
         return dict(_leaves(self.domains, ""))

@@ -11,10 +11,10 @@ from fairsteer.model.reach import Reach
 
 
 class Scheduler(Protocol):
-    def jobs_between(self, start: int, end: int) -> list[Job]:
+    def jobs_between(self, start: int, end: int) -> Sequence[Job]:
         """Every record that was eligible before `end` and had not ended before `start`, uncut."""
 
-    def jobs_by_id(self, job_ids: Collection[str]) -> list[Job]:
+    def jobs_by_id(self, job_ids: Collection[str]) -> Sequence[Job]:
         """Every record of these jobs, whenever they ran."""
 
     def snapshot(self) -> Snapshot:

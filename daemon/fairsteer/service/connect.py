@@ -9,9 +9,11 @@ from fairsteer.actuation.writer import Writer
 from fairsteer.model.knobs import Kind
 from fairsteer.policy.load import load_policy
 from fairsteer.schedulers.base import Scheduler
-from fairsteer.schedulers.slurm.adapter import SlurmCommands, local_cluster_name
+from fairsteer.schedulers.slurm.adapter import local_cluster_name
+from fairsteer.schedulers.slurm.connect import open_slurm
 from fairsteer.service.steering import Steering
-from fairsteer.settings.config import Config, Slurm
+from fairsteer.settings.config import Config
+from fairsteer.settings.slurm import Slurm
 from fairsteer.store.database import Database
 from fairsteer.store.store import Store
 
@@ -28,10 +30,7 @@ def open_scheduler(config: Config, store: Store | None = None) -> Scheduler:
 
 
 def _slurm(config: Config, site_factors: bool) -> Scheduler:
-    slurm = config.cluster.slurm
-    return SlurmCommands(
-        config.cluster_name, environment=slurm.environment, timeout=slurm.timeout, site_factors=site_factors
-    )
+    return open_slurm(config.cluster_name, config.cluster.slurm, site_factors=site_factors)
 
 
 def local_cluster(environment: Mapping[str, str]) -> str:

@@ -77,7 +77,7 @@ class Poller:
                 yield _closed(job)
 
 
-def _marked(jobs: list[Job], blocked: frozenset[str]) -> list[Job]:
+def _marked(jobs: Iterable[Job], blocked: frozenset[str]) -> list[Job]:
     def waits(job: Job) -> bool:
         return job.start is None and job.end is None
 

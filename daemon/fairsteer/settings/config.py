@@ -17,6 +17,7 @@ from fairsteer.settings.fields import (
     lower,
     written,
 )
+from fairsteer.settings.slurm import Slurm
 from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
 DEFAULT_CONFIG = Path("fairsteer.yaml")
@@ -100,15 +101,6 @@ class Levers(Section):
 
     def chosen(self) -> list[str]:
         return [name for name in type(self).model_fields if getattr(self, name) is not None]
-
-
-class Slurm(Section):
-    """How to reach Slurm's commands."""
-
-    environment: dict[str, str] = {}
-    """Variables for the commands, such as `PATH` and `SLURM_CONF`."""
-    timeout: PositiveDuration = written("2m")
-    """The longest that one command may take."""
 
 
 class Polling(Section):

@@ -15,7 +15,7 @@ from fairsteer.store.database import Database
 
 _BATCH = 2000
 _JOBS = tables.jobs
-_RENAMED = {"user": "user_name", "partition": "partition_name"} | {
+_RENAMED = {"user": "user_name", "partition": "partition_name", "group": "group_name"} | {
     name: f"{name}_time" for name in ("submit", "eligible", "start", "end")
 }
 _SIZE_AT = Job._fields.index("size")

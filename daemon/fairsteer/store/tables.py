@@ -42,6 +42,7 @@ jobs = Table(
     *_key(Text, "cluster", "job_id"),
     *_key(BigInteger, "submit_time"),
     *_needed(Text, "account", "user_name", "partition_name", "qos", "state", "gpu_types", "reservation"),
+    *_needed(Text, "project", "group_name"),
     *_optional(BigInteger, "eligible_time", "start_time", "end_time"),
     *_needed(Double, "elapsed", "suspended", "gpus", "cpus", "nodes", "billing", "shards"),
     *_optional(Double, "timelimit", "runtime"),

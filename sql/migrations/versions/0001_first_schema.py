@@ -87,6 +87,8 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("gpu_types", sa.Text(), nullable=False),
         sa.Column("reservation", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("group_name", sa.Text(), nullable=False),
         sa.Column("eligible_time", sa.BigInteger(), nullable=True),
         sa.Column("start_time", sa.BigInteger(), nullable=True),
         sa.Column("end_time", sa.BigInteger(), nullable=True),

@@ -188,4 +188,4 @@ def test_wide_dumps_with_steps(shared_data, name):
         (12805, 12805, 2),
         (17, 17, 1),
     ]
-    assert notes.steps_skipped == 3
+    assert notes.skipped["job step"] == 3

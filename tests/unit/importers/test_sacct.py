@@ -93,7 +93,7 @@ def test_steps_are_counted_and_skipped():
     steps = [ROW | {"JobID": f"7{s}", "JobIDRaw": f"7{s}", "Start": "?"} for s in (".batch", ".0", ".1+0")]
     notes = Notes()
     assert parse(table(ROW, *steps), notes=notes) == [JOB]
-    assert (notes.rows, notes.steps_skipped, notes.local_stamps, notes.warnings) == (1, 3, True, [])
+    assert (notes.rows, notes.skipped["job step"], notes.local_stamps, notes.warnings) == (1, 3, True, [])
     with pytest.raises(InputError, match="every row is a job step"):
         parse(table(*steps))
 
