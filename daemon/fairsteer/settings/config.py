@@ -1,12 +1,14 @@
 """The configuration: the staff's file."""
 
 import os
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from fairsteer.errors import InputError
+from fairsteer.model.text import listed
 from fairsteer.settings.fields import (
     Duration,
     Fraction,
@@ -22,6 +24,8 @@ from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
 DEFAULT_CONFIG = Path("fairsteer.yaml")
 DEFAULT_STORE = "sqlite:///fairsteer.db"
+
+Mode = Annotated[Literal["shadow", "enforce"], BeforeValidator(lower)]
 
 
 class AccountPriority(Section):
@@ -102,6 +106,11 @@ class Levers(Section):
     def chosen(self) -> list[str]:
         return [name for name in type(self).model_fields if getattr(self, name) is not None]
 
+    def named_qos(self) -> dict[str, str]:
+        """Each QOS that may be written to, and the lever that names it."""
+        levers = {"qos_priority": self.qos_priority, "gpu_caps": self.gpu_caps}
+        return {qos: name for name, lever in levers.items() if lever for qos in lever.qos.values()}
+
 
 class Polling(Section):
     """How accounting is read."""
@@ -121,6 +130,11 @@ class Cluster(Section):
 
     scheduler: Literal["slurm"] = "slurm"
     """The scheduler that it runs."""
+    mode: Mode | None = None
+    """Replaces the configuration's `mode` for this cluster."""
+    accounting_database: Annotated[Name, BeforeValidator(lower)] | None = None
+    """A label of your choice for its slurmdbd. Two clusters may steer a QOS of the same name only if both
+    have a label and the labels differ."""
     slurm: Slurm = Slurm()
     polling: Polling = Polling()
     levers: Levers = Levers()
@@ -162,7 +176,7 @@ class Config(Section):
 
     version: Version = 1
     """The version of this file's format."""
-    mode: Annotated[Literal["shadow", "enforce"], BeforeValidator(lower)] = "shadow"
+    mode: Mode = "shadow"
     """`shadow` plans and records. `enforce` also writes to the scheduler."""
     policy: Path = written("policy.yaml")
     """The policy file."""
@@ -170,27 +184,58 @@ class Config(Section):
     """`sqlite:///FILE` or `postgresql://USER@HOST/DATABASE`. Keep the password in `~/.pgpass`."""
     cycle: PositiveDuration = written("5m")
     """The time from one cycle to the next."""
-    clusters: dict[Name, Cluster]
-    """The cluster to steer. One configuration steers one."""
+    clusters: dict[Name, Cluster] = Field(min_length=1)
+    """The clusters to steer. Shares are judged over all of them together."""
     controller: Controller = Controller()
     guards: Guards = Guards()
+    _chosen: str | None = PrivateAttr(default=None)
+    _general_mode: Mode | None = PrivateAttr(default=None)
 
     @model_validator(mode="after")
-    def _one_cluster(self) -> Self:
-        if len(self.clusters) != 1:
-            message = (
-                f"{len(self.clusters)} clusters are named; name one, and give each its own configuration"
-            )
-            raise Misplaced(("clusters",), message)
+    def _clusters_apart(self) -> Self:
+        for (first, one), (second, other) in combinations(self.clusters.items(), 2):
+            if first.lower() == second.lower():
+                message = f"this is cluster {first} again, since Slurm ignores case in the name; keep one"
+                raise Misplaced(("clusters", second), message)
+            labels = {one.accounting_database, other.accounting_database}
+            shared = sorted(one.levers.named_qos().keys() & other.levers.named_qos().keys())
+            if shared and (len(labels) == 1 or None in labels):
+                raise Misplaced(
+                    ("clusters", second, "levers", other.levers.named_qos()[shared[0]]),
+                    f"cluster {first} also steers QOS {listed(shared)}. Clusters on one slurmdbd share their "
+                    "QOS, so each would overwrite the other. Give each cluster its own QOS; or, if each has "
+                    "its own slurmdbd, give each a different `accounting_database`",
+                )
         return self
+
+    def model_post_init(self, _: Any) -> None:
+        """A lone cluster is chosen already, so its own `mode` holds however the configuration was made."""
+        if len(self.clusters) == 1 and self.cluster.mode:
+            object.__setattr__(self, "mode", self.cluster.mode)
+
+    @property
+    def cluster_names(self) -> list[str]:
+        return [name.lower() for name in self.clusters]
+
+    def on(self, name: str) -> Self:
+        """The same configuration with one cluster chosen, and with the `mode` that holds there."""
+        if name.lower() not in self.cluster_names:
+            known = listed(self.cluster_names, 20)
+            raise InputError(f"cluster {name!r} is not in the configuration, which names {known}")
+        view = self.model_copy()
+        view._chosen, view._general_mode = name.lower(), self._general_mode or self.mode
+        return view.model_copy(update={"mode": view.cluster.mode or view._general_mode})
 
     @property
     def cluster_name(self) -> str:
-        return next(iter(self.clusters)).lower()
+        if self._chosen is None and len(self.clusters) > 1:
+            known = listed(self.cluster_names, 20)
+            raise InputError(f"the configuration names several clusters ({known}); add --cluster NAME")
+        return self._chosen or self.cluster_names[0]
 
     @property
     def cluster(self) -> Cluster:
-        return next(iter(self.clusters.values()))
+        return list(self.clusters.values())[self.cluster_names.index(self.cluster_name)]
 
 
 def config_path(given: Path | None) -> Path:
