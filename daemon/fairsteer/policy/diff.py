@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from fairsteer.model.times import show_moment
+from fairsteer.policy.schema import KINDS
 from fairsteer.policy.timeline import Decision
 
-_UNSET = {"floor": 0, "ceiling": 1, "hard_ceiling": False, "accounts": []}
+_UNSET = {"floor": 0, "ceiling": 1, "hard_ceiling": False, **{f"{kind}s": [] for kind in KINDS}}
 
 
 class Difference(NamedTuple):

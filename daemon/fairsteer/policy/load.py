@@ -9,7 +9,7 @@ from fairsteer.errors import InputError
 from fairsteer.model.text import listed
 from fairsteer.model.times import HOUR, parse_date, show_duration, to_epoch
 from fairsteer.policy.account_map import read_account_map, with_account_map
-from fairsteer.policy.matching import Matcher, is_one_name
+from fairsteer.policy.matching import Matcher, claim, is_one_name
 from fairsteer.policy.periods import period_at
 from fairsteer.policy.schema import FixedPeriod, Policy
 from fairsteer.policy.targets import check_targets, keys_of
@@ -87,13 +87,14 @@ def _merged(base: Any, change: Any) -> Any:
 
 def _check_names(policy: Policy) -> None:
     lists: dict[KeyPath, tuple[str, ...]] = {("scope", key): names for key, names in policy.scope}
-    owners: dict[str, str] = {}
+    owners: dict[tuple[str, str], str] = {}
     for name, domain in policy.leaves().items():
-        keys = (*keys_of(name), "accounts")
-        lists[keys] = domain.accounts
-        for rule in domain.accounts:
-            if (owner := owners.setdefault(rule.lower(), name)) != name:
-                raise Misplaced(keys, f"{rule!r} is in both {owner} and {name}; keep it in one of them")
+        for kind, rules in domain.rules.items():
+            keys = (*keys_of(name), f"{kind}s")
+            lists[keys] = rules
+            for rule in rules:
+                if (owner := owners.setdefault(claim(kind, rule), name)) != name:
+                    raise Misplaced(keys, f"{rule!r} is in both {owner} and {name}; keep it in one of them")
     for place, names in lists.items():
         for rule in names:
             if not is_one_name(rule):
@@ -105,7 +106,7 @@ def _check_new_domains(before: Policy, after: Policy) -> None:
     """A misspelt name in a change would otherwise make a new domain, and leave the old one as it was."""
     known = before.leaves()
     for name, domain in after.leaves().items():
-        if name not in known and not domain.accounts:
+        if name not in known and not domain.rules:
             fix = suggest(name, known) or "give it `accounts`, or correct its name"
             raise Misplaced(keys_of(name), f"this makes a new domain that has no accounts; {fix}")
 
@@ -114,7 +115,7 @@ def policy_doubts(decision: Decision) -> list[str]:
     """What is valid, but probably not meant."""
     doubts = []
     for _, policy in decision.versions:
-        bare = (name for name, domain in policy.leaves().items() if not domain.accounts)
+        bare = (name for name, domain in policy.leaves().items() if not domain.rules)
         doubts += [f"domain {name} lists no accounts, so it can get nothing" for name in bare]
         if isinstance(policy.period, FixedPeriod) and policy.period.length < HOUR:
             length = show_duration(policy.period.length)
@@ -128,5 +129,5 @@ def unmatched_rules(policy: Policy, matcher: Matcher, accounts: set[str]) -> lis
     return [
         f"no account belongs to domain {name}; it lists {listed(domain.accounts) or 'none'}"
         for name, domain in policy.leaves().items()
-        if name not in matched
+        if name not in matched and set(domain.rules) <= {"account"}
     ]

@@ -1,18 +1,13 @@
-"""Which domain an account belongs to, and whether a job is in scope."""
+"""Which domain a job belongs to, and whether it is in scope."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from re import sub
 
-from fairsteer.errors import InputError
 from fairsteer.model.cluster import AccountTree, lineage
-from fairsteer.policy.schema import UNASSIGNED, Policy, Scope
+from fairsteer.policy.rulebook import rulebook
+from fairsteer.policy.schema import KINDS, UNASSIGNED, Policy, Scope
 
 _NOT_IN_NAMES = frozenset(" ,;\uff0c\u3001\u201c\u201d\u201e\u2018\u2019\u2010\u2011\u2013\u2014\u2212")
-
-
-def is_pattern(name: str) -> bool:
-    return any(sign in name for sign in "*?[")
 
 
 def is_one_name(text: str) -> bool:
@@ -20,52 +15,50 @@ def is_one_name(text: str) -> bool:
     return text.isprintable() and not _NOT_IN_NAMES.intersection(text)
 
 
-class Matcher:
-    """Gives each account the index of its domain. The index after the last domain is `unassigned`.
+def claim(kind: str, rule: str) -> tuple[str, str]:
+    """What only one domain can have. A bare `*` is the same claim in every kind."""
+    return ("", rule) if rule == "*" else (kind, rule.lower())
 
-    The nearest account in the lineage that matches anything decides. There a name beats a pattern, and a
-    pattern with more fixed characters beats one with fewer. A bare `*` takes only what nothing else does.
+
+class Matcher:
+    """Gives each job the index of its domain. The index after the last domain is `unassigned`.
+
+    The account decides if it or one above it matches anything, the nearest first. Otherwise the project
+    does, then the group, then the queue. A bare `*` takes only what nothing else does.
     """
 
     def __init__(self, policy: Policy, tree: AccountTree) -> None:
         leaves = policy.leaves()
         self.domains = list(leaves)
         self.unassigned = len(self.domains)
+        books = {
+            kind: rulebook(kind, tuple((name, getattr(d, f"{kind}s")) for name, d in leaves.items()))
+            for kind in KINDS
+        }
+        self.fields = frozenset(kind for kind, book in books.items() if book.names or book.has_patterns)
+        """The kinds of name for which the policy has any rule."""
+        self._accounts, self._projects, self._groups, self._queues = books.values()
         self._tree = tree
-        self._known: dict[str, int] = {}
-        rules = [(rule.lower(), i) for i, domain in enumerate(leaves.values()) for rule in domain.accounts]
-        self._names = {rule: index for rule, index in rules if not is_pattern(rule)}
-        self._patterns = [(rule, index) for rule, index in rules if is_pattern(rule) and rule != "*"]
-        self._rest = next((i for rule, i in rules if rule == "*"), self._names.get("root", self.unassigned))
+        self._known: dict[str, int | None] = {}
+        stars = (book.names["*"] for book in books.values() if "*" in book.names)
+        self._rest = next(stars, self._accounts.names.get("root", self.unassigned))
 
     def index(self, account: str, project: str = "", group: str = "", queue: str = "") -> int:
+        """Of a waiting job's several queues, the first that matches anything decides."""
         if account not in self._known:
-            matches = (self._match(name) for name in lineage(account, self._tree))
-            self._known[account] = next((index for index in matches if index is not None), self._rest)
-        return self._known[account]
+            self._known[account] = self._accounts.first(lineage(account, self._tree))
+        index = self._known[account]
+        if index is None and project:
+            index = self._projects.first([project])
+        if index is None and group:
+            index = self._groups.first([group])
+        if index is None and queue:
+            index = self._queues.first(queue.split(","))
+        return self._rest if index is None else index
 
     def name(self, account: str, project: str = "", group: str = "", queue: str = "") -> str:
         index = self.index(account, project, group, queue)
         return UNASSIGNED if index == self.unassigned else self.domains[index]
-
-    def _match(self, account: str) -> int | None:
-        if account in self._names:
-            return self._names[account]
-        hits = [(_fixed(rule), rule, index) for rule, index in self._patterns if fnmatchcase(account, rule)]
-        if not hits:
-            return None
-        fixed, rule, index = max(hits)
-        for other_fixed, other_rule, other in hits:
-            if other_fixed == fixed and other != index:
-                raise InputError(
-                    f"policy: account {account!r} matches {other_rule!r} in {self.domains[other]} as closely "
-                    f"as {rule!r} in {self.domains[index]}; list it by name in one of these domains"
-                )
-        return index
-
-
-def _fixed(pattern: str) -> int:
-    return len(sub(r"\[[^]]*]|[*?]", "", pattern))
 
 
 def in_scope(scope: Scope, partition: str, qos: str) -> bool:

@@ -12,6 +12,7 @@ from fairsteer.settings.fields import (
     Date,
     Factor,
     Fraction,
+    LowerName,
     Name,
     Names,
     PositiveDuration,
@@ -29,6 +30,8 @@ UNASSIGNED = "unassigned"
 PARTS = ("investment", "priority", "usage")
 CALENDAR_PERIODS = ("week", "month", "quarter", "year")
 MAX_DOMAINS = 1000
+KINDS = ("account", "project", "group", "queue")
+"""What a job can be matched by, strongest first."""
 
 
 class Domain(Section):
@@ -52,12 +55,23 @@ class Domain(Section):
     """Also hold it to its ceiling when GPUs would idle. Needs the `gpu_caps` lever."""
     accounts: Names = ()
     """Account names or patterns, such as `mat-*`. An account covers its sub-accounts."""
+    projects: Names = ()
+    """PBS projects or patterns, for jobs whose account matches nothing."""
+    groups: Names = ()
+    """Unix groups or patterns, for jobs whose account and project match nothing."""
+    queues: Names = ()
+    """Queues, partitions or patterns, for jobs that match nothing else."""
     domains: "dict[Name, Domain]" = {}
     """Domains within it, which divide its target. Only the innermost have accounts."""
 
     @property
     def parts(self) -> list[str]:
         return [part for part in PARTS if getattr(self, part) not in (None, ())]
+
+    @property
+    def rules(self) -> dict[str, tuple[str, ...]]:
+        """Its names and patterns, for each of `KINDS` that it has any of."""
+        return {kind: names for kind in KINDS if (names := getattr(self, f"{kind}s"))}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -70,8 +84,9 @@ class Domain(Section):
             raise Misplaced(
                 ("floor",), f"{self.floor:.1%} is above the ceiling, {self.ceiling:.1%}; lower it"
             )
-        if self.accounts and self.domains:
-            raise Misplaced(("accounts",), "it holds other domains; move its accounts into one of them")
+        if self.rules and self.domains:
+            key = f"{next(iter(self.rules))}s"
+            raise Misplaced((key,), f"it holds other domains; move its {key} into one of them")
         if self.hard_ceiling and self.domains:
             raise Misplaced(("hard_ceiling",), "it holds other domains; set this on the innermost ones")
         return self
@@ -134,15 +149,28 @@ class Scope(Section):
     """Not these QOS."""
 
 
+class ClusterWeights(Section):
+    """What differs on one cluster."""
+
+    types: dict[LowerName, Factor] = {}
+    """Adds to the common types, and replaces those that it names."""
+    default: Factor | None = None
+    """Replaces the common default."""
+    shard: Factor | None = None
+    """Replaces the common weight of a shard."""
+
+
 class GpuWeights(Section):
     """What one GPU counts for."""
 
-    types: dict[Annotated[Name, BeforeValidator(lower)], Factor] = {}
+    types: dict[LowerName, Factor] = {}
     """By type, MIG slices included, as in `{h100: 2, 1g.10gb: 1/7}`."""
     default: Factor = 1
     """For other and unknown types."""
     shard: Factor = 0
     """For one shard."""
+    clusters: dict[LowerName, ClusterWeights] = {}
+    """By cluster. An entry overrides only what it gives."""
 
 
 class Policy(Section):
@@ -194,7 +222,13 @@ class Policy(Section):
         return self
 
     def weights_on(self, cluster: str) -> GpuWeights:
-        return self.gpu_weights
+        """The common weights with the cluster's own laid over them, and no `clusters`."""
+        common = self.gpu_weights
+        if not common.clusters:
+            return common
+        own = common.clusters.get(cluster.lower())
+        given = own.model_dump(exclude_none=True) | {"types": common.types | own.types} if own else {}
+        return common.model_copy(update=given | {"clusters": {}})
 
     def leaves(self) -> dict[str, Domain]:
         """The domains that have accounts, in the file's order. A nested one is named `parent/child`."""

@@ -135,5 +135,6 @@ Weights = Annotated[
 Date = Annotated[datetime, _from_text(parse_date), _shown_as("date", "string")]
 ZoneName = Annotated[str, _from_text(lambda name: parse_zone(name).key)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+LowerName = Annotated[Name, BeforeValidator(lower)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names), _shown_as("list of names", "array", "string")]
 Version = Annotated[int, Field(ge=1, le=1)]
