@@ -1,5 +1,6 @@
 """Many job records as columns. All bulk work, from reading a file to adding up hours, is done on these."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fairsteer.model.jobs import Job, Size
+from fairsteer.model.times import Span
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -33,6 +35,7 @@ class JobTable(Sequence[Job]):
     def __init__(self, arrow: pa.Table) -> None:
         """`arrow` has `SCHEMA`."""
         self.arrow = arrow
+        self._numbers: dict[str, NDArray[np.float64]] = {}
 
     @classmethod
     def of(cls, jobs: Iterable[Job]) -> "JobTable":
@@ -45,7 +48,10 @@ class JobTable(Sequence[Job]):
     def of_rows(cls, rows: Sequence[Sequence[Any]]) -> "JobTable":
         """Each row has the values of `NAMES`."""
         columns = zip(*rows, strict=True) if rows else [()] * len(NAMES)
-        arrays = [pa.array(column, field.type) for column, field in zip(columns, SCHEMA, strict=True)]
+        arrays = [
+            pa.array(np.array(column, dtype=np.bool_) if field.type == pa.bool_() else column, field.type)
+            for column, field in zip(columns, SCHEMA, strict=True)
+        ]
         return cls(pa.Table.from_arrays(arrays, schema=SCHEMA))
 
     @classmethod
@@ -58,7 +64,9 @@ class JobTable(Sequence[Job]):
     @classmethod
     def joined(cls, tables: Iterable["JobTable"]) -> "JobTable":
         parts = [table for table in tables if len(table)]
-        return cls(pa.concat_tables([part.arrow for part in parts])) if parts else NO_JOBS
+        if len(parts) < 2:
+            return parts[0] if parts else NO_JOBS
+        return cls(pa.concat_tables([part.arrow for part in parts]))
 
     def __len__(self) -> int:
         return int(self.arrow.num_rows)
@@ -84,21 +92,32 @@ class JobTable(Sequence[Job]):
         return f"JobTable({list(self[:20])}, of {len(self)})"
 
     def where(self, mask: Mask) -> "JobTable":
+        if not mask.any():
+            return NO_JOBS
         return self if mask.all() else JobTable(self.arrow.filter(pa.array(mask)))
 
     def take(self, indices: Indices) -> "JobTable":
-        return JobTable(self.arrow.take(pa.array(indices)))
+        return JobTable(self.arrow.take(pa.array(indices))) if len(indices) else NO_JOBS
 
     def replaced(self, **columns: Any) -> "JobTable":
-        return JobTable.of_columns(len(self), **(dict(zip(NAMES, self.arrow.columns, strict=True)) | columns))
+        arrow = self.arrow
+        for name, value in columns.items():
+            field = SCHEMA.field(name)
+            arrow = arrow.set_column(NAMES.index(name), field, _column(value, field.type, len(self)))
+        return JobTable(arrow)
 
     def numbers(self, name: str, unset: float = np.nan) -> NDArray[np.float64]:
-        column = self.arrow[name]
-        values = np.asarray(column.to_numpy(), dtype=np.float64)
-        return np.where(np.isnan(values), unset, values) if column.null_count else values
+        """Not to be written to."""
+        if name not in self._numbers:
+            self._numbers[name] = np.asarray(self.arrow[name].to_numpy(), dtype=np.float64)
+        values = self._numbers[name]
+        return values if math.isnan(unset) else np.where(np.isnan(values), unset, values)
 
     def has(self, name: str) -> Mask:
-        return as_mask(self.arrow[name].is_valid())
+        return ~np.isnan(self.numbers(name))
+
+    def flags(self, name: str) -> Mask:
+        return as_mask(self.arrow[name])
 
     def among(self, name: str, values: Iterable[str]) -> Mask:
         return as_mask(pc.is_in(self.arrow[name], pa.array(list(values), pa.string())))
@@ -118,6 +137,26 @@ class JobTable(Sequence[Job]):
         ran = self.numbers("elapsed") + np.where(np.isnan(end), self.numbers("suspended"), 0.0)
         stop = np.where(end > start, end, np.ceil(start + ran))
         return np.where(np.isnan(start), np.fmax(self.numbers("submit"), end), stop).astype(np.int64)
+
+    def overlapping(self, span: Span) -> "JobTable":
+        """The records that waited or ran within `span`, and those still open that came before its end."""
+        return self.where(((self.last >= span.start) | ~self.has("end")) & (self.first < span.end))
+
+    def extent(self) -> Span | None:
+        dated = self.first > 0
+        return Span(int(self.first[dated].min()), int(self.last[dated].max())) if dated.any() else None
+
+    def by_cluster(self) -> dict[str, "JobTable"]:
+        names = sorted(pc.unique(self.arrow["cluster"]).to_pylist())
+        return {name: self.where(self.among("cluster", [name])) if names[1:] else self for name in names}
+
+    def compact(self) -> "JobTable":
+        """With each column in one piece, which later work is quicker on."""
+        return JobTable(self.arrow.combine_chunks())
+
+    def pieces(self, size: int) -> Iterator["JobTable"]:
+        for start in range(0, len(self), size):
+            yield self if len(self) <= size else self[start : start + size]
 
 
 def as_mask(column: pa.Array | pa.ChunkedArray) -> Mask:

@@ -89,6 +89,18 @@ class Database:
             yield connection
 
     @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """For long reads. Every query sees the store as the first one did."""
+        with self.reading() as connection:
+            if self._file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql(
+                    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '1h'"
+                )
+            yield connection
+
+    @contextmanager
     def transaction(self) -> Iterator[Connection]:
         with self._errors(), self.engine.connect() as connection, connection.begin():
             if self._file:
@@ -116,7 +128,7 @@ class Database:
         key = zlib.crc32(f"fairsteer:{name}".encode())
         if self._file:
             path = self._file.resolve()
-            with self._errors(), path.with_name(f"{path.name}.lock").open("a") as handle:
+            with self._errors(), path.with_name(f"{path.name}.{key:08x}.lock").open("a") as handle:
                 self._wait(lambda: _try_flock(handle.fileno()), wait)
                 yield
             return
@@ -143,7 +155,7 @@ class Database:
             yield
         except UnicodeEncodeError as error:
             raise InputError(f"{error.object[:80]!r} is not valid text; give it in UTF-8") from None
-        except (SQLAlchemyError, PermissionError) as error:
+        except (SQLAlchemyError, PermissionError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
             raise StoreError(f"the store {self.name} cannot be used: {cause}") from error
 

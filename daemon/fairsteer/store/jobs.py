@@ -1,27 +1,25 @@
-"""Job records, the account tree, and how far each cluster has been read."""
+"""One cluster's job records and account tree, and how far it has been read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple
+from contextlib import closing
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, case, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, func, select
 
+from fairsteer.model.activity import Activity
 from fairsteer.model.cluster import AccountTree
-from fairsteer.model.jobs import Job, JobKey, Size, first_moment, last_moment
+from fairsteer.model.jobs import Job
+from fairsteer.model.jobtable import NO_JOBS, JobTable
+from fairsteer.model.sightings import places
 from fairsteer.model.times import Span
-from fairsteer.store import tables
+from fairsteer.store import bulk, tables
 from fairsteer.store.database import Database
+from fairsteer.store.saving import Saving
 
-_BATCH = 2000
 _JOBS = tables.jobs
-_RENAMED = {"user": "user_name", "partition": "partition_name", "group": "group_name"} | {
-    name: f"{name}_time" for name in ("submit", "eligible", "start", "end")
-}
-_SIZE_AT = Job._fields.index("size")
-_SIZE_END = _SIZE_AT + len(Size._fields)
-_NAMES = [_RENAMED.get(n, n) for n in (*Job._fields[:_SIZE_AT], *Size._fields, *Job._fields[_SIZE_AT + 1 :])]
-_SELECT = select(*(_JOBS.c[name] for name in _NAMES))
+_ENDED = _JOBS.c.end_time.is_not(None)
+_FOREVER = 2**62
 
 
 class Marks(NamedTuple):
@@ -35,97 +33,136 @@ class Marks(NamedTuple):
     windows_basis: str | None = None
     paused: str | None = None
     """Why writing is paused."""
+    first_time: int | None = None
+    revision: int | None = None
+    """Goes up whenever records are saved."""
 
 
-@dataclass(frozen=True)
+class _Recent(NamedTuple):
+    """A copy of the open records and of those that ended from `since` on."""
+
+    revision: int | None
+    since: int
+    jobs: JobTable
+
+
+def cluster_names(database: Database) -> list[str]:
+    with database.reading() as connection:
+        return sorted(connection.scalars(select(tables.clusters.c.cluster)))
+
+
 class JobStore:
-    database: Database
-    cluster: str | None
-    """None reads all clusters."""
+    def __init__(self, database: Database, cluster: str) -> None:
+        self.database, self.cluster = database, cluster
+        self._mine = _JOBS.c.cluster == cluster
+        self._recent: _Recent | None = None
 
     def save(self, jobs: Iterable[Job], *, fresh: bool = False, **marks: int | None) -> int:
         """Stores records and marks in one transaction, and returns how many records were new or changed.
 
         A record from a file never takes a job back to an earlier stage; a `fresh` one is simply right.
         """
-        changed, stream = 0, iter(jobs)
         with self.database.transaction() as connection:
-            while batch := list(islice(stream, _BATCH)):
-                changed += self._save(connection, batch, fresh)
+            saving, recent = Saving(self.database, connection, self.cluster).begin(), self._recent
+            if recent and (recent.revision or 0) + 1 != saving.revision:
+                recent = None
+            for piece in JobTable.of(jobs).replaced(cluster=self.cluster).pieces(4 * bulk.PIECE):
+                written = saving.add(piece, fresh=fresh, known=recent.jobs if recent else NO_JOBS)
+                if recent and written:
+                    both = [recent.jobs.where(places(recent.jobs, written) < 0), written]
+                    recent = recent._replace(jobs=_from(JobTable.joined(both), recent.since).compact())
+            saving.finish()
             if marks:
                 self.write_marks(connection, **marks)
-        return changed
+        self._recent = recent._replace(revision=saving.revision) if recent else None
+        return saving.new + saving.changed
 
-    def _save(self, connection: Connection, batch: list[Job], fresh: bool) -> int:
-        stored: dict[JobKey, Job] = {}
-        for cluster in {job.cluster for job in batch}:
-            ids = list({job.job_id for job in batch if job.cluster == cluster})
-            query = _SELECT.where(_JOBS.c.cluster == cluster, _JOBS.c.job_id.in_(ids))
-            stored |= {job.key: job for job in _jobs(connection.execute(query).all())}
-        latest: dict[JobKey, Job] = {}
-        for job in batch:
-            known = latest.get(job.key) or stored.get(job.key)
-            if known is None or fresh or job.supersedes(known):
-                # Only the queue tells that a job was blocked, and a job that has left is no longer in it.
-                left_blocked = known and known.blocked and job.start is None and job.end is not None
-                latest[job.key] = job._replace(blocked=True) if left_blocked else job
-        changed = [job for key, job in latest.items() if stored.get(key) != job]
-        if changed:
-            upsert = self.database.upsert(_JOBS, *(c.name for c in _JOBS.c if not c.primary_key))
-            connection.execute(upsert, [_row(job) for job in changed])
-            self._note_change(connection, changed + [stored[job.key] for job in changed if job.key in stored])
-        return len(changed)
+    def recent(self, since: int | None = None) -> JobTable:
+        """The open records, and those that ended from `since` on, by default as far back as last time.
 
-    def _note_change(self, connection: Connection, jobs: list[Job]) -> None:
-        rows = [
-            {"cluster": name, "changed_from": min(first_moment(job) for job in jobs if job.cluster == name)}
-            for name in {job.cluster for job in jobs}
-        ]
-        connection.execute(self.database.upsert(tables.clusters, changed_from=_earlier), rows)
+        They are kept in memory until somebody else saves, so a cycle does not read its queue again.
+        """
+        revision, held = self.marks().revision, self._recent
+        since = (held.since if held else _FOREVER) if since is None else since
+        if held is None or held.revision != revision:
+            held = _Recent(revision, _FOREVER, JobTable.joined(self._read(tables.IS_OPEN)))
+        if since != held.since:
+            older = self.ended(Span(since, held.since)) if since < held.since else ()
+            held = _Recent(revision, since, JobTable.joined([_from(held.jobs, since), *older]).compact())
+        # A save between the reads could leave a job in both parts.
+        self._recent = held if self.marks().revision == revision else None
+        return held.jobs if self._recent else self.recent(since)
 
-    def overlapping(self, span: Span) -> list[Job]:
-        """Every record that waited or ran within `span`."""
-        alive = or_(_JOBS.c.last_time >= span.start, _JOBS.c.end_time.is_(None))
-        return self._select(and_(alive, _JOBS.c.first_time < span.end))
+    def still_open(self) -> JobTable:
+        recent = self.recent()
+        return recent.where(~recent.has("end"))
 
-    def still_open(self) -> list[Job]:
-        return self._select(_JOBS.c.end_time.is_(None))
+    def overlapping(self, span: Span) -> Iterator[JobTable]:
+        """Every record that waited or ran within `span`, a bounded number at a time."""
+        if self._recent and self._recent.since <= span.start:
+            yield self.recent().overlapping(span)
+            return
+        early = _JOBS.c.first_time < span.end
+        with self.database.snapshot() as connection:
+            for rows in ((_JOBS.c.last_time >= span.start, _ENDED), (tables.IS_OPEN,)):
+                with closing(bulk.read(connection, self._mine, early, *rows)) as pieces:
+                    yield from pieces
 
-    def by_id(self, job_id: str) -> list[Job]:
-        return self._select(_JOBS.c.job_id == job_id)
+    def ended(self, within: Span, came_before: int = _FOREVER) -> Iterator[JobTable]:
+        return self._read(*self._ending(within, came_before), _ENDED)
 
-    def _select(self, condition: ColumnElement[bool]) -> list[Job]:
+    def count_ended(self, within: Span, came_before: int, most: int) -> int:
+        some = select(_JOBS.c.last_time).where(self._mine, *self._ending(within, came_before), _ENDED)
         with self.database.reading() as connection:
-            return list(_jobs(connection.execute(_SELECT.where(self._mine(_JOBS), condition)).all()))
+            return connection.scalar(select(func.count()).select_from(some.limit(most).subquery())) or 0
+
+    def _ending(self, within: Span, came_before: int) -> tuple[ColumnElement[bool], ...]:
+        last = _JOBS.c.last_time
+        return (last >= within.start, last < within.end, _JOBS.c.first_time < came_before)
+
+    def reservations(self) -> JobTable:
+        return JobTable.joined(self._read(tables.IS_RESERVATION))
+
+    def by_id(self, job_id: str) -> JobTable:
+        return JobTable.joined(self._read(_JOBS.c.job_id == job_id))
+
+    def _read(self, *conditions: ColumnElement[bool]) -> Iterator[JobTable]:
+        with (
+            self.database.snapshot() as connection,
+            closing(bulk.read(connection, self._mine, *conditions)) as pieces,
+        ):
+            yield from pieces
 
     def extent(self) -> Span | None:
-        query = select(func.min(_JOBS.c.first_time), func.max(_JOBS.c.last_time))
-        query = query.where(self._mine(_JOBS), _JOBS.c.first_time > 0)
+        first = self.marks().first_time
         with self.database.reading() as connection:
-            first, last = connection.execute(query).one()
-        return None if first is None else Span(first, last)
+            last = connection.scalar(select(func.max(_JOBS.c.last_time)).where(self._mine))
+        return None if first is None or last is None else Span(first, last)
 
-    def clusters(self) -> list[str]:
+    def activity(self) -> Activity:
+        table = tables.job_days
         with self.database.reading() as connection:
-            return sorted(connection.scalars(select(tables.clusters.c.cluster)))
+            rows = connection.execute(select(table).where(table.c.cluster == self.cluster)).all()
+        return Activity(Counter({r.day: r.submitted for r in rows}), Counter({r.day: r.ended for r in rows}))
 
     def tree(self) -> dict[str, str]:
         """Accounts that have been deleted stay in it, so that their past use keeps its domain."""
         table = tables.accounts
+        query = select(table.c.name, table.c.parent).where(table.c.cluster == self.cluster)
         with self.database.reading() as connection:
-            rows = connection.execute(select(table.c.name, table.c.parent).where(self._mine(table)))
-            return {row.name: row.parent for row in rows}
+            return dict(connection.execute(query).tuples().all())
 
     def save_tree(self, tree: AccountTree) -> dict[str, str]:
         """Returns the whole stored tree."""
         table, stored = tables.accounts, self.tree()
-        moved = [name for name, parent in tree.items() if stored.get(name) != parent]
-        if moved:
-            upsert = self.database.upsert(table, "parent")
+        changed = [name for name, parent in tree.items() if stored.get(name) != parent]
+        if changed:
+            rows = [{"cluster": self.cluster, "name": name, "parent": tree[name]} for name in changed]
             with self.database.transaction() as connection:
-                connection.execute(
-                    upsert, [{"cluster": self.cluster, "name": n, "parent": tree[n]} for n in moved]
-                )
+                connection.execute(self.database.upsert(table, "parent"), rows)
+                if not stored or any(name in stored for name in changed):
+                    # An account that moves takes its past to another domain. A new one has no past.
+                    self.write_marks(connection, windows_basis=None)
         return stored | dict(tree)
 
     def marks(self) -> Marks:
@@ -138,19 +175,6 @@ class JobStore:
         upsert = self.database.upsert(tables.clusters, *marks)
         connection.execute(upsert, {"cluster": self.cluster, **marks})
 
-    def _mine(self, table: Any) -> ColumnElement[bool]:
-        return true() if self.cluster is None else and_(table.c.cluster == self.cluster)
 
-
-def _earlier(old: Any, new: Any) -> Any:
-    return case((old < new, old), else_=new)
-
-
-def _row(job: Job) -> dict[str, Any]:
-    row = dict(zip(_NAMES, (*job[:_SIZE_AT], *job.size, *job[_SIZE_AT + 1 :]), strict=True))
-    return row | {"first_time": first_moment(job), "last_time": last_moment(job)}
-
-
-def _jobs(rows: Iterable[Any]) -> Iterator[Job]:
-    for row in map(tuple, rows):
-        yield Job._make((*row[:_SIZE_AT], Size._make(row[_SIZE_AT:_SIZE_END]), *row[_SIZE_END:]))
+def _from(jobs: JobTable, since: int) -> JobTable:
+    return jobs.overlapping(Span(since, _FOREVER))

@@ -7,6 +7,7 @@ from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
 from fairsteer.store.journal import Journal
 from fairsteer.store.policies import PolicyStore
+from fairsteer.store.tallies import TallyStore
 from fairsteer.store.windows import WindowStore
 
 
@@ -15,6 +16,7 @@ class Store:
         self.database = database
         self.cluster = cluster
         self.jobs = JobStore(database, cluster)
+        self.tallies = TallyStore(database, cluster)
         self.windows = WindowStore(self.jobs)
         self.policies = PolicyStore(database, cluster)
         self.cycles = CycleStore(database, cluster)

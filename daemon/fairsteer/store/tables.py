@@ -11,13 +11,19 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer, "sqlite")
+_Bytewise = Text().with_variant(Text(collation="C"), "postgresql")
+"""Compared without the rules of a language, which would slow down a large index."""
+IS_OPEN = text("end_time IS NULL")
+IS_RESERVATION = text("state = 'RESERVATION'")
 
 
 def _key(kind: Any, *names: str) -> list[Column[Any]]:
@@ -39,7 +45,7 @@ def _of_cycle() -> Column[int]:
 jobs = Table(
     "jobs",
     metadata,
-    *_key(Text, "cluster", "job_id"),
+    *_key(_Bytewise, "cluster", "job_id"),
     *_key(BigInteger, "submit_time"),
     *_needed(Text, "account", "user_name", "partition_name", "qos", "state", "gpu_types", "reservation"),
     *_needed(Text, "project", "group_name"),
@@ -49,8 +55,43 @@ jobs = Table(
     *_needed(Integer, "tasks"),
     *_needed(Boolean, "blocked"),
     *_needed(BigInteger, "first_time", "last_time"),
-    Index("jobs_by_end", "end_time"),
-    Index("jobs_by_last_time", "last_time"),
+    Index("jobs_by_time", "cluster", "last_time", "first_time"),
+    Index("jobs_open", "cluster", sqlite_where=IS_OPEN, postgresql_where=IS_OPEN),
+    Index("jobs_reserving", "cluster", sqlite_where=IS_RESERVATION, postgresql_where=IS_RESERVATION),
+)
+
+job_days = Table(
+    "job_days",
+    metadata,
+    *_key(Text, "cluster"),
+    *_key(BigInteger, "day"),
+    *_needed(BigInteger, "submitted", "ended"),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    *_key(Text, "cluster", "basis"),
+    *_key(BigInteger, "start_time", "end_time", "horizon"),
+    *_needed(BigInteger, "revision"),
+    *_needed(LargeBinary, "content"),
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(BigInteger, "at"),
+    *_needed(JSON, "summary"),
+)
+
+rejected_rows = Table(
+    "rejected_rows",
+    metadata,
+    *_key(Text, "digest"),
+    Column("import_id", BigInteger, ForeignKey("imports.id", ondelete="CASCADE"), nullable=False),
+    *_needed(Text, "source", "text", "problem"),
+    *_needed(BigInteger, "line"),
 )
 
 accounts = Table("accounts", metadata, *_key(Text, "cluster", "name"), *_needed(Text, "parent"))
@@ -60,6 +101,7 @@ clusters = Table(
     metadata,
     *_key(Text, "cluster"),
     *_optional(BigInteger, "polled_from", "polled_to", "rescanned_at", "changed_from", "windows_to"),
+    *_optional(BigInteger, "first_time", "revision"),
     *_optional(Text, "windows_basis", "paused"),
 )
 

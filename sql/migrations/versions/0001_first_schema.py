@@ -6,6 +6,7 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+BYTEWISE = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 VIEWS = {
     "latest_shares": """
         SELECT c.cluster, c.at, c.period_start, c.period_end, d.domain, d.rank, d.target_share,
@@ -39,6 +40,8 @@ def upgrade() -> None:
         sa.Column("rescanned_at", sa.BigInteger(), nullable=True),
         sa.Column("changed_from", sa.BigInteger(), nullable=True),
         sa.Column("windows_to", sa.BigInteger(), nullable=True),
+        sa.Column("first_time", sa.BigInteger(), nullable=True),
+        sa.Column("revision", sa.BigInteger(), nullable=True),
         sa.Column("windows_basis", sa.Text(), nullable=True),
         sa.Column("paused", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("cluster"),
@@ -77,8 +80,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "jobs",
-        sa.Column("cluster", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("job_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("cluster", BYTEWISE, autoincrement=False, nullable=False),
+        sa.Column("job_id", BYTEWISE, autoincrement=False, nullable=False),
         sa.Column("submit_time", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("account", sa.Text(), nullable=False),
         sa.Column("user_name", sa.Text(), nullable=False),
@@ -107,8 +110,46 @@ def upgrade() -> None:
         sa.Column("last_time", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("cluster", "job_id", "submit_time"),
     )
-    op.create_index("jobs_by_end", "jobs", ["end_time"], unique=False)
-    op.create_index("jobs_by_last_time", "jobs", ["last_time"], unique=False)
+    op.create_index("jobs_by_time", "jobs", ["cluster", "last_time", "first_time"])
+    for name, rows in (("jobs_open", "end_time IS NULL"), ("jobs_reserving", "state = 'RESERVATION'")):
+        op.create_index(name, "jobs", ["cluster"], sqlite_where=sa.text(rows), postgresql_where=sa.text(rows))
+    op.create_table(
+        "job_days",
+        sa.Column("cluster", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("submitted", sa.BigInteger(), nullable=False),
+        sa.Column("ended", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "day"),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("cluster", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("basis", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("start_time", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("end_time", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("horizon", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "basis", "start_time", "end_time", "horizon"),
+    )
+    op.create_table(
+        "imports",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "rejected_rows",
+        sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("import_id", sa.BigInteger(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.Column("line", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("digest"),
+    )
     op.create_table(
         "journal",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -1,0 +1,55 @@
+"""One record is seen many times: waiting, running and ended, in several polls or files."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairsteer.model.grouping import numbered
+from fairsteer.model.jobtable import KEY, NAMES, Indices, JobTable, Mask, as_mask
+
+_STARTED = 1e12
+
+
+def latest(sightings: JobTable, *, fresh: bool = False) -> JobTable:
+    """For each key, the sighting that is furthest on in the job's life, and of equals the last.
+
+    With `fresh`, simply the last.
+    """
+    if pc.count_distinct(sightings.arrow["job_id"]).as_py() == len(sightings):
+        return sightings
+    keys, count = numbered(sightings.arrow, KEY)
+    if count == len(sightings):
+        return sightings
+    ended, started = sightings.has("end"), sightings.has("start")
+    progress = np.where(ended, np.inf, started * _STARTED + sightings.numbers("elapsed"))
+    order = np.argsort(keys if fresh else progress, kind="stable")
+    winners = np.zeros(count, dtype=np.intp)
+    winners[keys[order]] = order
+    # Only the queue tells that a job was blocked, and a job that has left is no longer in it.
+    blocked, left_blocked = sightings.flags("blocked"), np.zeros(count, dtype=np.bool_)
+    waiting = order[~ended[order]]
+    left_blocked[keys[waiting]] = blocked[waiting]
+    left_blocked[keys[ended & blocked]] = True
+    return sightings.take(winners).replaced(
+        blocked=np.where((ended & ~started)[winners], left_blocked, blocked[winners])
+    )
+
+
+def places(wanted: JobTable, among: JobTable) -> Indices:
+    """Where in `among` each wanted record's key is, or -1. No key comes twice in `among`."""
+    if not len(wanted) or not len(among):
+        return np.full(len(wanted), -1, dtype=np.intp)
+    both = pa.concat_tables([among.arrow.select(KEY), wanted.arrow.select(KEY)])
+    keys = numbered(both, KEY)[0][len(among) :]
+    return np.where(keys < len(among), keys, -1)
+
+
+def differing(one: JobTable, other: JobTable, names: tuple[str, ...] = NAMES) -> Mask:
+    """Row by row."""
+    differs = np.zeros(len(one), dtype=np.bool_)
+    for name in names:
+        mine, theirs = one.arrow[name], other.arrow[name]
+        if not mine.equals(theirs):
+            same = pc.coalesce(pc.equal(mine, theirs), pc.and_(mine.is_null(), theirs.is_null()))
+            differs |= ~as_mask(same)
+    return differs
