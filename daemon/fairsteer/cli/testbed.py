@@ -35,6 +35,11 @@ def up(
     nodes: Annotated[int, typer.Option(help="Nodes with GPUs.")] = 4,
     gpus_per_node: Annotated[int, typer.Option(help="GPUs in each of them.")] = 4,
     cpu_nodes: Annotated[int, typer.Option(help="Nodes without GPUs.")] = 1,
+    suite: Annotated[
+        str | None,
+        typer.Option(help="Run this Debian release's Slurm, such as trixie.", show_default="this machine's"),
+    ] = None,
+    rest: Annotated[bool, typer.Option("--rest", help="Start slurmrestd too. Needs --suite.")] = False,
     output: As = Format.TEXT,
 ) -> None:
     """Start the cluster, and write a configuration and a policy for it."""
@@ -44,7 +49,12 @@ def up(
     _interrupt_on_sigterm()
     try:
         testbed = Testbed.up(
-            _folder(directory), nodes=nodes, gpus_per_node=gpus_per_node, cpu_nodes=cpu_nodes
+            _folder(directory),
+            nodes=nodes,
+            gpus_per_node=gpus_per_node,
+            cpu_nodes=cpu_nodes,
+            suite=suite,
+            rest=rest,
         )
         write_starter_files(testbed)
     except AlreadyUp:
@@ -131,12 +141,21 @@ def _interrupt_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def _token_file(testbed: "Testbed") -> str | None:
+    from fairsteer.testbed.starter import TOKEN_FILE
+
+    return str(testbed.directory / TOKEN_FILE) if testbed.rest_url else None
+
+
 def _as_json(testbed: "Testbed") -> str:
     facts = {
         "cluster": testbed.cluster,
         "directory": str(testbed.directory),
         "config": str(testbed.directory / "fairsteer.yaml"),
         "policy": str(testbed.directory / "policy.yaml"),
+        "release": testbed.release,
+        "rest_url": testbed.rest_url,
+        "token_file": _token_file(testbed),
         "gpus": testbed.gpus,
         "accounts": testbed.accounts,
         "ports": testbed.layout.ports,
@@ -149,9 +168,14 @@ def _as_json(testbed: "Testbed") -> str:
 def _as_text(testbed: "Testbed", named: bool) -> str:
     where = f" --dir {shlex.quote(str(testbed.directory))}" if named else ""
     config = shlex.quote(str(testbed.directory / "fairsteer.yaml"))
+    rest = (
+        f"\nslurmrestd: {testbed.rest_url}, with a token in {_token_file(testbed)}"
+        if testbed.rest_url
+        else ""
+    )
     return f"""\
-Slurm is up in {testbed.directory}, with {testbed.gpus} make-believe GPUs.
-Accounts: {", ".join(testbed.accounts)}
+Slurm {testbed.release} is up in {testbed.directory}, with {testbed.gpus} make-believe GPUs.
+Accounts: {", ".join(testbed.accounts)}{rest}
 
 Fill the queue:
   fairsteer testbed load{where}

@@ -18,6 +18,7 @@ PARENTS = ("north", "south")
 ACCOUNTS = tuple(f"{parent}-{field}" for parent in PARENTS for field in ("ai", "mat", "bio"))
 SIZES = {"nodes": range(1, 33), "gpus_per_node": range(1, 17), "cpu_nodes": range(9)}
 _CPUS_PER_GPU = 4
+_JWT = "AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key={}/jwt.key"
 # These keys make the cluster a testbed: with other values it could reach a site's own services.
 _FIXED = {
     *("clustername", "slurmctldhost", "slurmctldport", "authinfo", "statesavelocation", "slurmdspooldir"),
@@ -101,6 +102,7 @@ def render(name: str, layout: Layout, **more: str) -> str:
         slurmdbd_port=layout.ports["slurmdbd"],
         plugins=f"PluginDir={layout.plugin_dir}" if layout.plugin_dir else "",
         binding="CommunicationParameters=NoInAddrAny,NoCtldInAddrAny" if layout.loopback_only else "",
+        jwt=_JWT.format(layout.home) if "slurmrestd" in layout.ports else "",
         gpu_nodes=f"gpu[1-{layout.nodes}]",
         gpu_files=f"gpu[0-{layout.gpus_per_node - 1}]" if layout.gpus_per_node > 1 else "gpu0",
         nodes="\n".join(_node_line(node, layout) for node in node_names(layout.nodes, layout.cpu_nodes)),

@@ -1,7 +1,6 @@
 """A real, throwaway PostgreSQL on loopback, behind a random password."""
 
 import os
-import pwd
 import secrets
 import shutil
 import signal
@@ -16,7 +15,7 @@ from psycopg import sql
 from fairsteer.errors import InputError
 from fairsteer.testbed import programs
 from fairsteer.testbed.folders import claim, make_scratch, remove_scratch, write_private
-from fairsteer.testbed.processes import LOOPBACK, Daemon, ServiceError, call, free_ports, listening
+from fairsteer.testbed.processes import LOOPBACK, Daemon, ServiceError, as_nobody, call, free_ports, listening
 
 _USER = "fairsteer"
 _SETTINGS = (f"listen_addresses={LOOPBACK}", "unix_socket_directories=", "fsync=off", "jit=off")
@@ -99,10 +98,10 @@ class Postgres:
 
 def _hand_to_nobody(scratch: Path) -> dict[str, Any]:
     """PostgreSQL refuses to run as root. Returns the options that start a process as `nobody`."""
-    nobody = pwd.getpwnam("nobody")
+    nobody = as_nobody()
     for path in (scratch / "password", scratch):
-        os.chown(path, nobody.pw_uid, nobody.pw_gid)
-    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        os.chown(path, nobody["user"], nobody["group"])
+    return nobody
 
 
 def _within_reach(found: programs.Programs, scratch: Path) -> programs.Programs:

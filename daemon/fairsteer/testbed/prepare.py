@@ -12,13 +12,16 @@ from fairsteer.testbed.folders import make_scratch, write_private
 from fairsteer.testbed.layout import Layout, node_names, override, render, user_name
 from fairsteer.testbed.packages import Unavailable
 from fairsteer.testbed.processes import LOOPBACK, call, free_ports
+from fairsteer.testbed.rest import prepare_rest
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
-def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Layout:
+def prepare(
+    folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int, suite: str | None, rest: bool
+) -> Layout:
     _check_network()
-    slurm, mariadb = programs.slurm(), programs.mariadb()
+    slurm, mariadb = programs.slurm(suite), programs.mariadb()
     scratch = make_scratch(folder)
     binding = _loopback_env(scratch)
     _link_programs(folder, {**slurm.paths, **mariadb.paths})
@@ -27,7 +30,7 @@ def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Lay
         "SLURM_CONF": str(folder / "slurm.conf"),
         **programs.library_path(slurm),
     }
-    daemons = ["slurmctld", "slurmdbd", *node_names(nodes, cpu_nodes)]
+    daemons = ["slurmctld", "slurmdbd", *["slurmrestd"] * rest, *node_names(nodes, cpu_nodes)]
     layout = Layout(
         scratch=str(scratch),
         nodes=nodes,
@@ -48,6 +51,9 @@ def prepare(folder: Path, nodes: int, gpus_per_node: int, cpu_nodes: int) -> Lay
     _write_files(folder, layout)
     _disable_cgroups(folder, layout)
     _create_database(layout, mariadb)
+    if rest and slurm.root:
+        write_private(folder / "jwt.key", secrets.token_bytes(32))
+        prepare_rest(folder, layout, slurm.root)
     return layout
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pwd
 import random
 import signal
 import socket
@@ -160,6 +161,12 @@ class Daemon:
     def stop(self, first: int = signal.SIGTERM) -> None:
         if process := self.process:
             stop_all([process], first=first)
+
+
+def as_nobody() -> dict[str, Any]:
+    """The options with which root starts a process that refuses to run as root."""
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
 def _tail(text: str, lines: int = 15) -> str:

@@ -4,10 +4,11 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairsteer.testbed.packages import Unavailable, unpacked
+from fairsteer.testbed.packages import Unavailable, library_folders, unpacked
+from fairsteer.testbed.suites import suite_tree
 
 SLURM_CLIENTS = (
     *("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sdiag"),
@@ -20,23 +21,25 @@ _USUAL = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/usr/li
 class Programs:
     paths: Mapping[str, Path]
     root: Path | None = None  # of the unpacked tree; None for the machine's own programs
+    self_contained: bool = False  # they find their libraries, which would break any other program
 
     @property
     def libraries(self) -> list[Path]:
-        if self.root is None:
-            return []
-        patterns = ("usr/lib/*-linux-*", "usr/lib/*-linux-*/slurm-wlm", "lib/*-linux-*")
-        return [folder for pattern in patterns for folder in sorted(self.root.glob(pattern))]
+        return [] if self.root is None else library_folders(self.root)
 
 
 def library_path(*sets: Programs) -> dict[str, str]:
     """The variable that lets these programs find their libraries, if they need one."""
-    folders = [str(folder) for programs in sets for folder in programs.libraries]
+    folders = [
+        str(folder) for programs in sets if not programs.self_contained for folder in programs.libraries
+    ]
     return {"LD_LIBRARY_PATH": os.pathsep.join(folders)} if folders else {}
 
 
-def slurm() -> Programs:
+def slurm(suite: str | None = None) -> Programs:
     names = ("munged", "slurmctld", "slurmd", "slurmdbd", "slurmstepd", *SLURM_CLIENTS)
+    if suite is not None:
+        return replace(_in_tree(suite_tree(suite), names), self_contained=True)
     return _obtain("slurm", names, ("slurmctld", "slurmd", "slurmdbd", "slurm-client", "munge"))
 
 
@@ -70,7 +73,10 @@ def _obtain(
         own = _locate(names, [*_matches(Path("/"), patterns), *os.get_exec_path(), *_USUAL])
         if len(own) == len(names):
             return Programs(own)
-    root = unpacked(service, packages)
+    return _in_tree(unpacked(service, packages), names, patterns)
+
+
+def _in_tree(root: Path, names: Sequence[str], patterns: Sequence[str] = ()) -> Programs:
     paths = _locate(names, _matches(root, [*patterns, "usr/sbin", "usr/bin"]))
     if missing := [name for name in names if name not in paths]:
         raise Unavailable(f"{root} lacks {', '.join(missing)}; delete that folder to fetch it again")

@@ -21,6 +21,7 @@ from fairsteer.testbed.layout import (
 )
 from fairsteer.testbed.prepare import prepare, write_slurm_conf
 from fairsteer.testbed.processes import (
+    LOOPBACK,
     Daemon,
     Process,
     ServiceError,
@@ -30,6 +31,8 @@ from fairsteer.testbed.processes import (
     stop_all,
     wait_until,
 )
+from fairsteer.testbed.rest import start_rest
+from fairsteer.testbed.suites import check_suite
 
 _CORE = ("munged", "mariadb", "slurmdbd", "slurmctld")
 
@@ -54,7 +57,8 @@ class Testbed:
         self.layout = layout
         self._folder = directory / "cluster"
         self._nodes = node_names(layout.nodes, layout.cpu_nodes)
-        self.services = (*_CORE, *self._nodes)
+        self._rest = ["slurmrestd"] if "slurmrestd" in layout.ports else []
+        self.services = (*_CORE, *self._rest, *self._nodes)
 
     @classmethod
     def up(
@@ -65,10 +69,16 @@ class Testbed:
         gpus_per_node: int = 4,
         cpu_nodes: int = 1,
         extra_conf: Mapping[str, str] = {},
+        suite: str | None = None,
+        rest: bool = False,
     ) -> "Testbed":
-        """Starts a new cluster in a folder that is new, empty or held a testbed before."""
+        """Starts a new cluster in a folder that is new, empty or held a testbed before.
+
+        `suite` names the Debian release whose Slurm to run. `rest` adds slurmrestd, and needs a suite.
+        """
         check_sizes(nodes=nodes, gpus_per_node=gpus_per_node, cpu_nodes=cpu_nodes)
         check_overrides(extra_conf)
+        check_suite(suite, rest)
         directory = directory.resolve()
         if os.pathsep in str(directory):
             raise InputError(f"{directory} has a colon, so it cannot go on PATH; name another folder")
@@ -76,7 +86,7 @@ class Testbed:
         with locked(directory / MARKER):
             folder = _fresh_folder(directory)
             try:
-                testbed = cls(directory, prepare(folder, nodes, gpus_per_node, cpu_nodes))
+                testbed = cls(directory, prepare(folder, nodes, gpus_per_node, cpu_nodes, suite, rest))
                 testbed.layout.save(folder / "layout.json")
                 testbed._start_accounting()
                 write_slurm_conf(testbed.layout, extra_conf)
@@ -105,6 +115,20 @@ class Testbed:
     @property
     def gpus(self) -> int:
         return self.layout.nodes * self.layout.gpus_per_node
+
+    @property
+    def release(self) -> str:
+        """Slurm's version, such as 24.11.5."""
+        return self.run("sinfo", "--version").split()[-1]
+
+    @property
+    def rest_url(self) -> str | None:
+        return f"http://{LOOPBACK}:{self.layout.ports['slurmrestd']}" if self._rest else None
+
+    def token(self, user: str | None = None, seconds: int = 86400) -> str:
+        """A new JWT for slurmrestd. By default it is for the current user, who administers this cluster."""
+        said = self.run("scontrol", "token", f"username={user or user_name()}", f"lifespan={seconds}")
+        return said.strip().removeprefix("SLURM_JWT=")
 
     @property
     def processes(self) -> dict[str, Process]:
@@ -166,7 +190,7 @@ class Testbed:
             raise
 
     def stop(self, service: str) -> None:
-        """Stops one daemon: slurmctld, slurmdbd, mariadb, munged, or the slurmd of a named node."""
+        """Stops one daemon: slurmctld, slurmdbd, slurmrestd, mariadb, munged, or the slurmd of a named node."""
         self._daemon(service).stop()
 
     def start(self, service: str) -> None:
@@ -196,10 +220,10 @@ class Testbed:
         running = self.processes
         stop_all([running[name] for name in ("slurmctld", *self._nodes) if name in running])
         self.start("slurmctld")
-        for node in self._nodes:
-            self._launch(node)
-        for node in self._nodes:
-            self.start(node)
+        for service in (*self._rest, *self._nodes):
+            self._launch(service)
+        for service in (*self._rest, *self._nodes):
+            self.start(service)
 
     def _daemon(self, service: str) -> Daemon:
         if service not in self.services:
@@ -208,7 +232,11 @@ class Testbed:
 
     def _launch(self, service: str) -> None:
         daemon = self._daemon(service)
-        if daemon.process is None:
+        if daemon.process is not None:
+            return
+        if service == "slurmrestd":
+            start_rest(daemon, self.layout)
+        else:
             program, *options = self._command(service)
             daemon.start([self.layout.home / "sbin" / program, *options], self.layout.daemon_env)
 
@@ -230,6 +258,8 @@ class Testbed:
             return (scratch / ("munge.socket" if service == "munged" else "mariadb.socket")).exists()
         if not listening(self.layout.ports[service]):
             return False
+        if service == "slurmrestd":
+            return True
         try:
             if service == "slurmdbd":
                 return bool(self.run("sacctmgr", "--noheader", "show", "qos"))
@@ -264,6 +294,7 @@ def _dismantle(folder: Path) -> None:
     while leftovers := list(_job_processes(folder)):
         stop_all(leftovers, first=signal.SIGKILL)
     (folder / "layout.json").unlink(missing_ok=True)
+    remove_scratch(folder / "rest")
     remove_scratch(folder)
 
 

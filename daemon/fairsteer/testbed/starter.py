@@ -7,10 +7,13 @@ from pathlib import Path
 import yaml
 
 from fairsteer.shipped import shipped
+from fairsteer.testbed.folders import write_private
 from fairsteer.testbed.slurm import Testbed
 
 _SLURM_PREFIXES = ("SLURM_", "SBATCH_", "SACCT_", "SQUEUE_", "SCANCEL_", "SCONTROL_", "SINFO_", "SRUN_")
 _STORE = "fairsteer.db"
+TOKEN_FILE = "rest.token"
+_TOKEN_SECONDS = 30 * 86400
 
 
 def write_starter_files(testbed: Testbed) -> tuple[Path, Path]:
@@ -24,6 +27,9 @@ def write_starter_files(testbed: Testbed) -> tuple[Path, Path]:
         policy.write_text((shipped("slurm-conf") / "testbed" / "policy.yaml").read_text())
     for suffix in ("", "-wal", "-shm", "-journal"):
         (testbed.directory / f"{_STORE}{suffix}").unlink(missing_ok=True)
+    (testbed.directory / TOKEN_FILE).unlink(missing_ok=True)
+    if testbed.rest_url:
+        write_private(testbed.directory / TOKEN_FILE, f"{testbed.token(seconds=_TOKEN_SECONDS)}\n")
     settings = {
         "version": 1,
         "mode": "shadow",
