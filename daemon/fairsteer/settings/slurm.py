@@ -40,6 +40,10 @@ class Rest(Section):
     config_dump: _AbsolutePath | None = None
     """A file with what `scontrol show config` prints. The API does not show these settings, and no lever
     writes without them."""
+    config_dump_max_age: PositiveDuration = written("1d")
+    """No lever writes once that file is older than this."""
+    site_factor_as_nice: bool = False
+    """Let the lever `job_site_factor` add its points through `Nice`. The API does not show `SiteFactor`."""
     max_reply_mb: int = Field(default=1024, ge=1)
     """The largest reply that is read, in megabytes."""
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 
 from fairsteer.errors import SchedulerError
-from fairsteer.model.cluster import Snapshot
+from fairsteer.model.cluster import Node, QueuedJob, Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Field, Kind, Knob, Value
@@ -43,10 +43,7 @@ class SlurmCommands:
         timeout: float = 60,
         site_factors: bool = False,
     ) -> None:
-        if not writes.is_plain_name(cluster):
-            raise SchedulerError(
-                f"{cluster!r} cannot be a Slurm cluster's name. Use slurm.conf's ClusterName."
-            )
+        writes.check_cluster_name(cluster)
         self.cluster = cluster
         self._runner = Runner(environment, timeout)
         self._site_factors = site_factors
@@ -66,11 +63,11 @@ class SlurmCommands:
         # These three in a row, so that `loaded` describes the partitions that are read.
         config = self._config()
         partitions = controller.read_partitions(runner)
-        counters = controller.read_counters(runner)
+        counters = self._read_counters()
         site = self._site(config, partitions)
         associations = database.read_associations(runner, self.cluster)
-        nodes = read_nodes(runner, site.partitions)
-        queue = read_queue(runner)
+        nodes = self._read_nodes(site.partitions)
+        queue = self._read_queue()
         values = database.association_values(associations)
         values |= database.qos_values(site.qos) | controller.partition_values(site.partitions)
         if self._site_factors and site.multifactor:
@@ -81,7 +78,7 @@ class SlurmCommands:
             nodes=nodes,
             accounts=database.account_tree(associations),
             values=values,
-            reservations=read_reservations(runner, self.cluster, nodes, taken),
+            reservations=self._read_reservations(nodes, taken),
             accounting_backlog=counters.accounting_backlog,
             loaded=controller.load_stamp(site.config, counters),
             hidden=tuple(sorted(site.hidden)),
@@ -104,7 +101,7 @@ class SlurmCommands:
         if Kind.PARTITION in kinds:
             values |= controller.partition_values(controller.read_partitions(runner))
         if Kind.JOB in kinds:
-            values |= read_site_factors(runner, read_queue(runner))
+            values |= read_site_factors(runner, self._read_queue())
         return {knob: values[knob] for knob in knobs if knob in values}
 
     def write(self, knobs: Sequence[Knob], value: Value) -> None:
@@ -120,6 +117,18 @@ class SlurmCommands:
         writes.run_all(self._runner, commands)
         if (kind, knobs[0].field) == (Kind.ACCOUNT, Field.PRIORITY):
             self._pass_priority_down(names)
+
+    def _read_counters(self) -> controller.Counters:
+        return controller.read_counters(self._runner)
+
+    def _read_nodes(self, partitions: Mapping[str, Partition]) -> tuple[Node, ...]:
+        return read_nodes(self._runner, partitions)
+
+    def _read_queue(self) -> tuple[QueuedJob, ...]:
+        return read_queue(self._runner)
+
+    def _read_reservations(self, nodes: Sequence[Node], now: int) -> tuple[Job, ...]:
+        return read_reservations(self._runner, self.cluster, nodes, now)
 
     def _pass_priority_down(self, accounts: Sequence[str]) -> None:
         """Makes a new priority reach the users of sub-accounts that inherit it.

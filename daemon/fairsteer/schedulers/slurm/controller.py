@@ -33,11 +33,11 @@ def read_partitions(runner: Runner) -> dict[str, Partition]:
 def parse_partitions(text: str) -> dict[str, Partition]:
     if text.startswith("No partitions"):
         return {}
-    found = (_partition(pairs(line)) for line in text.splitlines() if line.strip())
+    found = (parse_partition(pairs(line)) for line in text.splitlines() if line.strip())
     return {partition.name: partition for partition in found}
 
 
-def _partition(row: Row) -> Partition:
+def parse_partition(row: Row) -> Partition:
     billing = tres_counts(row.get("TRES", "")).get("billing")
     nodes = int(row["TotalNodes"])
     return Partition(

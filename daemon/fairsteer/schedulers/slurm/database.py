@@ -141,8 +141,13 @@ def qos_values(all_qos: Mapping[str, Qos]) -> dict[Knob, Value]:
 
 
 def read_clusters(runner: Runner, cluster: str) -> tuple[str, ...]:
-    """Every cluster in the database. Queries about one that is missing would just come back empty."""
+    """Every cluster in the database."""
     names = tuple(row["Cluster"].lower() for row in _show(runner, "cluster", ("Cluster",)))
+    return confirm_registered(cluster, names)
+
+
+def confirm_registered(cluster: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Queries about a cluster that the database lacks would just come back empty."""
     if cluster.lower() not in names:
         raise SchedulerError(
             f"Slurm's accounting database has no cluster {cluster!r}. It has: {', '.join(names) or 'none'}."

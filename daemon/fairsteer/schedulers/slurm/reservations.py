@@ -21,9 +21,16 @@ def read_reservations(runner: Runner, cluster: str, nodes: Iterable[Node], now: 
 
 
 def parse_reservations(text: str, cluster: str, nodes: Iterable[Node], now: int) -> tuple[Job, ...]:
-    sizes = {node.name: node.size for node in nodes}
     # Any other line is "No reservations in the system", or the rest of an operator's comment.
     rows = (_row(line) for line in text.split("\n") if line.startswith(_START))
+    return reservation_records(rows, cluster, nodes, now)
+
+
+def reservation_records(
+    rows: Iterable[Row], cluster: str, nodes: Iterable[Node], now: int
+) -> tuple[Job, ...]:
+    """From rows with the keys that `scontrol show reservation` prints."""
+    sizes = {node.name: node.size for node in nodes}
     return tuple(record for row in rows for record in _records(row, cluster, sizes, now))
 
 

@@ -13,12 +13,13 @@ from fairsteer.schedulers.slurm.tables import batches
 
 Command = tuple[str, ...]
 
+CLEAR = -1
+"""What Slurm takes for "unset", in any field that has no negative values."""
+
 _BATCH = 100
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@:+-]{0,254}")
 _JOB_ID = re.compile(r"[1-9][0-9]{0,9}")
-_JOB_IS_GONE = re.compile(
-    r"Invalid job id specified|Job has already finished|already completing or completed"
-)
+JOB_IS_GONE = re.compile(r"Invalid job id specified|Job has already finished|already completing or completed")
 _LARGEST = 2**31 - 1  # slurmdbd silently skips anything larger.
 
 
@@ -31,13 +32,13 @@ class _Setting(NamedTuple):
 
 
 _SETTINGS = {
-    (Kind.ACCOUNT, Field.PRIORITY): _Setting("Priority", 0, _LARGEST, -1),
-    (Kind.ACCOUNT, Field.FAIRSHARE): _Setting("Fairshare", 0, SHARE_OF_PARENT, -1),
-    (Kind.ACCOUNT, Field.GPU_CAP): _Setting(f"GrpTRES={GPU}", 0, _LARGEST, -1),
-    (Kind.ASSOCIATION, Field.PRIORITY): _Setting("Priority", 0, _LARGEST, -1),
+    (Kind.ACCOUNT, Field.PRIORITY): _Setting("Priority", 0, _LARGEST, CLEAR),
+    (Kind.ACCOUNT, Field.FAIRSHARE): _Setting("Fairshare", 0, SHARE_OF_PARENT, CLEAR),
+    (Kind.ACCOUNT, Field.GPU_CAP): _Setting(f"GrpTRES={GPU}", 0, _LARGEST, CLEAR),
+    (Kind.ASSOCIATION, Field.PRIORITY): _Setting("Priority", 0, _LARGEST, CLEAR),
     # A new QOS has priority 0. With -1, slurmctld 22.05 takes it to have the highest there is.
     (Kind.QOS, Field.PRIORITY): _Setting("Priority", 0, _LARGEST, 0),
-    (Kind.QOS, Field.GPU_CAP): _Setting(f"GrpTRES={GPU}", 0, _LARGEST, -1),
+    (Kind.QOS, Field.GPU_CAP): _Setting(f"GrpTRES={GPU}", 0, _LARGEST, CLEAR),
     (Kind.PARTITION, Field.PRIORITY): _Setting("PriorityJobFactor", 0, 65533, None),
     (Kind.JOB, Field.SITE_FACTOR): _Setting("SiteFactor", -LARGEST_SITE_FACTOR, LARGEST_SITE_FACTOR, 0),
 }
@@ -48,13 +49,25 @@ def is_plain_name(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
 
 
+def check_cluster_name(cluster: str) -> None:
+    if not is_plain_name(cluster):
+        raise SchedulerError(f"{cluster!r} cannot be a Slurm cluster's name. Use slurm.conf's ClusterName.")
+
+
 def is_job_id(name: str) -> bool:
     """Slurm keeps 32 bits of an id, so a larger number would name another job."""
     return _JOB_ID.fullmatch(name) is not None and int(name) < 2**32 - 2
 
 
 def assignment(knobs: Sequence[Knob], value: Value) -> str:
-    """The `Key=value` that sets `knobs`. Refuses whatever is not a lever's to write."""
+    """The `Key=value` that sets `knobs`."""
+    number, (kind, _, field) = number_to_write(knobs, value), knobs[0]
+    of_parent = field is Field.FAIRSHARE and number == SHARE_OF_PARENT
+    return f"{_SETTINGS[kind, field].key}={'parent' if of_parent else number}"
+
+
+def number_to_write(knobs: Sequence[Knob], value: Value) -> int:
+    """Refuses whatever is not a lever's to write."""
     first = knobs[0]
     for knob in knobs:
         if (knob.kind, knob.field) != (first.kind, first.field):
@@ -65,15 +78,13 @@ def assignment(knobs: Sequence[Knob], value: Value) -> str:
     if setting is None:
         raise SchedulerError(f"Refused to set {first}: no lever writes that field.")
     if value is None and setting.cleared is not None:
-        return f"{setting.key}={setting.cleared}"
+        return setting.cleared
     if type(value) is not int or not setting.least <= value <= setting.most:
         raise SchedulerError(
             f"Refused to set {first} to {value!r}: it takes a whole number "
             f"from {setting.least} to {setting.most}."
         )
-    if first.field is Field.FAIRSHARE and value == SHARE_OF_PARENT:
-        return f"{setting.key}=parent"
-    return f"{setting.key}={value}"
+    return value
 
 
 def name_problem(knob: Knob) -> str:
@@ -140,4 +151,4 @@ def run_all(runner: Runner, all_commands: Iterable[Command]) -> None:
 def _only_jobs_gone(stderr: str) -> bool:
     """scontrol goes on past a job that has ended. For an array it also lists the tasks that went well."""
     lines = [line for line in stderr.splitlines() if line.strip()]
-    return bool(lines) and all(_JOB_IS_GONE.search(line) or line.endswith("No error") for line in lines)
+    return bool(lines) and all(JOB_IS_GONE.search(line) or line.endswith("No error") for line in lines)

@@ -28,7 +28,7 @@ def check(case: Case) -> Iterator[Finding]:
     yield from _shared_qos(case)
 
 
-def _grant(case: Case, privilege: Privilege) -> str:
+def grant(case: Case, privilege: Privilege) -> str:
     user = case.site.caller.name
     return (
         f"As a Slurm administrator, run `sacctmgr modify user where name={user} set "
@@ -53,7 +53,7 @@ def _privilege(case: Case, lever: str) -> Iterator[Finding]:
         message = (
             f"This lever's changes need Slurm's {_LEVEL_NAMES[needed]} level, which {caller.name} lacks."
         )
-    yield Finding(level, "privilege", message, _grant(case, needed), lever)
+    yield Finding(level, "privilege", message, grant(case, needed), lever)
 
 
 def _coordinates_all(case: Case, lever: str) -> bool:
@@ -64,7 +64,7 @@ def _coordinates_all(case: Case, lever: str) -> bool:
 
 def _private_data(case: Case) -> Iterator[Finding]:
     caller, hidden = case.site.caller, case.site.hidden
-    fix = _grant(case, Privilege.OPERATOR)
+    fix = grant(case, Privilege.OPERATOR)
     if hidden:
         message = f"PrivateData hides {listed(hidden)} from user {caller.name}, so the shares would be wrong."
         yield Finding(Level.NO_EFFECT, "private-data", message, fix)

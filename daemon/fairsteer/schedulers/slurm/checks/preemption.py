@@ -12,7 +12,7 @@ _BY_PRIORITY = {"within", "priority", "unknown"}
 _CAUSE = "lets a job preempt another because its priority is higher"
 
 
-class _Risk(NamedTuple):
+class Risk(NamedTuple):
     why: str
     cure: str
 
@@ -23,13 +23,13 @@ def check(case: Case) -> Iterator[Finding]:
     for lever in case.priority_levers:
         risk = general or (_qos_priority_decides(case) if lever == QOS_PRIORITY else None)
         if risk:
-            found.append(_finding(case, lever, risk))
+            found.append(finding(case, lever, risk))
     yield from found
     if case.priority_levers and not found:
         yield Finding(Level.OK, "preemption", "No priority that a lever moves decides who is preempted.")
 
 
-def _finding(case: Case, lever: str, risk: _Risk) -> Finding:
+def finding(case: Case, lever: str, risk: Risk) -> Finding:
     message = f"{risk.why}, so this lever could get running jobs stopped."
     if case.reach.accept_preemption:
         return Finding(
@@ -40,13 +40,13 @@ def _finding(case: Case, lever: str, risk: _Risk) -> Finding:
     return Finding(Level.HARM, "preemption", message, fix, lever)
 
 
-def _job_priority_decides(case: Case) -> _Risk | None:
+def _job_priority_decides(case: Case) -> Risk | None:
     site = case.site
     plugin = site.setting("PreemptType")
     if plugin in ("", "preempt/none"):
         return None
     if site.flags("PreemptMode") & _BY_PRIORITY:
-        return _Risk(
+        return Risk(
             f"PreemptMode={site.setting('PreemptMode')} {_CAUSE}",
             "In slurm.conf, take WITHIN and PRIORITY out of `PreemptMode`, then run `scontrol reconfigure`.",
         )
@@ -58,16 +58,16 @@ def _job_priority_decides(case: Case) -> _Risk | None:
                 for qos in risky
             )
             why = f"The PreemptMode of QOS {listed(qos.name for qos in risky)} {_CAUSE}"
-            return _Risk(why, f"Run {' and '.join(commands)}.")
+            return Risk(why, f"Run {' and '.join(commands)}.")
     elif names := [p.name for p in site.partitions.values() if p.preempt_mode & _BY_PRIORITY]:
-        return _Risk(
+        return Risk(
             f"The PreemptMode of partition {listed(names)} {_CAUSE}",
             "In slurm.conf, take PRIORITY out of its `PreemptMode`, then run `scontrol reconfigure`.",
         )
     return None
 
 
-def _qos_priority_decides(case: Case) -> _Risk | None:
+def _qos_priority_decides(case: Case) -> Risk | None:
     """Among the jobs that it may preempt, Slurm takes those of the lowest QOS priority first."""
     if case.site.setting("PreemptType") != "preempt/qos":
         return None
@@ -76,4 +76,4 @@ def _qos_priority_decides(case: Case) -> _Risk | None:
     if not victims:
         return None
     why = f"Jobs of QOS {listed(victims)} can be preempted, and QOS priority decides whose go first"
-    return _Risk(why, "Use the lever account_priority or job_site_factor in place of qos_priority.")
+    return Risk(why, "Use the lever account_priority or job_site_factor in place of qos_priority.")
