@@ -36,7 +36,7 @@ class JsonStream:
         return self._line
 
     def next_document(self) -> tuple[bool, str]:
-        """Moves past titles and prompts. Gives whether a document follows, and the start of what it passed."""
+        """Moves past titles and prompts. Gives whether a document follows, and the text that it passed."""
         passed = ""
         while self.peek():
             if found := _NEXT_DOCUMENT.match(self._buffer, self._at):

@@ -1,12 +1,13 @@
 """Reads `sacct --json`, slurmrestd's replies about jobs, and bare lists of such jobs."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
 from fairsteer.errors import InputError
 from fairsteer.importers.cells import CellError, shown
-from fairsteer.importers.json_fields import Fields, wrong
+from fairsteer.importers.json_fields import Fields
 from fairsteer.importers.json_stream import DOCUMENT, JsonStream
 from fairsteer.importers.notes import Notes, Reading
 from fairsteer.importers.preamble import is_preamble
@@ -21,7 +22,10 @@ _MAKE_JSON = "To get the jobs, run:\n  sacct -a -X -D -S now-365days -E now --js
 _OTHER_KINDS = {
     **{kind: kind for kind in ("nodes", "partitions", "associations", "accounts", "users", "clusters")},
     **{kind: kind for kind in ("reservations", "licenses", "shares", "statistics", "wckeys")},
-    **{"qos": "QOS", "QOS": "QOS", "pings": "ping results", "sinfo": "nodes", "TRES": "resource types"},
+    **dict.fromkeys(("qos", "QOS"), "QOS"),
+    "pings": "ping results",
+    "sinfo": "nodes",
+    "TRES": "resource types",
 }
 _JOB_KEYS = frozenset(
     {"job_id", "cluster", "account", "association", "user", "partition", "qos", "time", "state", "tres"}
@@ -89,7 +93,7 @@ class _Document:
             else:
                 stream.skip()
         if "job_id" in kept and not has_jobs:
-            yield from self._job(kept, line, wrong(kept, "", "").value)
+            yield from self._job(kept, line, json.dumps(kept))
             return
         self._heed(kept, line)
         if not has_jobs:

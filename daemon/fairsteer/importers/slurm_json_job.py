@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from fairsteer.importers.cells import CellError, parse_account
@@ -139,7 +140,7 @@ def _controller_size(job: Fields, started: bool) -> Size:
         ("tres_per_socket", nodes * (job.number("sockets_per_node") or 1)),
     ):
         if not gres.gpus:
-            gres = job.parsed(path, lambda text, times=times: parse_gres(text, times))  # type: ignore[misc]
+            gres = job.parsed(path, partial(parse_gres, nodes=times))
     return size._replace(gpus=gres.gpus, gpu_types=gres.gpu_types)
 
 
