@@ -4,12 +4,14 @@ import ipaddress
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
+import httpx
 import psycopg
 import pytest
 import sqlalchemy
@@ -20,10 +22,10 @@ from hypothesis import strategies as st
 from fairsteer.errors import InputError
 from fairsteer.policy.load import load_policy
 from fairsteer.settings.config import load_config
-from fairsteer.testbed import prepare, programs
+from fairsteer.testbed import prepare, programs, suites
 from fairsteer.testbed.layout import override
 from fairsteer.testbed.load import StandingQueue
-from fairsteer.testbed.packages import Unavailable
+from fairsteer.testbed.packages import Apt, Unavailable
 from fairsteer.testbed.processes import Daemon, Process, ServiceError, wait_until
 from fairsteer.testbed.slurm import NotUp, Testbed
 from support.services import skip_if_unavailable
@@ -241,6 +243,56 @@ class TestLifetime:
         assert "No testbed is up" in cli("down")
 
 
+@pytest.mark.slurm
+@pytest.mark.parametrize(("suite", "least"), [("trixie", "24.11"), ("forky", "26.05")])
+def test_another_release_runs_jobs_and_serves_rest_to_holders_of_a_token(start_slurm, suite, least):
+    bed = start_slurm(**SMALL, suite=suite, rest=True)
+    assert bed.release >= least
+    job = bed.submit("north-ai", 2, 0)
+    assert wait_until(lambda: recorded(bed, job) == "COMPLETED", 60, 0.3)
+    assert addresses(bed) == {name: ["127.0.0.1"] for name in bed.layout.ports}
+    assert Path(f"/proc/{bed.processes['slurmrestd'].pid}").stat().st_uid != 0
+
+    token = {"X-SLURM-USER-TOKEN": bed.token()}
+    with httpx.Client(base_url=bed.rest_url, trust_env=False, timeout=60) as client:
+        assert client.get("/openapi/v3").status_code == 401
+        paths = client.get("/openapi/v3", headers=token).json()["paths"]
+        jobs = max(path for path in paths if path.startswith("/slurmdb/") and path.endswith("/jobs/"))
+        assert [record["job_id"] for record in client.get(jobs, headers=token).json()["jobs"]] == [int(job)]
+
+    public, daemons = (bed.directory / "cluster" / "rest" / "scratch").resolve(), bed.processes
+    bed.down()
+    assert not public.exists()
+    assert not any(process.alive for process in daemons.values())
+
+
+def test_the_mirror_is_debians_own_among_the_machines_sources(tmp_path, monkeypatch):
+    if not shutil.which("apt-get"):
+        pytest.skip("no apt-get")
+    release = {"ID": "debian", "VERSION_CODENAME": "bookworm"}
+    monkeypatch.setattr(suites.platform, "freedesktop_os_release", lambda: release)
+    sources = tmp_path / "sources.list"
+    apt = Apt(tmp_path, (f"-oDir::Etc::SourceList={sources}", f"-oDir::Etc::SourceParts={tmp_path / 'debs'}"))
+    apt.prepare()
+    sources.write_text("deb file:/security bookworm-security main\n")
+    with pytest.raises(ServiceError, match="no mirror of bookworm"):
+        suites._mirror(apt)
+    lines = ("/vendor bookworm", "/mirror bookworm", "/mirror bookworm-updates")
+    sources.write_text("".join(f"deb file:{line} main\n" for line in lines))
+    assert suites._mirror(apt) == "file:/mirror/"
+
+
+def test_a_mirror_that_debian_did_not_sign_is_refused(tmp_path, monkeypatch):
+    with skip_if_unavailable():
+        suites.unpacked("patchelf", ["patchelf"])
+    for suite in ("unsigned", "bookworm"):
+        (tmp_path / "dists" / suite).mkdir(parents=True)
+        (tmp_path / "dists" / suite / "Release").write_text(f"Codename: {suite}\nComponents: main\n")
+    monkeypatch.setattr(suites, "_mirror", lambda apt: tmp_path.as_uri())
+    with pytest.raises(Unavailable, match="is not signed"):
+        suites.suite_tree("unsigned")
+
+
 def test_a_folder_with_other_files_is_refused_untouched(tmp_path):
     (tmp_path / "thesis.tex").write_text("years of work")
     with pytest.raises(InputError, match="new or empty folder"):
@@ -252,6 +304,8 @@ def test_a_folder_with_other_files_is_refused_untouched(tmp_path):
     "options",
     [
         {"nodes": 0},
+        {"rest": True},
+        {"suite": "trixie main\ndeb file:/other"},
         {"gpus_per_node": 10**6},
         {"extra_conf": {"SlurmctldHost": "head"}},
         {"extra_conf": {"KillWait": "1\nKillWait=2"}},

@@ -82,7 +82,7 @@ def unpacked(name: str, packages: Sequence[str]) -> Path:
 
 
 def cached(name: str, advice: str, fill: Callable[[Apt, Path], None]) -> Path:
-    """A tree in the cache. If it is not there, `fill` makes it as `apt.tree`, and is told where it will go."""
+    """A tree in the cache. The first time, `fill` makes it as `apt.tree`, and is told where it will go."""
     try:
         release = platform.freedesktop_os_release()
         system = "-".join([release["ID"], release.get("VERSION_ID", "rolling"), platform.machine()])

@@ -190,7 +190,7 @@ class Testbed:
             raise
 
     def stop(self, service: str) -> None:
-        """Stops one daemon: slurmctld, slurmdbd, slurmrestd, mariadb, munged, or the slurmd of a named node."""
+        """Stops one of `services`, in which a slurmd goes by the name of its node."""
         self._daemon(service).stop()
 
     def start(self, service: str) -> None:
