@@ -13,7 +13,11 @@ DELIMITERS = "|\t;,"
 CACHE_SIZE = 50_000
 _DECORATION = re.compile(r"^\xef\xbb\xbf|[\s_\-\"'#\ufeff\u200b]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-_PADDING = " \t\r\n\xa0\u202f\u200b\ufeff"
+PADDING = " \t\r\n\xa0\u202f\u200b\ufeff"
+
+
+class BadRow(Exception):
+    """A row that cannot be read. The message says why, and what to do."""
 
 
 class CellError(InputError, ValueError):
@@ -26,6 +30,9 @@ class CellError(InputError, ValueError):
     def at(self, source: str, line: int) -> InputError:
         return InputError(f"{source}, line {line}, column {self.column}: {self}")
 
+    def in_row(self) -> BadRow:
+        return BadRow(f"column {self.column}: {self}")
+
 
 class Column(dict[str, T]):
     """Reads the cells of one column as `column[text]`. Cells repeat, so most cost one look-up."""
@@ -36,7 +43,7 @@ class Column(dict[str, T]):
 
     def __missing__(self, text: str) -> T:
         try:
-            value = self._parse(text.strip(_PADDING))
+            value = self._parse(text.strip(PADDING))
         except CellError as error:
             raise CellError(text, error.problem, self.name) from None
         if len(self) >= CACHE_SIZE:

@@ -1,53 +1,129 @@
-"""Reads an accounting file, whose format is recognised from its content."""
+"""Reads accounting files, whose formats are recognised from their content."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 from zoneinfo import ZoneInfo
 
+import pyarrow.compute as pc
+
 from fairsteer.errors import InputError
-from fairsteer.importers.header import MAKE_A_DUMP, find_header
-from fairsteer.importers.neutral import read_neutral
+from fairsteer.importers import pbs, slurm_json, swf
+from fairsteer.importers.blocks import STEP, read_blocks
+from fairsteer.importers.header import MAKE_A_DUMP, MAX_PREAMBLE, NoAccounting, find_header
+from fairsteer.importers.neutral import NeutralTable
 from fairsteer.importers.notes import Notes, Reading
-from fairsteer.importers.sacct import read_sacct
+from fairsteer.importers.sacct import SacctTable
+from fairsteer.importers.splitting import Lines
+from fairsteer.importers.walk import texts_in
 from fairsteer.model.jobs import Job
 from fairsteer.model.jobtable import JobTable
-from fairsteer.textfile import NotTextError, display_name, open_text
+from fairsteer.model.text import counted, listed
+from fairsteer.textfile import NotTextError, Text, display_name
 
-MAX_LINE = 1 << 20
+FEWEST_ROWS, MOST_ROWS = 50_000, 130_000
+_FORMATS = (slurm_json, pbs, swf)
+_ENOUGH_TO_JUDGE = 20
 
-
-def read_jobs(path: Path, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
-    """Every sighting of a job, in the file's order. Merge them by `Job.key` with `Job.supersedes`.
-
-    A bad row raises InputError when it is reached, so keep nothing until the last job has been read.
-    """
-    source, rows = display_name(path), notes.rows
-    try:
-        with open_text(path) as text:
-            header, lines = find_header(_bounded_lines(text, source), source)
-            read = read_neutral if header.is_neutral else read_sacct
-            yield from read(header, lines, source, zone, notes)
-    except NotTextError as error:
-        raise InputError(f"{error} {MAKE_A_DUMP}") from None
-    if notes.rows == rows:
-        notes.warn(source, "It has a header but no jobs.")
+Part = JobTable | list[Job]
 
 
 def read_tables(paths: Sequence[Path], reading: Reading) -> Iterator[JobTable]:
-    """Every sighting of a job, in the files' order, a bounded number at a time."""
-    for path in paths:
-        jobs = read_jobs(path, reading.zone, reading.notes)
-        while table := JobTable.of(islice(jobs, 50_000)):
-            yield table
+    """Every sighting of a job, in the files' order, a bounded number at a time.
+
+    Merge them by `Job.key` with `Job.supersedes`. A path may be a folder or an archive. A fault of a whole
+    file may show only at its end, so keep nothing until the last table has been read.
+    """
+    return _batched(part for path in paths for part in _read_path(path, reading))
 
 
-def _bounded_lines(text: TextIO, source: str) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
-        if len(line) > MAX_LINE:
-            what = "is JSON, which fairsteer does not read, and " if line.startswith(("{", "[{")) else ""
-            problem = f"the line {what}is longer than {MAX_LINE:,} characters"
-            raise InputError(f"{source}, line {number}: {problem}. {MAKE_A_DUMP}")
-        yield line
+def read_jobs(path: Path, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
+    """The same for one path, job by job."""
+    for table in read_tables([path], Reading(zone, notes)):
+        yield from table
+
+
+def _read_path(path: Path, reading: Reading) -> Iterator[Part]:
+    notes, name = reading.notes, display_name(path)
+    rows, rejected, found = notes.rows, len(notes.rejected), 0
+    others: list[str] = []
+    for member in texts_in(path):
+        try:
+            with member.open() as text:
+                yield from _read_text(text, reading)
+            found += 1
+        except (NoAccounting, NotTextError) as error:
+            if not member.among_others:
+                advice = f" {MAKE_A_DUMP}" if isinstance(error, NotTextError) else ""
+                raise InputError(f"{error}{advice}") from None
+            others.append(member.name)
+    if not found:
+        among = f", only {listed(others, 3)}" if others else ""
+        raise InputError(f"{name}: it holds no accounting file{among}. Check the path. {MAKE_A_DUMP}")
+    if others:
+        notes.warn(name, f"Passed over {counted(len(others), 'file')} with no accounting: {listed(others)}.")
+    if (notes.rows, len(notes.rejected)) == (rows, rejected):
+        notes.warn(name, "It holds no jobs.")
+
+
+def _read_text(text: Text, reading: Reading) -> Iterator[Part]:
+    notes = reading.notes
+    rows, skipped, first = notes.rows, notes.skipped.total(), len(notes.rejected)
+    if known := next((module for module in _FORMATS if module.recognises(text.head)), None):
+        notes.formats[text.name] = known.NAME
+        jobs = known.read(text.stream, text.name, reading)
+        yield from iter(lambda: list(islice(jobs, 10_000)), [])
+    else:
+        yield from _read_table(text, reading)
+    bad, sound = len(notes.rejected) - first, notes.rows - rows + notes.skipped.total() - skipped
+    if bad and not sound:
+        raise InputError(f"{notes.rejected[first]} No row of the file can be read.")
+    if bad > sound and bad + sound >= _ENOUGH_TO_JUDGE:
+        raise InputError(
+            f"{notes.rejected[first]} {bad:,} of the file's {bad + sound:,} rows cannot be read."
+        )
+
+
+def _read_table(text: Text, reading: Reading) -> Iterator[JobTable]:
+    lines, notes = Lines(text.stream, text.name), reading.notes
+    head = list(islice(iter(lines.line, ""), MAX_PREAMBLE))
+    header = find_header(head, text.name, reading)
+    lines.put_back("".join(head[header.line :]))
+    notes.formats[text.name] = header.kind
+    rows, steps, first = notes.rows, notes.skipped[STEP], len(notes.rejected)
+    table = (NeutralTable if header.is_neutral else SacctTable)(header, text.name, reading)
+    yield from read_blocks(table, lines, text.name, notes)
+    if notes.rows == rows and notes.skipped[STEP] > steps:
+        if len(notes.rejected) > first:
+            raise InputError(f"{notes.rejected[first]} No job in the file can be read.")
+        raise InputError(
+            f"{text.name}: every row is a job step, with an id like 7.0 or 7.batch. {MAKE_A_DUMP}"
+        )
+
+
+def _batched(parts: Iterable[Part]) -> Iterator[JobTable]:
+    """Joins small parts, across files too, and cuts large ones."""
+    tables: list[JobTable] = []
+    jobs: list[Job] = []
+    count, enough = 0, FEWEST_ROWS // 10
+    for part in parts:
+        if isinstance(part, list):
+            jobs += part
+        else:
+            tables += [*_as_tables(jobs), part]
+            jobs = []
+        count += len(part)
+        if count >= enough:
+            whole = JobTable.joined([*tables, *_as_tables(jobs)])
+            tables, jobs, size = [], [], -(count // -(count // MOST_ROWS + 1))
+            yield from (whole[first : first + size] for first in range(0, count, size))
+            count, enough = 0, FEWEST_ROWS
+    if count:
+        yield JobTable.joined([*tables, *_as_tables(jobs)])
+
+
+def _as_tables(jobs: list[Job]) -> list[JobTable]:
+    if not jobs:
+        return []
+    table = JobTable.of(jobs)
+    return [table.replaced(cluster=pc.utf8_lower(table.arrow["cluster"]))]

@@ -5,11 +5,16 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from operator import itemgetter
-from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
 
 from fairsteer.errors import InputError
+from fairsteer.importers.blocks import Plain, Row
 from fairsteer.importers.cells import (
+    BadRow,
     CellError,
     Column,
     column_key,
@@ -19,16 +24,26 @@ from fairsteer.importers.cells import (
     positions,
     shown,
 )
+from fairsteer.importers.columns import Distinct, Numbers, blank, digits, matching, seconds, times
 from fairsteer.importers.header import Header
-from fairsteer.importers.notes import Notes
+from fairsteer.importers.last_line import check_last_cell
+from fairsteer.importers.notes import Reading
 from fairsteer.importers.slurm_fields import NO_DURATION, parse_duration
+from fairsteer.importers.splitting import Block
 from fairsteer.importers.stamps import LATEST, Stamps
 from fairsteer.model.jobs import Job, Size
+from fairsteer.model.jobtable import JobTable, Mask
 
 _NEEDED = ("job_id", "account", "submit", "runtime", "gpus")
-_TEXTS = ("jobid", "cluster", "account", "user", "partition", "qos", "state")
+_TEXTS = {
+    **dict.fromkeys(("cluster", "account", "project", "group"), parse_account),
+    **dict.fromkeys(("user", "partition", "qos"), parse_name),
+    "state": parse_state,
+}
+_OPEN = ("RUNNING", "SUSPENDED")
+_PLAIN_ID = r"^[A-Za-z0-9][\w\[\]+-]{0,99}$"
 _TIMES = ("submit", "eligible", "start", "end")
-_NUMBERS = ("runtime", "timelimit", "gpus", "cpus", "nodes", "billing")
+_SIZES = ("gpus", "cpus", "nodes", "billing")
 _LARGEST = 1e9
 _PLAIN = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(
@@ -37,53 +52,64 @@ _GROUPED = re.compile(
 _TWO_WAYS = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read_neutral(
-    header: Header, lines: Iterator[str], source: str, zone: ZoneInfo, notes: Notes
-) -> Iterator[Job]:
-    """The jobs in the lines that follow `header`."""
-    records = _RecordReader(header, source, Stamps(zone, notes))
-    keys = [column_key(name) for name in header.names]
-    width = len(keys)
-    named = max(index for index, key in enumerate(keys) if key) + 1
-    for number, cells in _rows(header, lines, source, notes):
-        if len(cells) != named or named != width:
-            if _is_no_row(cells, keys):
-                continue
-            if len(cells) < named or "".join(cells[named:]).strip():
-                raise InputError(
-                    f"{source}, line {number}: {len(cells)} columns where the header has {named}, in"
-                    f" {shown(header.delimiter.join(cells))}. Give every column a cell, and put quotes"
-                    f" around a value that holds {header.delimiter!r}."
-                )
-        cells.append("")
+class NeutralTable:
+    """The rows under a header."""
+
+    def __init__(self, header: Header, source: str, reading: Reading) -> None:
+        self._header, self._source, self._notes = header, source, reading.notes
+        self._records = _RecordReader(header, source, reading)
+        self._keys = [column_key(name) for name in header.names]
+        self._named = max(index for index, key in enumerate(self._keys) if key) + 1
+        self.after_row = False
+
+    def read_plain(self, block: Block) -> Plain:
+        if self._named < len(self._keys):
+            return Plain()
+        lines, columns = block.columns(self._header, self._records.at, {"jobid", "runtime", *_TIMES})
+        return self._records.read_columns(columns).moved(lines) if len(lines) else Plain()
+
+    def read_row(self, line: str, number: int, following: Iterator[str]) -> Row:
+        (cells, lines), delimiter = self._split(line, following), self._header.delimiter
+        fits = len(cells) >= self._named and not "".join(cells[self._named :]).strip()
         try:
-            job = records.read(cells)
-        except CellError as error:
-            if _is_no_row(cells[:-1], keys):
-                continue
-            raise error.at(source, number) from None
-        notes.rows += 1
-        yield job
-
-
-def _rows(header: Header, lines: Iterator[str], source: str, notes: Notes) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its first line. Strict, because a quote left open would swallow the rows after it."""
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    number = header.line + 1
-    try:
-        for cells in reader:
-            last = header.line + reader.line_num
-            if last > number and "".join(cells).count(header.delimiter) >= len(header.names) - 1:
-                notes.warn(
-                    source, "A quoted cell holds what look like rows. Check for a stray quote.", number
+            if not fits:
+                raise BadRow(
+                    f"{len(cells)} columns where the header has {self._named}, in"
+                    f" {shown(delimiter.join(cells))}. Give every column a cell, and put quotes"
+                    f" around a value that holds {delimiter!r}."
                 )
-            yield number, cells
-            number = last + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{source}, line {number}: the row is not valid CSV ({error}). Close each quote just before a"
-            ' delimiter, and write a quote inside quotes as "".'
-        ) from None
+            job = self._records.read([*cells, ""])
+        except (BadRow, CellError) as error:
+            if lines == 1 and _is_no_row(cells, self._keys):
+                return Row()
+            raise error.in_row() if isinstance(error, CellError) else error from None
+        if lines > 1 and "".join(cells).count(delimiter) >= len(self._keys) - 1:
+            self._notes.warn(
+                self._source, "A quoted cell holds what look like rows. Check for a stray quote.", number
+            )
+        return Row((job,), lines)
+
+    def check_whole(self, line: str, number: int, row: Row, earlier: list[str]) -> None:
+        name, delimiter = self._header.names[-1], self._header.delimiter
+        cell = line.rpartition(delimiter)[2]
+        if self._keys[-1] in self._records.at and cell and line[-1] != '"':
+            above = [text.rpartition(delimiter)[2] for text in earlier]
+            if warning := check_last_cell(cell, above, name):
+                self._notes.warn(self._source, warning, number)
+
+    def _split(self, line: str, following: Iterator[str]) -> tuple[list[str], int]:
+        """The cells and the number of lines. Strict, because an open quote would swallow the next rows."""
+        delimiter = self._header.delimiter
+        if '"' not in line or not self._header.may_quote:
+            return line.rstrip("\n").split(delimiter), 1
+        reader = csv.reader(chain([line], following), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            return next(reader), reader.line_num
+        except csv.Error as error:
+            raise BadRow(
+                f"the row is not valid CSV ({error}). Close each quote just before a delimiter, and write a"
+                ' quote inside quotes as "".'
+            ) from None
 
 
 def _is_no_row(cells: list[str], keys: list[str]) -> bool:
@@ -95,52 +121,97 @@ def _is_no_row(cells: list[str], keys: list[str]) -> bool:
 
 
 class _RecordReader:
-    def __init__(self, header: Header, source: str, stamps: Stamps) -> None:
-        place = f"{source}, line {header.line}"
-        self._at = at = positions(header.names, {*_TEXTS, *_TIMES, *_NUMBERS}, place)
+    def __init__(self, header: Header, source: str, reading: Reading) -> None:
+        wanted = {"jobid", "runtime", "timelimit", *_TEXTS, *_TIMES, *_SIZES}
+        self.at = at = positions(header.names, wanted, f"{source}, line {header.line}")
         if missing := [name for name in _NEEDED if column_key(name) not in at]:
             raise InputError(
-                f"{place}: the header lacks {', '.join(missing)}. Name the columns"
+                f"{header.place(source)} lacks {', '.join(missing)}. Name the columns"
                 " job_id,user,account,submit,runtime,timelimit,gpus, with durations in seconds."
             )
-        self._stamps = stamps
-        self._texts, self._times, self._numbers = (
-            itemgetter(*(at.get(key, -1) for key in keys)) for keys in (_TEXTS, _TIMES, _NUMBERS)
-        )
+        self._zone, self._stamps = reading.zone, Stamps(reading.zone, reading.notes)
+        self._times = itemgetter(*(at.get(key, -1) for key in _TIMES))
         number = partial(parse_number, point_is_decimal=header.delimiter == ",")
-        self._cluster, self._user = Column("cluster", parse_name), Column("user", parse_name)
-        self._partition, self._qos = Column("partition", parse_name), Column("qos", parse_name)
-        self._account, self._state = Column("account", parse_account), Column("state", parse_state)
+        self._texts = {name: Column(name, parse) for name, parse in _TEXTS.items()}
+        self._sizes = {name: Column(name, lambda text: number(text or "0")) for name in _SIZES}
+        self._sizes["gpus"] = Column("gpus", number)
         self._job_id = Column("job_id", _parse_id)
         self._runtime = Column("runtime", partial(_parse_seconds, number))
-        self._timelimit = Column("timelimit", partial(_parse_seconds, number))
-        self._gpus = Column("gpus", number)
-        self._cpus, self._nodes, self._billing = (
-            Column(name, lambda text: number(text or "0")) for name in ("cpus", "nodes", "billing")
-        )
+        self._timelimit = Column("timelimit", lambda text: _parse_seconds(number, text) or None)
 
     def read(self, cells: list[str]) -> Job:
         """`cells` ends in one extra empty cell, which stands for every absent column."""
-        job_id, cluster, account, user, partition, qos, state = self._texts(cells)
-        runtime, timelimit, gpus, cpus, nodes, billing = self._numbers(cells)
-        submit, eligible, start, end, seconds = self._life(cells, runtime, self._state[state])
+        at = self.at
+        texts = {name: column[cells[at.get(name, -1)]] for name, column in self._texts.items()}
+        submit, eligible, start, end, seconds = self._life(cells, cells[at["runtime"]], texts["state"])
         return Job(
-            cluster=self._cluster[cluster],
-            job_id=job_id if job_id.isdigit() and len(job_id) <= 20 else self._job_id[job_id],
+            cluster=texts["cluster"],
+            job_id=self._job_id[cells[at["jobid"]]],
             submit=submit,
-            account=self._account[account],
-            user=self._user[user],
-            partition=self._partition[partition],
-            qos=self._qos[qos],
+            account=texts["account"],
+            user=texts["user"],
+            partition=texts["partition"],
+            qos=texts["qos"],
             eligible=eligible,
             start=start,
             end=end,
             elapsed=0.0 if start is None else seconds or 0.0,
-            timelimit=self._timelimit[timelimit] or None,
-            state=self._state[state],
-            size=Size(self._gpus[gpus], self._cpus[cpus], self._nodes[nodes], self._billing[billing]),
+            timelimit=self._timelimit[cells[at.get("timelimit", -1)]],
+            state=texts["state"],
+            size=Size._make(
+                [*(column[cells[at.get(name, -1)]] for name, column in self._sizes.items()), 0.0, ""]
+            ),
             runtime=seconds if start is None else None,
+            project=texts["project"],
+            group=texts["group"],
         )
+
+    def read_columns(self, cells: dict[str, pa.Array]) -> Plain:
+        """What `read` does, for the rows that raise no doubt."""
+        ids = cells["jobid"]
+        absent, ok = blank(len(ids)), digits(ids, 20)
+        ok |= matching(ids, _PLAIN_ID, ~ok)
+        texts = {
+            name: Distinct(read.__getitem__, cells.get(name, absent), instead="")
+            for name, read in self._texts.items()
+        }
+        numbers = {
+            name: Distinct[float | None](read.__getitem__, cells.get(name, absent), instead=None)
+            for name, read in (*self._sizes.items(), ("timelimit", self._timelimit))
+        }
+        life, sound, local = self._lives(cells, texts["state"].mask(_OPEN.__contains__))
+        ok &= np.logical_and.reduce(
+            [sound, *(c.ok for c in texts.values()), *(c.ok for c in numbers.values())]
+        )
+        jobs = JobTable.of_columns(
+            len(ids),
+            job_id=ids,
+            **life,
+            **{name: column.texts() for name, column in texts.items()},
+            **{name: column.numbers() for name, column in numbers.items()},
+        )
+        return Plain(jobs.where(ok), np.flatnonzero(ok), local[ok])
+
+    def _lives(self, cells: dict[str, pa.Array], is_open: Mask) -> tuple[dict[str, Numbers], Mask, Mask]:
+        """What `_life` does. Also gives which rows are beyond doubt, and which have a local time."""
+        ran, ok = seconds(cells["runtime"], self._runtime.__getitem__, whole=True)
+        read = {name: times(cells[name], self._zone) for name in _TIMES if name in cells}
+        submit, eligible, start = (read.get(name, read["submit"]).values for name in _TIMES[:3])
+        end = read["end"].values if "end" in read else np.full(len(ok), np.nan)
+        started = ~np.isnan(start)
+        endless = started & np.isnan(end) & ~(is_open & ("end" in read))
+        ok &= np.logical_and.reduce([column.ok for column in read.values()]) & ~np.isnan(submit)
+        ok &= ~(end < start) & (~endless | (start + ran < LATEST))
+        ran = np.where(np.isnan(ran), end - start, ran)
+        life = {
+            "submit": submit,
+            "eligible": np.where(started & np.isnan(eligible), submit, eligible),
+            "start": start,
+            "end": np.where(endless, start + np.ceil(ran), end),
+            "elapsed": np.where(started, np.nan_to_num(ran), 0.0),
+            "runtime": np.where(started, np.nan, ran),
+        }
+        return life, ok, np.logical_or.reduce([column.local for column in read.values()])
 
     def _life(
         self, cells: list[str], runtime: str, state: str
@@ -151,8 +222,8 @@ class _RecordReader:
         submit = read(submit_text, "submit")
         if submit is None:
             raise CellError(submit_text, "is not a time. Every job needs its submit time.", "submit")
-        eligible = read(eligible_text, "eligible") if "eligible" in self._at else submit
-        start = read(start_text, "start") if "start" in self._at else submit
+        eligible = read(eligible_text, "eligible") if "eligible" in self.at else submit
+        start = read(start_text, "start") if "start" in self.at else submit
         end = read(end_text, "end") if end_text else None
         if start is None:
             return submit, eligible, None, end, seconds
@@ -163,7 +234,7 @@ class _RecordReader:
             if end < start:
                 raise CellError(end_text, "is before the start. Correct one of the two.", "end")
             seconds = float(end - start) if seconds is None else seconds
-        elif "end" not in self._at or state not in ("RUNNING", "SUSPENDED"):
+        elif "end" not in self.at or state not in _OPEN:
             if seconds is None or start + seconds >= LATEST:
                 raise CellError(runtime, "is not a run time. Give the seconds that the job ran.", "runtime")
             end = start + math.ceil(seconds)

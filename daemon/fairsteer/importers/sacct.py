@@ -1,94 +1,108 @@
-"""Reads the output of `sacct -P`.
+"""Reads the rows of sacct's output.
 
-sacct quotes nothing, so a `|` or a newline in a job's name is printed raw. This module finds the rows
-and their cells in spite of that, and refuses where more than one reading is possible.
+sacct quotes nothing, so a delimiter or a newline in a job's name is printed raw. This module finds the rows
+and their cells in spite of that, and rejects a row where more than one reading is possible.
 """
 
+import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import combinations_with_replacement, islice
-from zoneinfo import ZoneInfo
 
-from fairsteer.errors import InputError
-from fairsteer.importers.cells import CellError, column_key, shown, split_quoted
-from fairsteer.importers.header import COMMAND, MAKE_A_DUMP, Header, as_header, find_header
-from fairsteer.importers.notes import Notes
+from fairsteer.importers.blocks import Plain, Row
+from fairsteer.importers.cells import BadRow, CellError, shown
+from fairsteer.importers.header import COMMAND, Header, as_header
+from fairsteer.importers.last_line import check_last_cell
+from fairsteer.importers.notes import Reading
+from fairsteer.importers.sacct_columns import VARIED, read_columns
 from fairsteer.importers.sacct_record import JOB_ID, RecordReader
+from fairsteer.importers.sacct_split import Surplus, fixed_cells, uncut
+from fairsteer.importers.splitting import MAX_LINE, Block
 from fairsteer.model.jobs import Job
 
-_FREE_TEXT = frozenset(
-    {"jobname", "comment", "admincomment", "systemcomment", "workdir", "submitline", "constraints", "extra"}
-    | {"container", "stdin", "stdout", "stderr", "wckey", "licenses"}
-)
-_MAX_READINGS = 2000
-_MAX_JOINED = 1 << 20
 _CHATTER = re.compile(r"sacct: |#|```|[^|]*[$#%>]\s*$")
 """sacct's own messages, comments, and a prompt that was copied with the output."""
 
-Lines = Iterator[tuple[int, str]]
 
-
-def parse_sacct(lines: Iterable[str], source: str, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
-    """Every job row of `sacct -P` output, with a header or in XDMoD's layout. Steps are skipped."""
-    header, rest = find_header(iter(lines), source)
-    yield from read_sacct(header, rest, source, zone, notes)
-
-
-def read_sacct(
-    header: Header, lines: Iterator[str], source: str, zone: ZoneInfo, notes: Notes
-) -> Iterator[Job]:
-    """The jobs in the lines that follow `header`."""
-    table = _Table(header, source, zone, notes)
-    numbered = enumerate(lines, header.line + 1)
-    rows, steps = notes.rows, notes.skipped["job step"]
-    for number, line in numbered:
-        try:
-            job = table.read_plain(line, number)
-        except CellError:
-            if again := as_header(line, number):
-                table = table if again.names == table.header.names else _Table(again, source, zone, notes)
-                continue
-            if table.is_no_row(line, number):
-                continue
-            job = table.read_odd(line, number, numbered)
-        if job is None:
-            notes.skipped["job step"] += 1
-        else:
-            notes.rows += 1
-            yield job
-    if notes.rows == rows and notes.skipped["job step"] > steps:
-        raise InputError(f"{source}: every row is a job step, with an id like 7.0 or 7.batch. {MAKE_A_DUMP}")
-
-
-class _Table:
+class SacctTable:
     """The rows under one header."""
 
-    def __init__(self, header: Header, source: str, zone: ZoneInfo, notes: Notes) -> None:
-        self.header, self._source, self._notes = header, source, notes
-        self._records = RecordReader(header, source, zone, notes)
-        self._width = len(header.names)
+    def __init__(self, header: Header, source: str, reading: Reading) -> None:
+        self._header, self._source, self._reading = header, source, reading
+        self._records = RecordReader(header, source, reading.zone, reading.notes)
+        self._width, self._may_quote = len(header.names), header.may_quote
         self._used = sorted(self._records.at.values())
-        names = () if header.quoted else header.names
-        self._free = [index for index, name in enumerate(names) if column_key(name) in _FREE_TEXT]
-        # Free-text columns with nothing that is read between them act as one.
-        self._gaps = list({sum(used < i for used in self._used): i for i in self._free}.values())
-        self._after_row = False
+        self._surplus = Surplus(header, self._used)
+        self._free = self._surplus.free
+        self.after_row = False
 
-    def read_plain(self, line: str, number: int) -> Job | None:
-        """The usual row: one line, with as many cells as the header."""
+    def read_plain(self, block: Block) -> Plain:
+        if self._header.spans:
+            return Plain()
+        lines, columns = block.columns(self._header, self._records.at, VARIED)
+        return read_columns(self._records, columns).moved(lines) if len(lines) else Plain()
+
+    def read_row(self, line: str, number: int, following: Iterator[str]) -> Row:
+        if line.isspace():
+            return Row()
         cells = self._split(line)
-        if len(cells) != self._width:
-            raise CellError("", "has the wrong number of cells")
-        cells.append("")
-        job = self._records.read(cells, number)
-        self._after_row = True
-        return job
+        if len(cells) == self._width:
+            with suppress(CellError):
+                return _row(self._read(cells, number))
+        if (again := self._new_header(line, number, following)) is not None:
+            return again
+        if self._is_no_row(line, cells, number):
+            return Row()
+        cells, lines = self._join(cells, number, following)
+        return _row(self._read_surplus(cells, number), lines)
 
-    def is_no_row(self, line: str, number: int) -> bool:
+    def check_whole(self, line: str, number: int, row: Row, earlier: list[str]) -> None:
+        header, last = self._header, self._width - 1
+        if header.spans:
+            if len(line) < header.spans[last][1] and (
+                last in self._used or len(line) < header.spans[last][0]
+            ):
+                whole = [text for text in earlier if len(text) >= header.spans[last][1]]
+                if len(whole) > len(earlier) / 2:  # else an editor has trimmed every line
+                    raise BadRow("the file ends in the middle of this row. Copy it again.")
+        elif last in self._used and line[-1] != '"':
+            cell, above = self._split(line)[-1], [self._split(text)[-1] for text in earlier if text]
+            if cell or (row.jobs[0].elapsed and self._records.at.get("reqtres") != last):
+                above = [text for text in above if text != header.names[last]]
+                if warning := check_last_cell(cell, above, header.names[last]):
+                    self._warn(warning, number)
+
+    def _split(self, line: str) -> list[str]:
+        line = line.rstrip("\n")
+        if self._header.spans:
+            return fixed_cells(line, self._header)
+        if self._may_quote and '"' in line:
+            with suppress(csv.Error):
+                delimiter = self._header.delimiter
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+                if len(cells) == self._width or self._header.quoted:
+                    return cells
+        return line.split(self._header.delimiter)
+
+    def _read(self, cells: list[str], number: int) -> tuple[Job, ...]:
+        if self._header.spans and JOB_ID.match(cells[self._records.at["raw_id"]]):
+            whole = uncut(cells, self._header, self._records.at, f"{self._source}, line {number}")
+            return () if whole is None else self._records.read([*whole, ""], number)
+        return self._records.read([*cells, ""], number)
+
+    def _new_header(self, line: str, number: int, following: Iterator[str]) -> Row | None:
+        """Dumps may have been joined with cat."""
+        below = next(following, "") if self._header.spans else ""
+        header = as_header(line, number, self._header.delimiter, below)
+        if header is None or header.is_neutral:
+            return None
+        lines = header.line - number + 1
+        if header._replace(line=0) == self._header._replace(line=0):
+            return Row(lines=lines)
+        return Row(lines=lines, then=SacctTable(header, self._source, self._reading))
+
+    def _is_no_row(self, line: str, cells: list[str], number: int) -> bool:
         """Whether the line can be passed over without losing a job."""
-        cells = self._split(line)
         if not any(cell.strip() for cell in cells):
             return True
         if len(cells) >= self._width or self._starts_a_row(cells):
@@ -96,92 +110,67 @@ class _Table:
         # With cells of its own, even what looks like a comment may be the end of the row above.
         in_doubt = bool(self._free) and len(cells) > 1
         if line.startswith("sacct: error") and not in_doubt:
-            self._notes.warn(self._source, "It holds an error from sacct, so jobs may be missing.", number)
+            self._warn("It holds an error from sacct, so jobs may be missing.", number)
         elif in_doubt or not (_CHATTER.match(line[:1000]) or COMMAND.search(line[:1000])):
-            if not (self._after_row and self._width - 1 in self._free):
+            if not (self.after_row and self._width - 1 in self._free):
                 return False
-            message = f"A line that is no row was taken as more of the {self.header.names[-1]} above it."
-            self._notes.warn(self._source, message, number)
+            self._warn(
+                f"A line that is no row was taken as more of the {self._header.names[-1]} above it.", number
+            )
         return True
-
-    def read_odd(self, line: str, number: int, following: Lines) -> Job | None:
-        """A row that spans lines, has surplus cells, or is bad."""
-        cells = self._join(self._split(line), number, following)
-        if self._gaps and len(cells) >= 2 * self._width - 1:
-            message = "A line has cells enough for two rows and was read as one. Check for a lost line end."
-            self._notes.warn(self._source, message, number)
-        jobs, errors = [], []
-        for reading in self._readings(cells, number):
-            try:
-                jobs.append(self._records.read([*reading, ""], number))
-            except CellError as error:
-                errors.append(error)
-        if not jobs:
-            raise errors[-1].at(self._source, number)
-        if len(set(jobs)) > 1:
-            raise self._ambiguous(number)
-        self._after_row = True
-        return jobs[0]
-
-    def _split(self, line: str) -> list[str]:
-        if self.header.quoted:
-            return split_quoted(line.rstrip("\r\n"), self.header.delimiter)
-        return line.rstrip("\r\n").split("|")
 
     def _starts_a_row(self, cells: list[str]) -> bool:
         index = self._records.at["raw_id"]
         has_id = len(cells) > max(index, 1) and JOB_ID.fullmatch(cells[index].strip()) is not None
         return has_id or len(cells) > max(self._width // 2, 3)
 
-    def _join(self, cells: list[str], number: int, following: Lines) -> list[str]:
-        """Adds the lines that a newline in free text broke off."""
-        count, length = len(cells), 0
-        while len(cells) < self._width:
-            _, line = next(following, (0, None))
-            if line is None or not self._free or len(cells) <= self._free[0] or length > _MAX_JOINED:
-                raise self._wrong_width(cells[:count], number)
+    def _join(self, cells: list[str], number: int, following: Iterator[str]) -> tuple[list[str], int]:
+        """Adds the lines that a newline in free text broke off. Also gives the number of lines."""
+        joined, lines, length = cells.copy(), 1, 0
+        while len(joined) < self._width:
+            if not self._free or len(joined) <= self._free[0] or length > MAX_LINE:
+                raise self._wrong_width(cells)
+            line = next(following, "")
             more = self._split(line)
-            if len(cells) > self._used[0] and self._is_whole_row(more, number):
-                raise self._wrong_width(cells[:count], number)  # joining would swallow that row
-            cells += more[1:]
-            length += len(line) + 1
-        return cells
+            if not line or (len(joined) > self._used[0] and self._is_whole_row(more, number)):
+                raise self._wrong_width(cells)  # joining would swallow that row
+            joined += more[1:]
+            lines, length = lines + 1, length + len(line)
+        return joined, lines
 
     def _is_whole_row(self, cells: list[str], number: int) -> bool:
-        for reading in self._readings(cells, number) if len(cells) >= self._width else ():
+        for reading in self._surplus.readings(cells) if len(cells) >= self._width else ():
             with suppress(CellError):
-                self._records.read([*reading, ""], number)
+                self._read(reading, number)
                 return True
         return False
 
-    def _readings(self, cells: list[str], number: int) -> Iterator[list[str]]:
-        """Each way to hand the surplus cells to the free-text columns."""
-        surplus = len(cells) - self._width
-        if not surplus or (not self._gaps and not "".join(cells[self._width :]).strip()):
-            yield cells[: self._width]
-            return
-        if not self._gaps:
-            raise self._wrong_width(cells, number)
-        if len(self._gaps) > 1 and surplus > _MAX_READINGS:
-            raise self._ambiguous(number)
-        ways = list(islice(combinations_with_replacement(self._gaps, surplus), _MAX_READINGS + 1))
-        if len(ways) > _MAX_READINGS:
-            raise self._ambiguous(number)
-        for way in ways:
-            reading = cells.copy()
-            for index, extra in Counter(way).items():
-                del reading[index : index + extra]
-            yield reading
+    def _read_surplus(self, cells: list[str], number: int) -> tuple[Job, ...]:
+        if self._free and self._header.delimiter != "," and len(cells) >= 2 * self._width - 1:
+            self._warn(
+                "A line has cells enough for two rows and was read as one. Check for a lost line end.", number
+            )
+        found, problem = set(), self._wrong_width(cells)
+        for reading in self._surplus.readings(cells):
+            try:
+                found.add(self._read(reading, number))
+            except CellError as error:
+                problem = error.in_row()
+        if len(found) != 1:
+            raise self._surplus.ambiguous() if found else problem
+        return found.pop()
 
-    def _wrong_width(self, cells: list[str], number: int) -> InputError:
-        return InputError(
-            f"{self._source}, line {number}: {len(cells)} columns where {self._width} are expected, in"
-            f" {shown(self.header.delimiter.join(cells))}. Correct or remove the line. {MAKE_A_DUMP}"
+    def _wrong_width(self, cells: list[str]) -> BadRow:
+        if self._header.spans:
+            return BadRow(f"{shown(cells[0].strip())} does not keep to the columns. Make the dump with -P.")
+        return BadRow(
+            f"{len(cells)} columns where {self._width} are expected, in"
+            f" {shown(self._header.delimiter.join(cells))}. Correct or remove the line."
         )
 
-    def _ambiguous(self, number: int) -> InputError:
-        names = " or ".join(self.header.names[index] for index in self._free)
-        return InputError(
-            f"{self._source}, line {number}: there is a '|' inside {names}, so the columns between them"
-            f" cannot be told apart. Leave those columns out. {MAKE_A_DUMP}"
-        )
+    def _warn(self, message: str, number: int) -> None:
+        self._reading.notes.warn(self._source, message, number)
+
+
+def _row(jobs: tuple[Job, ...], lines: int = 1) -> Row:
+    return Row(jobs, lines, is_step=not jobs)

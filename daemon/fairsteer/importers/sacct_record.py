@@ -3,16 +3,24 @@
 import math
 import re
 from collections.abc import Callable
-from operator import itemgetter
+from operator import getitem, itemgetter
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from fairsteer.errors import InputError
 from fairsteer.importers import slurm_fields as fields
-from fairsteer.importers.cells import CellError, Column, column_key, parse_account, parse_name, parse_state
+from fairsteer.importers.cells import (
+    PADDING,
+    CellError,
+    Column,
+    column_key,
+    parse_account,
+    parse_name,
+    parse_state,
+)
 from fairsteer.importers.header import MAKE_A_DUMP, Header
 from fairsteer.importers.notes import Notes
-from fairsteer.importers.sacct_size import SizeReader
+from fairsteer.importers.sacct_size import SIZE_VALUES, SizeReader
 from fairsteer.importers.stamps import LATEST, Stamps
 from fairsteer.model.jobs import Job
 
@@ -27,6 +35,7 @@ _SOURCES = {
     "raw_id": ("jobidraw", "jobid"),
     "job_id": ("jobid", "jobidraw"),
     **{name: (name,) for name in ("cluster", "account", "user", "partition", "qos", "reservation", "reason")},
+    "group": ("group",),
     **{name: (name,) for name in ("state", "submit", "eligible", "start", "end", "suspended")},
     "elapsed": ("elapsedraw", "elapsed"),
     "timelimit": ("timelimitraw", "timelimit"),
@@ -42,8 +51,11 @@ _NEEDED = {
     "End or Elapsed": ("end", "elapsed"),
     "AllocTRES": ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes"),
 }
-_OPEN = frozenset({"RUNNING", "SUSPENDED"})
-_FINAL = frozenset(
+ALLOCATION = ("nodelist", "alloctres", "cpus", "nodes")
+GRACE = 86400
+MAX_TASKS_RUN = 10_000
+OPEN = frozenset({"RUNNING", "SUSPENDED"})
+FINAL = frozenset(
     {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "OUT_OF_MEMORY", "DEADLINE"}
     | {"BOOT_FAIL", "REVOKED"}
 )
@@ -57,63 +69,86 @@ class RecordReader:
         self.at = _locate(header, source)
         """The position of each value that the header has."""
         self._names = {value: header.names[index].strip() for value, index in self.at.items()}
-        self._ids = self._getter("raw_id", "job_id")
-        self._texts = self._getter("cluster", "account", "user", "partition", "qos", "reservation")
-        self._times = self._getter("submit", "eligible", "start", "end")
-        self._spans = self._getter("state", "elapsed", "suspended", "timelimit")
-        self._sizes = SizeReader(self.at, self._names, self._warn)
-        self._cluster = self._column("cluster", parse_name)
-        self._account = self._column("account", parse_account)
-        self._user = self._column("user", parse_name)
-        self._partition = self._column("partition", parse_name)
-        self._qos = self._column("qos", parse_name)
-        self._reservation = self._column("reservation", parse_name)
-        self._state = self._column("state", parse_state)
-        self._elapsed = self._column("elapsed", self._duration("elapsed", 1))
-        self._suspended = self._column("suspended", fields.parse_duration)
-        self._timelimit = self._column("timelimit", self._duration("timelimit", 60))
+        self.zone = zone
+        self.sizes = SizeReader(self._names)
+        self.texts = {
+            **{value: self._column(value, parse_account) for value in ("cluster", "account", "group")},
+            **{
+                value: self._column(value, parse_name)
+                for value in ("user", "partition", "qos", "reservation")
+            },
+            "state": self._column("state", parse_state),
+        }
+        """The reader of each text, by its name in `Job`."""
+        self.spans = {
+            "elapsed": self._column("elapsed", self._duration("elapsed", 1)),
+            "suspended": self._column("suspended", fields.parse_duration),
+            "timelimit": self._column("timelimit", self._duration("timelimit", 60)),
+        }
+        self._ids, self._times = (
+            self._getter("raw_id", "job_id"),
+            self._getter("submit", "eligible", "start", "end"),
+        )
+        self._texts, self._spans = self._getter(*self.texts), self._getter(*self.spans)
+        self._size, self._allocation = self._getter(*SIZE_VALUES), self._getter(*ALLOCATION)
+        if not self.at.keys() & {"alloctres", "reqtres", "allocgres", "reqgres"}:
+            self._warn("There is no AllocTRES column, so no GPUs are seen.")
         if "submit" not in self.at:
             self._warn("There is no Submit column, so waits are unknown, and jobs may not match other files.")
 
-    def read(self, cells: list[str], line: int) -> Job | None:
-        """None for a step. `cells` ends in one extra empty cell, which stands for every absent column."""
+    def read(self, cells: list[str], line: int) -> tuple[Job, ...]:
+        """No job for a step. `cells` ends in one extra empty cell, which stands for every absent column."""
         job_id, label = self._ids(cells)
         is_range = False
-        if not (label == job_id and job_id.isdigit() and len(job_id) <= 20):
-            job_id, label = job_id.strip(), label.strip()
+        if not (label == job_id and job_id.isdigit() and job_id.isascii() and len(job_id) <= 20):
+            job_id, label = job_id.strip(PADDING), label.strip(PADDING)
             is_range, is_step = self._id_form(job_id, label)
             if is_step:
-                return None
-        cluster, account, user, partition, qos, reservation = self._texts(cells)
-        state, elapsed, suspended, timelimit = self._spans(cells)
-        status, limit, paused = (
-            self._state[state],
-            self._timelimit[timelimit],
-            self._suspended[suspended] or 0.0,
+                return ()
+        cluster, account, group, user, partition, qos, reservation, state = map(
+            getitem, self.texts.values(), self._texts(cells)
         )
-        submit, eligible, start, end, ran = self._life(cells, status, self._elapsed[elapsed], paused, line)
-        if end is None and (status in _FINAL or "end" not in self.at):
-            end = _missing_end(status, submit, start, ran + paused, limit)
+        elapsed, suspended, limit = map(getitem, self.spans.values(), self._spans(cells))
+        paused = suspended or 0.0
+        submit, eligible, start, end, ran = self._life(cells, state, elapsed, paused, line)
+        if end is None and (state in FINAL or "end" not in self.at):
+            end = _missing_end(state, submit, start, ran + paused, limit)
+        size, warning = self.sizes.read(start is not None, *self._size(cells))
+        if warning:
+            self._warn(warning)
         job = Job(
-            cluster=self._cluster[cluster],
+            cluster=cluster,
             job_id=job_id,
             submit=submit,
-            account=self._account[account],
-            user=self._user[user],
-            partition=self._partition[partition],
-            qos=self._qos[qos],
+            account=account,
+            user=user,
+            partition=partition,
+            qos=qos,
             eligible=eligible,
             start=start,
             end=end,
             elapsed=ran,
             suspended=paused,
             timelimit=limit,
-            state=status,
-            size=self._sizes.read(cells, start is not None),
-            blocked=start is None and fields.is_blocked(self._cell(cells, "reason")),
-            reservation=self._reservation[reservation],
+            state=state,
+            size=size,
+            blocked=start is None and fields.is_blocked(cells[self.at.get("reason", -1)]),
+            reservation=reservation,
+            group=group,
         )
-        return self._array_row(job, label, line) if is_range else job
+        try:
+            return self._array_row(job, label, line) if is_range else (job,)
+        except CellError as error:
+            raise CellError(label, error.problem, self._names["job_id"]) from None
+
+    def is_raw(self, value: str) -> bool:
+        return column_key(self._names.get(value, "")).endswith("raw")
+
+    def nothing_allocated(self, nodelist: str, alloctres: str, cpus: str, nodes: str) -> bool:
+        """A job cancelled in the queue has Start = End on 22.05.8; older ones may even fill AllocTRES."""
+        if nodelist.strip():
+            return nodelist.strip().lower() == "none assigned"
+        return not alloctres.strip() if "alloctres" in self.at else "0" in (cpus.strip(), nodes.strip())
 
     def _id_form(self, job_id: str, label: str) -> tuple[bool, bool]:
         """Whether the row is a range of array tasks, and whether it is a step."""
@@ -144,13 +179,15 @@ class RecordReader:
                 raise CellError(submit_text, "is not a time. Every job needs its submit time.", "Submit")
             submit = eligible or start or end or 0
             eligible = eligible if "eligible" in self.at else submit or None
-        if start is None or (start == end and not elapsed and self._nothing_allocated(cells)):
+        if start is None or (
+            start == end and not elapsed and self.nothing_allocated(*self._allocation(cells))
+        ):
             if elapsed:
                 self._warn("A job with no start has an elapsed time; it counts no hours.", line)
             return submit, eligible, None, end, 0.0
         if end is None:
             return submit, eligible, start, None, elapsed or 0.0
-        if state in _OPEN:
+        if state in OPEN:
             self._warn("A running job has an End, as after sacct --truncate; only its Elapsed counts.", line)
         if elapsed is None or end - start != elapsed + suspended or start < submit:
             span = math.inf if elapsed is None else elapsed + suspended
@@ -165,32 +202,22 @@ class RecordReader:
             elapsed = max(end - start - suspended, 0.0)
         return submit, eligible, start, end, elapsed
 
-    def _nothing_allocated(self, cells: list[str]) -> bool:
-        """A job cancelled in the queue has Start = End on 22.05.8; older ones may even fill AllocTRES."""
-        if nodes := self._cell(cells, "nodelist"):
-            return nodes.lower() == "none assigned"
-        if "alloctres" in self.at:
-            return not self._cell(cells, "alloctres")
-        return "0" in (self._cell(cells, "cpus"), self._cell(cells, "nodes"))
-
-    def _array_row(self, job: Job, label: str, line: int) -> Job:
-        if job.elapsed:
-            # Slurm gives each task a row of its own when it starts, so this row was made some other way.
-            # Such rows can share a JobIDRaw; their ranges keep them apart.
-            self._warn("A row for a range of array tasks has run; it counts once, as one allocation.", line)
-            return job._replace(job_id=label)
-        try:
+    def _array_row(self, job: Job, label: str, line: int) -> tuple[Job, ...]:
+        if not job.elapsed:
+            # The range shrinks as tasks start, so it cannot be part of the key.
             tasks = fields.array_tasks(label) if job.start is None else 1
-        except CellError as error:
-            raise CellError(label, error.problem, self._names["job_id"]) from None
-        # The range shrinks as tasks start, so it cannot be part of the key.
-        return job._replace(job_id=job.job_id.partition("_")[0], tasks=tasks)
+            return (job._replace(job_id=job.job_id.partition("_")[0], tasks=tasks),)
+        # Slurm gives each task a row of its own when it starts, so this row was made some other way.
+        ranges, array = fields.array_ranges(label), label.partition("_")[0]
+        if not re.search(r"\d\]$", label) or "." in label or not 0 < sum(map(len, ranges)) <= MAX_TASKS_RUN:
+            raise CellError(
+                label, f"has run, but is not a whole list of up to {MAX_TASKS_RUN:,} tasks. Give each a row."
+            )
+        self._warn("A row for a range of array tasks has run; it counts once for each task.", line)
+        return tuple(job._replace(job_id=f"{array}_{task}") for tasks in ranges for task in tasks)
 
     def _warn(self, message: str, line: int | None = None) -> None:
         self._notes.warn(self._source, message, line)
-
-    def _cell(self, cells: list[str], value: str) -> str:
-        return cells[self.at.get(value, -1)].strip()
 
     def _getter(self, *values: str) -> Callable[[list[str]], tuple[str, ...]]:
         return itemgetter(*(self.at.get(value, -1) for value in values))
@@ -199,7 +226,7 @@ class RecordReader:
         return Column(self._names.get(value, value), parse)
 
     def _duration(self, value: str, raw_unit: int) -> Callable[[str], float | None]:
-        is_raw = column_key(self._names.get(value, "")).endswith("raw")
+        is_raw = self.is_raw(value)
 
         def parse(text: str) -> float | None:
             if not is_raw or text.lower() in fields.NO_DURATION:
@@ -222,16 +249,14 @@ def _locate(header: Header, source: str) -> dict[str, int]:
     choices = {value: [keys.index(key) for key in best if key in keys] for value, best in _SOURCES.items()}
     at = {value: found[0] for value, found in choices.items() if found}
     if missing := [name for name, values in _NEEDED.items() if not at.keys() & values]:
-        raise InputError(
-            f"{source}, line {header.line}: the header lacks {'; '.join(missing)}. {MAKE_A_DUMP}"
-        )
+        raise InputError(f"{header.place(source)} lacks {'; '.join(missing)}. {MAKE_A_DUMP}")
     return at
 
 
 def _missing_end(state: str, submit: int, start: int | None, span: float, limit: float | None) -> int | None:
     """The end of a job that is over though its row has none. One far past its limit stays open: a runaway."""
     if start is None:
-        return submit if state in _FINAL else None
-    if state in _OPEN or (limit is not None and span > limit + 86400):
+        return submit if state in FINAL else None
+    if state in OPEN or (limit is not None and span > limit + GRACE):
         return None
     return start + math.ceil(span)

@@ -1,9 +1,8 @@
 """Works out what a job in a sacct row holds or asks for, from whichever columns the dump has."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
-from operator import itemgetter
-from typing import TypeVar
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
 
 from fairsteer.importers.cells import CACHE_SIZE, Column
 from fairsteer.importers.slurm_fields import parse_count, parse_gres, parse_tres
@@ -11,52 +10,50 @@ from fairsteer.model.jobs import Size
 
 T = TypeVar("T")
 
-_VALUES = ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes", "reqcpus")
+SIZE_VALUES = ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes", "reqcpus")
+_NOTHING = Size()
+_FROM_REQTRES = "Jobs that ran but have no AllocTRES count with what they asked for in ReqTRES."
+_FROM_REQGRES = "GPUs are counted from ReqGRES, as asked for on each node. AllocGRES would be exact."
+
+
+class Sized(NamedTuple):
+    size: Size
+    warning: str = ""
+    """What had to be assumed."""
 
 
 class SizeReader:
-    def __init__(self, at: Mapping[str, int], names: Mapping[str, str], warn: Callable[[str], None]) -> None:
-        """`at` and `names` give the position and the heading of each value that the dump has."""
-        self._at, self._names, self._warn = at, names, warn
-        self._cells = itemgetter(*(at.get(value, -1) for value in _VALUES))
-        self._known: dict[tuple[tuple[str, ...], bool], Size] = {}
-        if not at.keys() & {"alloctres", "reqtres", "allocgres", "reqgres"}:
-            warn("There is no AllocTRES column, so no GPUs are seen.")
+    def __init__(self, names: Mapping[str, str]) -> None:
+        """`names` gives the heading of each value that the dump has."""
+        self._names = names
+        self._tres = {value: self._column(value, parse_tres) for value in ("alloctres", "reqtres")}
+        self._counts = {value: self._column(value, parse_count) for value in ("cpus", "nodes", "reqcpus")}
+        self.read = lru_cache(CACHE_SIZE)(self._read)
+        """Takes whether the job started, and the cells of `SIZE_VALUES`."""
 
-    def read(self, cells: list[str], started: bool) -> Size:
-        key = (self._cells(cells), started)
-        size = self._known.get(key)
-        if size is None:
-            if len(self._known) >= CACHE_SIZE:
-                self._known.clear()
-            size = self._known[key] = self._work_out(cells, started)
-        return size
-
-    def _work_out(self, cells: list[str], started: bool) -> Size:
-        held, asked = self._value(cells, "alloctres", parse_tres), self._value(cells, "reqtres", parse_tres)
-        cpus, nodes = self._value(cells, "cpus", parse_count), self._value(cells, "nodes", parse_count)
-        if started and held == Size():
+    def _read(self, started: bool, *row: str) -> Sized:
+        cells, warning = dict(zip(SIZE_VALUES, row, strict=True)), ""
+        held, asked = (column[cells[value]] for value, column in self._tres.items())
+        cpus, nodes = self._counts["cpus"][cells["cpus"]], self._counts["nodes"][cells["nodes"]]
+        if started and held == _NOTHING:
             size = asked._replace(cpus=cpus or asked.cpus, nodes=nodes or asked.nodes)
-            if asked != Size():
-                self._warn("Jobs that ran but have no AllocTRES count with what they asked for in ReqTRES.")
+            warning = "" if asked == _NOTHING else _FROM_REQTRES
         else:
-            size = held if started or asked == Size() else asked
-        cpus = size.cpus or cpus or self._value(cells, "reqcpus", parse_count)
+            size = held if started or asked == _NOTHING else asked
+        cpus = size.cpus or cpus or self._counts["reqcpus"][cells["reqcpus"]]
         size = size._replace(cpus=cpus, nodes=size.nodes or nodes)
-        if size.gpus:
-            return size
-        gres = self._old_gpus(cells, started, size.nodes)
-        return size._replace(gpus=gres.gpus, gpu_types=gres.gpu_types)
+        if size.gpus or not (cells["allocgres"] or cells["reqgres"]):
+            return Sized(size, warning)
+        gres, assumed = self._old_gpus(cells, started, size.nodes)
+        return Sized(size._replace(gpus=gres.gpus, gpu_types=gres.gpu_types), assumed or warning)
 
-    def _old_gpus(self, cells: list[str], started: bool, nodes: float) -> Size:
+    def _old_gpus(self, cells: Mapping[str, str], started: bool, nodes: float) -> Sized:
         """Before 20.11, a site that did not track GPUs as a TRES still had them in these columns."""
-        held = self._value(cells, "allocgres", parse_gres)
-        if held.gpus or (started and "allocgres" in self._at):
-            return held
-        asked = self._value(cells, "reqgres", partial(parse_gres, nodes=nodes or 1.0))
-        if started and asked.gpus:
-            self._warn("GPUs are counted from ReqGRES, as asked for on each node. AllocGRES would be exact.")
-        return asked
+        held = self._column("allocgres", parse_gres)[cells["allocgres"]]
+        if held.gpus or (started and "allocgres" in self._names):
+            return Sized(held)
+        asked = self._column("reqgres", partial(parse_gres, nodes=nodes or 1.0))[cells["reqgres"]]
+        return Sized(asked, _FROM_REQGRES if started and asked.gpus else "")
 
-    def _value(self, cells: list[str], value: str, parse: Callable[[str], T]) -> T:
-        return Column(self._names.get(value, value), parse)[cells[self._at.get(value, -1)]]
+    def _column(self, value: str, parse: Callable[[str], T]) -> Column[T]:
+        return Column(self._names.get(value, value), parse)

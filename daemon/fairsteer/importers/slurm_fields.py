@@ -109,23 +109,27 @@ def array_tasks(job_id_text: str) -> int:
 
     Slurm cuts a long list and ends it with `...`. The count is then of the ranges that are whole.
     """
+    count = sum(map(len, array_ranges(job_id_text)))
+    if throttle := re.search(r"%([1-9][0-9]{0,9})\]$", job_id_text.strip()):
+        count = min(count, int(throttle[1]))
+    return min(max(count, 1), 4_000_001)  # Slurm's largest array
+
+
+def array_ranges(job_id_text: str) -> list[range]:
+    """The ranges of tasks in `7_[1-3,9]` that are whole."""
     _, bracket, inside = job_id_text.strip().partition("[")
-    if not bracket:
-        return 1
-    ranges, percent, throttle = inside.removesuffix("]").partition("%")
+    ranges, percent, _ = inside.removesuffix("]").partition("%")
     items = ranges.split(",")
-    if ranges.endswith(("...", "+")) or not (percent or inside.endswith("]")):
+    if not bracket or ranges.endswith(("...", "+")) or not (percent or inside.endswith("]")):
         items.pop()
-    count = 0
+    found = []
     for item in items:
         match = _RANGE.fullmatch(item)
         if match is None:
             raise CellError(job_id_text, "is not a range of array tasks. Write it like 7_[4-99%2].")
         first, last, step = match.groups()
-        count += len(range(int(first), int(last or first) + 1, int(step or 1)))
-    if inside.endswith("]") and re.fullmatch(r"[1-9][0-9]{0,9}", throttle):
-        count = min(count, int(throttle))
-    return min(max(count, 1), 4_000_001)  # Slurm's largest array
+        found.append(range(int(first), int(last or first) + 1, int(step or 1)))
+    return found
 
 
 @lru_cache(maxsize=1024)

@@ -10,9 +10,9 @@ from fairsteer.importers.notes import Notes
 EARLIEST = 315_532_800  # 1980
 LATEST = 4_102_444_800  # 2100
 
-_UNSET = frozenset({"", "unknown", "none", "n/a", "na", "null", "nat"})
+UNSET = frozenset({"", "unknown", "none", "n/a", "na", "null", "nat"})
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LOCAL_EPOCH = _EPOCH.replace(tzinfo=None)
+LOCAL_EPOCH = _EPOCH.replace(tzinfo=None)
 _NO_OFFSET = timedelta()
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _YEAR_FIRST = re.compile(r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)(?:[T ]+(?P<time>.+))?")
@@ -39,7 +39,7 @@ class Stamps:
         else:
             if moment.tzinfo is None:
                 self._notes.local_stamps = True
-                since = moment - _LOCAL_EPOCH - (self._zone.utcoffset(moment) or _NO_OFFSET)
+                since = moment - LOCAL_EPOCH - (self._zone.utcoffset(moment) or _NO_OFFSET)
             else:
                 since = moment - _EPOCH
             seconds = since.days * 86400 + since.seconds
@@ -73,7 +73,7 @@ def _moment(text: str, column: str) -> datetime | None:
         except ValueError:
             pass
     text = text.strip()
-    if text.lower() in _UNSET:
+    if text.lower() in UNSET:
         return None
     try:
         return _loose_moment(text)

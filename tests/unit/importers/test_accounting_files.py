@@ -4,30 +4,26 @@ import json
 import math
 import random
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from fairsteer.errors import InputError
-from fairsteer.importers.files import MAX_LINE, read_jobs
 from fairsteer.importers.header import SACCT_COMMAND
 from fairsteer.importers.notes import Notes
 from fairsteer.importers.slurm_fields import array_tasks, parse_tres
+from fairsteer.importers.splitting import MAX_LINE
+from support.dumps import read_path as read
 
 ROOT = Path(__file__).resolve().parents[3]
 CASES = ROOT / "tests" / "data" / "cases"
 XDMOD_ROW = (
-    b"7_1|8|heron|gpu|normal|astro|g|1|ann|2|2026-03-02T07:00:00|Unknown|2026-03-02T08:00:00|2026-03-02T10:00:00"
+    b"7_1|8|heron|gpu|normal|astro|G|1|ann|2|2026-03-02T07:00:00|Unknown|2026-03-02T08:00:00|2026-03-02T10:00:00"
     b"|02:00:00|0:0|COMPLETED|1|8|8|4Gn|cpu=8|cpu=8,gres/gpu=2|1-00:00:00|g01|a|b\n"
 )
 NEUTRAL = (
     b"job_id,user,account,submit,runtime,timelimit,gpus,start,end\n"
     b"1,ann,astro,2026-03-02T07:00:00Z,60,3600,2,2026-03-02 08:00,1772438460\n2,bo,bio,1772434800,1.5,,1,,\n"
 )
-
-
-def read(path, notes=None):
-    return list(read_jobs(path, ZoneInfo("UTC"), notes or Notes()))
 
 
 def saved(folder, data):
@@ -49,9 +45,10 @@ def test_cases_give_their_records():
 def test_xdmod_layout_needs_no_header(tmp_path):
     first, second = read(saved(tmp_path, gzip.compress(XDMOD_ROW * 2)))
     assert first == second
-    assert (first.key, first.user, first.eligible, first.size.gpus) == (
+    assert (first.key, first.user, first.group, first.eligible, first.size.gpus) == (
         ("heron", "8", 1772434800),
         "ann",
+        "g",
         None,
         2,
     )
@@ -60,14 +57,11 @@ def test_xdmod_layout_needs_no_header(tmp_path):
 @pytest.mark.parametrize(
     ("data", "name"),
     [
-        (b"JobID    Account  State\n-------- -------- -----\n7        astro    FAILED\n", "fixed-width"),
-        (b'{\n  "meta": {},\n  "jobs": []\n}', "JSON"),
-        (b'{"jobs": [{"account": "a", "start": 1, "end": 2}]}', "JSON"),
-        (b'{"jobs": [' + b" " * MAX_LINE + b"]}", "JSON"),
-        (b"03/02/2026 09:00:00;E;20.heron;user=ann\n", "PBS"),
-        (b"; Version: 2.2\n", "SWF"),
-        (b"1 0 5 60" + b" -1" * 14 + b"\n", "SWF"),
-        (b"PK\x03\x04\x14\0", "XLSX"),
+        (
+            b"JobID    Account  State\n-------- -------- -----\n7        astro    FAILED\n",
+            "line 1: the header lacks Start",
+        ),
+        (b"%PDF-1.7", "PDF"),
         (b"\n \n", "empty"),
         (b"Dear committee,\n", "no header"),
         (b"7|astro|2026-03-02T08:00:00|02:00:00|cpu=8\n", "no header comes before it"),
@@ -75,7 +69,7 @@ def test_xdmod_layout_needs_no_header(tmp_path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_other_formats_are_refused_by_name(tmp_path, data, name):
+def test_what_is_refused_says_why_and_gives_the_command(tmp_path, data, name):
     with pytest.raises(InputError) as caught:
         read(saved(tmp_path, data))
     assert name in str(caught.value).removeprefix(str(tmp_path))
@@ -86,7 +80,7 @@ def test_the_advised_columns_are_read_and_documented(tmp_path):
     notes = Notes()
     header = SACCT_COMMAND.split(" -o ")[1].split()[0]
     assert read(saved(tmp_path, header.replace(",", "|").encode()), notes) == []
-    assert notes.warnings == [f"{tmp_path / 'jobs'}: It has a header but no jobs."]
+    assert notes.warnings == [f"{tmp_path / 'jobs'}: It holds no jobs."]
     assert header in (ROOT / "docs" / "accounting-files.md").read_text()
 
 
@@ -165,7 +159,8 @@ def test_xdmod_array_rows(xdmod):
     assert [array_tasks(line.split("|")[0]) for line in path.read_text().splitlines()] == list(
         map(len, tasks)
     )
-    assert len({job.key for job in read(path)}) == 6
+    ids = [f"4103947_{task}" for row in tasks[1:] for task in row]
+    assert [job.job_id for job in read(path)] == ["4103947", *ids]
 
 
 @pytest.mark.parametrize("name", ["non-ended-job-state.log", "unknown-job-state.log"])

@@ -1,16 +1,15 @@
 import csv
 import io
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsteer.errors import InputError
-from fairsteer.importers.files import read_jobs
 from fairsteer.importers.notes import Notes
 from fairsteer.model.jobs import Job, Size
+from support.dumps import read_dump
 
 T = 1772434800
 ROW = {"job_id": "7", "user": "ann", "account": "Astro", "submit": "2026-03-02T07:00:00Z"}
@@ -19,15 +18,8 @@ JOB = Job("", "7", T, "astro", "ann", "", "", T, T, T + 7200, 7200, timelimit=86
 HEADER, LINE = ",".join(ROW), ",".join(ROW.values())
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("neutral") / "trace.csv"
-
-    def read(text, notes=None):
-        path.write_text(text, encoding="utf-8")
-        return list(read_jobs(path, ZoneInfo("UTC"), notes or Notes()))
-
-    return read
+def read(text, notes=None):
+    return read_dump(text, notes, name="trace.csv")
 
 
 def table(*rows, delimiter=","):
@@ -54,7 +46,7 @@ def table(*rows, delimiter=","):
         table(ROW | {"name": 'a,"b"\nc', "memory": "64G"}),
     ],
 )
-def test_ways_to_save_a_table(read, text):
+def test_ways_to_save_a_table(text):
     assert read(text) == [JOB]
 
 
@@ -67,7 +59,7 @@ def test_ways_to_save_a_table(read, text):
         ("job_id", "7.0"),
     ],
 )
-def test_ways_to_spell_a_value(read, column, value):
+def test_ways_to_spell_a_value(column, value):
     assert read(table(ROW | {column: value})) == [JOB]
 
 
@@ -87,10 +79,11 @@ def test_ways_to_spell_a_value(read, column, value):
         ({"runtime": "0.5"}, {"elapsed": 0.5, "end": T + 1}),
         ({"timelimit": ""}, {"timelimit": None}),
         ({"cpus": "8", "nodes": "", "billing": "9"}, {"size": Size(gpus=2, cpus=8, billing=9)}),
-        ({"cluster": "c", "qos": "q", "partition": "p"}, {"cluster": "c", "qos": "q", "partition": "p"}),
+        ({"project": "P", "group": "G"}, {"project": "p", "group": "g"}),
+        ({"cluster": "C", "qos": "q", "partition": "p"}, {"cluster": "c", "qos": "q", "partition": "p"}),
     ],
 )
-def test_optional_columns(read, changes, expected):
+def test_optional_columns(changes, expected):
     assert read(table(ROW | changes)) == [JOB._replace(**expected)]
 
 
@@ -109,13 +102,13 @@ def test_optional_columns(read, changes, expected):
         ("job_id", "1.23457E+11", "rounded by a spreadsheet"),
     ],
 )
-def test_bad_cell_is_named(read, column, value, message):
+def test_bad_cell_is_named(column, value, message):
     with pytest.raises(InputError, match=message) as caught:
         read("A title\n" + table(ROW | {column: value}))
     assert f"trace.csv, line 3, column {column}: {value!r} " in str(caught.value)
 
 
-def test_three_decimals_are_plain_only_between_commas(read):
+def test_three_decimals_are_plain_only_between_commas():
     assert read(table(ROW | {"runtime": "7.200"}))[0].elapsed == 7.2
     assert read(table(ROW | {"gpus": "0,125"}, delimiter=";"))[0].size.gpus == 0.125
     with pytest.raises(InputError, match="decimal mark or a thousands mark"):
@@ -133,15 +126,31 @@ def test_three_decimals_are_plain_only_between_commas(read):
         (f"{LINE}\n{HEADER}\n{LINE}", "line 1: .* looks like a job"),
     ],
 )
-def test_bad_table(read, text, message):
+def test_bad_table(text, message):
     with pytest.raises(InputError, match=message):
         read(text)
 
 
-def test_rows_between_two_stray_quotes_are_reported(read):
+def test_rows_between_two_stray_quotes_are_reported():
     notes = Notes()
     assert read(f'{HEADER},name\n{LINE},"a\n{LINE},b"\n', notes) == [JOB]
     assert "stray quote" in notes.warnings[0]
+
+
+@pytest.mark.parametrize("bad", [f'{LINE},"open', f"{LINE},a,b", "8,ann", f'x{LINE[1:-1]}two,"a'])
+def test_a_bad_row_is_set_aside_and_swallows_nothing(bad):
+    notes = Notes()
+    assert read(f'{HEADER},name\n{LINE},"a\nb"\n{bad}\n{LINE},x\n{LINE},"y"\n', notes) == [JOB] * 3
+    assert [(row.line, row.text) for row in notes.rejected] == [(4, bad)]
+    assert (notes.rows, list(notes.formats.values())) == (3, ["neutral CSV"])
+
+
+def test_a_last_number_cut_short():
+    with pytest.raises(InputError, match="line 3, column gpus: '2' seems cut short"):
+        read(f"{HEADER}\n{LINE}4\n{LINE}")
+    notes = Notes()
+    assert len(read(f"{HEADER}\n{LINE}4\n{LINE}\n{LINE}", notes)) == 3
+    assert "Check that its gpus is whole" in notes.warnings[0]
 
 
 NAMES = st.text("abé,;\"|'", min_size=1, max_size=6)
@@ -151,7 +160,7 @@ NAMES = st.text("abé,;\"|'", min_size=1, max_size=6)
     st.sampled_from(",;\t|"),
     st.lists(st.tuples(NAMES, st.integers(0, 10**8), st.integers(0, 10**6), st.integers(0, 512)), min_size=1),
 )
-def test_round_trip(read, delimiter, drawn):
+def test_round_trip(delimiter, drawn):
     rows, jobs = [], []
     for account, at, ran, quarters in drawn:
         submit = datetime.fromtimestamp(T + at, UTC).isoformat()

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from fairsteer.errors import InputError
 from fairsteer.importers.notes import MAX_WARNINGS, Notes
-from fairsteer.importers.sacct import parse_sacct
 from fairsteer.model.jobs import Job, Size
+from support.dumps import read_dump
 
 T = 1772434800  # 2026-03-02T07:00:00Z
 ROW = {
@@ -31,7 +31,7 @@ HEADER, LINE = "|".join(ROW), "|".join(ROW.values())
 
 
 def parse(text, zone="UTC", notes=None):
-    return list(parse_sacct(text.split("\n"), "jobs.sacct", ZoneInfo(zone), notes or Notes()))
+    return read_dump(text, notes, zone)
 
 
 def table(*rows):
@@ -119,11 +119,14 @@ def test_shrinking_range_keeps_its_key_without_the_raw_id():
     )
 
 
-def test_ranges_that_ran_under_one_raw_id_stay_apart():
+def test_a_range_that_ran_is_a_job_for_each_task():
     notes = Notes()
-    jobs = parse(table(*(ROW | {"JobID": label} for label in ("7_9", "7_[1-3]", "7_[4,5]"))), notes=notes)
-    assert [(job.job_id, job.size.gpus) for job in jobs] == [("7", 2), ("7_[1-3]", 2), ("7_[4,5]", 2)]
-    assert "counts once" in notes.warnings[0]
+    jobs = parse(table(*(ROW | {"JobID": label} for label in ("7_9", "7_[1-2]", "7_[4,8%1]"))), notes=notes)
+    assert jobs == [JOB._replace(job_id=job_id) for job_id in ("7", "7_1", "7_2", "7_4", "7_8")]
+    assert "once for each task" in notes.warnings[0]
+    for label in ("7_[1-3,...]", "7_[1-3", "7_[1-999999999]"):
+        with pytest.raises(InputError, match="not a whole list"):
+            one(JobID=label)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +231,7 @@ def test_bad_cell_is_named(column, value):
     waiting = WAITING if column == "JobID" else {}
     with pytest.raises(InputError) as caught:
         one(**waiting | {column: value})
-    assert str(caught.value).startswith(f"jobs.sacct, line 2, column {column}: {value!r} ")
+    assert f"jobs.sacct, line 2, column {column}: {value!r} " in str(caught.value)
 
 
 @pytest.mark.parametrize("column", ["Account", "Start", "AllocTRES"])
@@ -272,6 +275,9 @@ def test_row_cut_short_is_refused_not_joined_to_the_next(position, kept):
     cut = "|".join(line.split("|")[:kept])
     with pytest.raises(InputError, match="line 3"):
         parse("\n".join([header, line, cut, line]))
+    notes = Notes()
+    assert parse("\n".join([header, line, cut, line]), notes=notes) == [JOB, JOB]
+    assert [(row.line, row.text) for row in notes.rejected] == [(3, cut)]
 
 
 def test_end_of_a_row_is_not_taken_for_a_comment():
@@ -288,8 +294,6 @@ def test_two_free_text_columns():
 def test_surplus_cells_with_no_free_text():
     with pytest.raises(InputError, match="line 2: 11 columns where 10"):
         parse(f"{HEADER}\n{LINE}|x")
-    with pytest.raises(InputError, match="line 2: 13 columns where 11"):
-        parse(table(named(len(ROW), "fit")).replace("|", ","))
 
 
 @pytest.mark.parametrize(

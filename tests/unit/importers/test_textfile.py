@@ -5,6 +5,7 @@ import lzma
 import sys
 from pathlib import Path
 
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,10 @@ from fairsteer.errors import InputError
 from fairsteer.textfile import open_text, read_text
 
 TEXT = "domains:\n  física: {share: 34}  # “Müller”, €5\n"
+
+
+def zstd(data):
+    return pyarrow.compress(data, "zstd", asbytes=True)
 
 
 def streamed(path):
@@ -31,8 +36,8 @@ def saved(tmp_path_factory):
     return save
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zstd])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_same_text_however_it_was_saved(saved, pack, encoding, line_end):
     path = saved(pack(TEXT.replace("\n", line_end).encode(encoding)))
@@ -55,9 +60,9 @@ def test_latin1_bytes_that_windows_does_not_define(saved):
     assert streamed(saved(b"caf\xe9 \x81\n")) == "café \x81\n"
 
 
-def test_stray_byte_late_in_a_big_file(saved):
+def test_latin1_late_in_a_big_file(saved):
     text = "é|fit\n" * 30_000
-    assert streamed(saved(text.encode() + b"a\xffb\nlast\n")) == text + "a\\xffb\nlast\n"
+    assert streamed(saved(text.encode() + b"a\xffb\nlast\n")) == text + "aÿb\nlast\n"
 
 
 def test_standard_input_is_read_and_left_open(monkeypatch):
@@ -73,7 +78,7 @@ def test_limit_counts_unpacked_bytes(saved):
         read_text(path, 4999)
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
 @pytest.mark.parametrize("lines", [10, 50_000])
 def test_archive_cut_short(saved, pack, lines):
     with pytest.raises(InputError, match="file: damaged or cut short"):

@@ -1,55 +1,85 @@
 """Job records, from sacct."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairsteer.importers.cells import CellError
+from fairsteer.importers.columns import rewritten
+from fairsteer.importers.header import Header
 from fairsteer.importers.notes import Notes
-from fairsteer.importers.sacct import parse_sacct
+from fairsteer.importers.sacct_columns import VARIED, read_columns
+from fairsteer.importers.sacct_record import RecordReader
 from fairsteer.model.jobs import Job
+from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.schedulers.slurm.runner import Runner
-from fairsteer.schedulers.slurm.tables import batches, marked_rows, new_mark, understanding
+from fairsteer.schedulers.slurm.tables import batches, marked_columns, new_mark, tidied, understanding
 from fairsteer.schedulers.slurm.writes import is_job_id
 
 # No Reason: accounting keeps the last one that was not Priority or Resources, long after it has passed.
 COLUMNS = (
-    *("JobIDRaw", "JobID", "Account", "User", "Partition", "QOS", "Reservation", "Submit", "Eligible"),
-    *("Start", "End", "ElapsedRaw", "Suspended", "State", "AllocTRES", "ReqTRES", "TimelimitRaw"),
+    *("JobIDRaw", "JobID", "Account", "User", "Group", "Partition", "QOS", "Reservation", "Submit"),
+    *("Eligible", "Start", "End", "ElapsedRaw", "Suspended", "State", "AllocTRES", "ReqTRES", "TimelimitRaw"),
 )
 _IDS_PER_QUERY = 500
 _EARLIEST, _LATEST = 1_000_000, 2**31 - 1  # sacct refuses other times.
-_BREAKS_A_ROW = re.compile(r"[|\x00-\x1f]")
 
 
-def jobs_between(runner: Runner, cluster: str, start: int, end: int) -> list[Job]:
+def jobs_between(runner: Runner, cluster: str, start: int, end: int) -> JobTable:
     first, last = max(_EARLIEST, int(start)), min(_LATEST, int(end))
-    return _query(runner, cluster, f"--starttime=uts{first}", f"--endtime=uts{last}") if first <= last else []
+    return (
+        _query(runner, cluster, f"--starttime=uts{first}", f"--endtime=uts{last}")
+        if first <= last
+        else NO_JOBS
+    )
 
 
-def jobs_by_id(runner: Runner, cluster: str, job_ids: Collection[str]) -> list[Job]:
+def jobs_by_id(runner: Runner, cluster: str, job_ids: Collection[str]) -> JobTable:
     """An id that no job can have, such as a reservation's, has no records."""
     wanted = sorted(filter(is_job_id, job_ids))
-    found: list[Job] = []
+    found = []
     for batch in batches(wanted, _IDS_PER_QUERY):
         # Asked for an array's id, sacct also gives its other tasks.
-        ids = set(batch)
-        found += (job for job in _query(runner, cluster, "--jobs=" + ",".join(batch)) if job.job_id in ids)
-    return found
+        jobs = _query(runner, cluster, "--jobs=" + ",".join(batch))
+        found.append(jobs.where(jobs.among("job_id", batch)))
+    return JobTable.joined(found)
 
 
-def _query(runner: Runner, cluster: str, *selection: str) -> list[Job]:
+def _query(runner: Runner, cluster: str, *selection: str) -> JobTable:
     mark = new_mark()
     text = runner.ask(
         *("sacct", "--allusers", "--allocations", "--duplicates", "--noconvert", "--noheader", "--parsable"),
         *(f"--delimiter={mark}", f"--clusters={cluster}", *selection, "--format=" + ",".join(COLUMNS)),
     )
     with understanding("sacct"):
-        jobs = parse_sacct(_plain_lines(text, mark), "sacct", ZoneInfo("UTC"), Notes())
-        return [job._replace(cluster=cluster) for job in jobs]
+        return parse_accounting(text, mark).replaced(cluster=cluster)
 
 
-def _plain_lines(text: str, mark: str) -> Iterator[str]:
-    """`sacct -P` with a header. Where associations are not enforced, an account is any text a user likes."""
-    yield "|".join(COLUMNS)
-    for row in marked_rows(text, COLUMNS, mark):
-        yield "|".join(_BREAKS_A_ROW.sub("?", cell) for cell in row.values())
+def parse_accounting(text: str, mark: str) -> JobTable:
+    """`mark` follows every cell of `COLUMNS`. A row that cannot be read fails the whole answer."""
+    reader = RecordReader(Header(0, COLUMNS, mark), "sacct", ZoneInfo("UTC"), Notes())
+    columns = list(marked_columns(text, COLUMNS, mark).values())
+    for at in {at for value, at in reader.at.items() if value not in VARIED}:
+        columns[at] = rewritten(tidied(columns[at]), _as_names)
+    if not (rows := len(columns[0])):
+        return NO_JOBS
+    plain = read_columns(reader, {value: columns[at] for value, at in reader.at.items()})
+    odd = plain.others(rows)
+    jobs: list[Job] = []
+    places: list[int] = []
+    for row, *cells in zip(
+        odd, *(column.take(pa.array(odd, pa.int64())).to_pylist() for column in columns), strict=True
+    ):
+        try:
+            jobs += reader.read([*cells, ""], row + 1)
+        except CellError as error:
+            raise error.at("sacct", row + 1) from None
+        places += [row] * (len(jobs) - len(places))
+    return plain.merged(jobs, places)
+
+
+def _as_names(cells: pa.Array) -> pa.Array:
+    """Where associations are not enforced, an account is any text a user likes. It must not stop the poll."""
+    return pc.utf8_slice_codeunits(pc.replace_substring_regex(cells, r"[|\x00-\x1f\x7f]", "?"), 0, 1000)

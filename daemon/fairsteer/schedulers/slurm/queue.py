@@ -1,7 +1,14 @@
 """Running and waiting jobs, from squeue."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fairsteer.importers.columns import Distinct, digits, part, rewritten, without_memory
 from fairsteer.importers.slurm_fields import (
     array_tasks,
     is_blocked,
@@ -12,9 +19,17 @@ from fairsteer.importers.slurm_fields import (
 )
 from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.jobs import Size
+from fairsteer.model.jobtable import Mask
 from fairsteer.schedulers.slurm.nodes import total_size
 from fairsteer.schedulers.slurm.runner import Runner
-from fairsteer.schedulers.slurm.tables import Row, marked_format, marked_rows, new_mark, understanding
+from fairsteer.schedulers.slurm.tables import (
+    Row,
+    marked_columns,
+    marked_format,
+    new_mark,
+    tidied,
+    understanding,
+)
 
 COLUMNS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "Account", "UserName", "Partition", "QOS"),
@@ -22,6 +37,7 @@ COLUMNS = (
     *("tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task", "NumNodes", "NumTasks"),
 )
 
+_REQUEST = COLUMNS[COLUMNS.index("tres-per-job") :]
 _HOLDING = {"RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"}
 _HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "EXPEDITING"} | _HELD
@@ -32,57 +48,93 @@ def read_queue(runner: Runner) -> tuple[QueuedJob, ...]:
     mark = new_mark()
     text = runner.ask("squeue", "--local", "--all", "--noheader", marked_format(COLUMNS, mark))
     with understanding("squeue"):
-        return parse_queue(marked_rows(text, COLUMNS, mark))
+        return _parse_columns(marked_columns(text, COLUMNS, mark))
 
 
 def parse_queue(rows: Iterable[Row]) -> tuple[QueuedJob, ...]:
+    """From rows with the cells of `COLUMNS`, as squeue prints them."""
+    rows = list(rows)
+    return _parse_columns({name: pa.array([row[name] for row in rows], pa.string()) for name in COLUMNS})
+
+
+def _parse_columns(columns: Mapping[str, pa.Array]) -> tuple[QueuedJob, ...]:
     """Leaves out jobs that have ended but are still listed, such as those that stage files out."""
-    return tuple(_job(row) for row in rows if row["State"] in _HOLDING or row["State"] in _WAITING)
-
-
-def _job(row: Row) -> QueuedJob:
-    running = row["State"] in _HOLDING
-    job_id = str(int(row["JobID"]))
+    state = Distinct(str, tidied(columns["State"]), instead="")
+    listed = state.mask((_HOLDING | _WAITING).__contains__)
+    if not listed.any():
+        return ()
+    cells = {name: part(column, listed) for name, column in columns.items()}
+    running = state.mask(_HOLDING.__contains__)[listed]
+    every = np.ones_like(running)
+    job_id, array, het, priority, submit, eligible = (
+        _integers(cells[name], every, needed=name in ("JobID", "PriorityLong", "SubmitTime"))
+        for name in ("JobID", "ArrayJobID", "HetJobID", "PriorityLong", "SubmitTime", "EligibleTime")
+    )
+    start = _integers(cells["StartTime"], running)  # A waiting job's is a forecast.
     # Slurm applies an update of an array's id, or of a heterogeneous job's first, to every part.
-    handle = str(int(row["HetJobID"] or 0) or int(row["ArrayJobID"] or job_id))
-    return QueuedJob(
-        job_id=job_id,
-        handle=handle,
-        account=row["Account"].lower(),
-        user=row["UserName"],
-        partition=row["Partition"],
-        qos=row["QOS"],
-        standing=Standing.RUNNING if running else _standing(row),
-        size=_size(row, running),
-        eligible=_time(row["EligibleTime"]) or int(row["SubmitTime"]),
-        start=_time(row["StartTime"]) if running else None,  # A waiting job's is a forecast.
-        timelimit=parse_duration(row["TimeLimit"]),
-        priority=int(row["PriorityLong"]),
-        tasks=array_tasks(f"{handle}_[{row['ArrayTaskID']}]") if row["ArrayTaskID"] else 1,
-        reason="" if running or row["Reason"] == "None" else " ".join(row["Reason"].split()),
+    handle = np.where(het > 0, het, np.where(array > 0, array, job_id))
+    is_running, asked = pa.array(running), rewritten(cells["tres-alloc"], without_memory)
+    fields = {
+        "job_id": list(map(str, job_id.tolist())),
+        "handle": list(map(str, handle.tolist())),
+        "account": _each(str.lower, cells["Account"]),
+        "user": _each(str, cells["UserName"]),
+        "partition": _each(str, cells["Partition"]),
+        "qos": _each(str, cells["QOS"]),
+        "standing": _each(_standing, cells["State"], cells["Reason"], pa.array(priority == 0)),
+        "size": _each(_size, is_running, asked, *(cells[name] for name in _REQUEST)),
+        "eligible": np.where(eligible > 0, eligible, submit).tolist(),
+        "start": np.where(start > 0, start.astype(object), np.array(None)).tolist(),
+        "timelimit": _each(parse_duration, cells["TimeLimit"]),
+        "priority": priority.tolist(),
+        "tasks": _each(lambda tasks: array_tasks(f"_[{tasks}]") if tasks else 1, cells["ArrayTaskID"]),
+        "reason": _each(_reason, is_running, cells["Reason"]),
+    }
+    return tuple(
+        map(partial(tuple.__new__, QueuedJob), zip(*map(fields.__getitem__, QueuedJob._fields), strict=True))
     )
 
 
-def _standing(row: Row) -> Standing:
-    held = row["State"] in _HELD or int(row["PriorityLong"]) == 0
-    if held or is_blocked(row["Reason"]):
+def _each(parse: Callable[..., Any], *columns: pa.Array) -> list[Any]:
+    """`parse` of each row's cells, worked out once for each combination."""
+    found = Distinct(parse, *(c if c.type == pa.bool_() else tidied(c) for c in columns), instead=None)
+    if found.error:
+        raise found.error
+    return found.objects()
+
+
+def _integers(column: pa.Array, rows: Mask, needed: bool = False) -> NDArray[np.int64]:
+    """0 for what is unset, and outside `rows`."""
+    values, plain = np.zeros(len(column), np.int64), digits(column, 18) & rows
+    values[plain] = part(column, plain).cast(pa.int64()).to_numpy()
+    if (rest := rows & ~plain).any():
+        unset = () if needed else ("", "Unknown", "None")
+        values[rest] = _each(lambda text: 0 if text in unset else int(text[:18]), part(column, rest))
+    return values
+
+
+def _standing(state: str, reason: str, has_no_priority: bool) -> Standing:
+    if state in _HOLDING:
+        return Standing.RUNNING
+    if state in _HELD or has_no_priority or is_blocked(reason):
         return Standing.BLOCKED
-    return Standing.CAPPED if row["Reason"] in _GPU_CAPS else Standing.READY
+    return Standing.CAPPED if reason in _GPU_CAPS else Standing.READY
 
 
-def _time(text: str) -> int | None:
-    return None if text in ("", "Unknown", "None") else int(text)
+def _reason(running: bool, text: str) -> str:
+    return "" if running or text == "None" else " ".join(text.split())
 
 
-def _size(row: Row, running: bool) -> Size:
+def _size(running: bool, whole: str, *request: str) -> Size:
     """tres-alloc is for the whole job, and is the request while the job waits.
 
     A request there leaves out GPUs of no type at a site that tracks only types, and counts GPUs per node
     once for a job whose tasks need several nodes. NumNodes allows for those.
     """
-    size = parse_tres(row["tres-alloc"])
+    size = parse_tres(whole)
     if running:
         return size
+    row = dict(zip(_REQUEST, request, strict=True))
     nodes = parse_count(row["NumNodes"].partition("-")[0])
     size = size._replace(nodes=max(size.nodes, nodes))
     times = {"tres-per-job": 1.0, "tres-per-node": size.nodes, "tres-per-task": parse_count(row["NumTasks"])}

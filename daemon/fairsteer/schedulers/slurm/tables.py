@@ -4,7 +4,12 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from fairsteer.errors import InputError, SchedulerError
+from fairsteer.importers.columns import rewritten
 
 Row = dict[str, str]
 
@@ -23,11 +28,29 @@ def marked_format(columns: Sequence[str], mark: str) -> str:
 
 def marked_rows(text: str, columns: Sequence[str], mark: str) -> Iterator[Row]:
     """Rows in which `mark` follows every cell, so that cells may hold pipes and line breaks."""
-    *cells, rest = text.split(mark)
-    width = len(columns)
-    if len(cells) % width or rest.strip() or not all(cell.startswith("\n") for cell in cells[width::width]):
-        raise ValueError(f"expected rows of {width} columns, found {text.replace(mark, '|')[-200:]!r}")
-    return (_row(cells[first : first + width], columns) for first in range(0, len(cells), width))
+    cells = (column.to_pylist() for column in marked_columns(text, columns, mark).values())
+    return (_row(list(row), columns) for row in zip(*cells, strict=True))
+
+
+def marked_columns(text: str, columns: Sequence[str], mark: str) -> dict[str, pa.Array]:
+    """The same as columns, whose cells are as printed but for the space around the first."""
+    cells, width = pc.split_pattern(pa.array([text], pa.string()), mark).values, len(columns)
+    count, rest = len(cells) - 1, cells[-1].as_py()
+    found = {column: cells.take(np.arange(at, count, width)) for at, column in enumerate(columns)}
+    first = found[columns[0]]
+    if count % width or rest.strip() or not pc.all(pc.starts_with(first[1:], "\n"), min_count=0).as_py():
+        raise ValueError(f"expected rows of {width} columns, found {text[-999:].replace(mark, '|')[-200:]!r}")
+    return found | {columns[0]: pc.utf8_trim_whitespace(first)}
+
+
+def tidied(column: pa.Array) -> pa.DictionaryArray:
+    """Cells as `marked_rows` gives them."""
+
+    def tidy(cells: pa.Array) -> pa.Array:
+        cells = pc.utf8_trim_whitespace(cells)
+        return pc.if_else(pc.is_in(cells, pa.array(_NOTHING)), "", cells)
+
+    return rewritten(column, tidy)
 
 
 def piped_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:
