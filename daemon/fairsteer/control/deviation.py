@@ -1,55 +1,88 @@
 """Target, attainable and delivered shares, and whose doing the difference is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
-from fairsteer.control.habits import Habits
-from fairsteer.control.runs import Indices, Mask, Runs, total_by
-from fairsteer.model.shares import Vector, mae, rmse, vector, water_fill
+from fairsteer.control.habits import Habits, remainder, runtime
+from fairsteer.control.runs import AsOf, total_by
+from fairsteer.control.tally import LABELS, Tally
+from fairsteer.model.grouping import grouped
+from fairsteer.model.jobtable import Indices
+from fairsteer.model.shares import Vector, mae, rmse, water_fill
 from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.matching import Matcher
 
-GAVE_UP = "GAVE_UP"
-"""The state of a job whose end is only assumed: it ran out of patience, and nobody cancelled it."""
-LEFT = ("CANCELLED", "DEADLINE", "FAILED", "TIMEOUT")
+
+def domains_of(table: pa.Table, matcher: Matcher) -> Indices:
+    """The index of each row's domain. `table` has the columns in `LABELS`."""
+    labels = LABELS if matcher.fields - {"account"} else LABELS[:1]
+    return grouped(table, *labels).each(matcher.index, np.intp)
 
 
 @dataclass(frozen=True)
 class Book:
-    """Runs, each with its domain. Totals have one entry more than there are domains: `unassigned` is last."""
+    """One cluster over one stretch of time, by domain. Totals have `unassigned` as an extra, last entry."""
 
-    runs: Runs
+    tally: Tally
     matcher: Matcher
+    span: Span
+    as_of: AsOf
 
     @cached_property
     def domain(self) -> Indices:
-        return np.array([self.matcher.index(job.account) for job in self.runs.jobs], dtype=np.intp)
-
-    def total(self, values: Vector | Mask) -> Vector:
-        return total_by(self.domain, values, self.matcher.unassigned + 1)
+        """Of each of the tally's owners."""
+        return domains_of(self.tally.owners, self.matcher)
 
     @cached_property
-    def asking(self) -> Mask:
-        """Which records are demand at all."""
-        runs = self.runs
-        blocked = np.array([job.blocked for job in runs.jobs], dtype=np.bool_)
-        return runs.started | (np.isfinite(runs.eligible) & ~blocked & ~self.left_soon)
+    def habits(self) -> Habits:
+        return Habits(self.tally)
 
     @cached_property
-    def left_soon(self) -> Mask:
-        """Jobs that were withdrawn within an hour of becoming eligible."""
-        runs = self.runs
-        soon: Mask = ~runs.started & np.isfinite(runs.eligible) & (runs.gone <= runs.eligible + HOUR)
-        soon[soon] = [runs.jobs[index].state != GAVE_UP for index in np.flatnonzero(soon).tolist()]
-        return soon
+    def hours(self) -> Vector:
+        return self._total(self.domain, self.tally.column("hours"))
 
     @cached_property
-    def width(self) -> Vector:
-        """A waiting array row asks once for each task that its throttle lets run."""
-        tasks = vector([job.tasks for job in self.runs.jobs])
-        return self.runs.amount * np.where(self.runs.started, 1.0, tasks)
+    def demand(self) -> tuple[Vector, Vector]:
+        """The hours that jobs could have used had none waited: by known run times, and with estimates."""
+        jobs, span = self.tally.unfinished, self.span
+        cut = min(span.end, self.as_of.moment)
+        # A trace knows what comes after its last record, so only a stated moment cuts it.
+        traced = np.isnan(jobs.ran) & ~np.isnan(jobs.runtime)
+        room = np.maximum(np.where(traced, cut if self.as_of.stated else span.end, cut) - jobs.since, 0.0)
+        ran, over = np.nan_to_num(jobs.ran), self._total(self.domain, self.tally.column("demand"))
+
+        def with_runtime(seconds: Vector) -> Vector:
+            could = jobs.width * np.minimum(np.where(traced, jobs.runtime, seconds) - jobs.ran_before, room)
+            return over + self._total(self.domain[self.tally.owner], np.maximum(could / HOUR, jobs.hours))
+
+        return with_runtime(ran), with_runtime(ran + self._to_run)
+
+    def ahead(self, seconds: float) -> tuple[Vector, Vector]:
+        """The hours that running jobs, and that waiting ones, are expected to use within `seconds`."""
+        jobs, domain = self.tally.unfinished, self.domain[self.tally.owner]
+        hours = jobs.queued * jobs.width * np.minimum(self._to_run, seconds) / HOUR
+        waiting = np.isnan(jobs.ran)
+        return self._total(domain, hours * ~waiting), self._total(domain, hours * waiting)
+
+    @cached_property
+    def _to_run(self) -> Vector:
+        jobs, typical = self.tally.unfinished, self.habits.of_owner[self.tally.owner]
+        waiting = np.isnan(jobs.ran)
+        return np.where(waiting, runtime(typical, jobs.limit), remainder(typical, jobs.limit, jobs.ran))
+
+    def unassigned(self) -> dict[str, float]:
+        """The hours of each account that has some and belongs to no domain."""
+        hours = self.tally.column("hours")
+        loose = (self.domain == self.matcher.unassigned) & (hours > 0)
+        accounts = grouped(self.tally.owners.filter(pa.array(loose)), "account")
+        return dict(zip(accounts.keys["account"].to_pylist(), accounts.total(hours[loose]), strict=True))
+
+    def _total(self, domain: Indices, values: Vector) -> Vector:
+        return total_by(domain, values, self.matcher.unassigned + 1)
 
 
 @dataclass(frozen=True)
@@ -89,36 +122,10 @@ class Deviation:
         return rmse(self.delivered, self.target) if self.total else None
 
 
-def judge(book: Book, span: Span, target: Vector, habits: Habits | None = None) -> Deviation:
-    hours = book.runs.hours(span)
-    known, expected = _demand(book, span, habits or Habits(book.runs, span))
-    known, expected = np.maximum(known, hours), np.maximum(expected, hours)
-    delivered = book.total(hours)
-    demand, estimated = book.total(expected)[:-1], book.total(expected - known)[:-1]
-    return Deviation(target, delivered[:-1], demand, estimated, float(delivered[-1]))
-
-
-def _demand(book: Book, span: Span, habits: Habits) -> tuple[Vector, Vector]:
-    """The hours that each job could have used had it not waited: by known run time, and with estimates."""
-    runs = book.runs
-    alive = book.asking & (runs.eligible < span.end) & (runs.gone > span.start)
-    if not alive.any():
-        return np.zeros(len(alive)), np.zeros(len(alive))
-    known, expected = runs.seconds.copy(), runs.seconds.copy()
-    end = np.full(len(known), float(min(span.end, runs.as_of.moment)))
-    for index in np.flatnonzero(alive & ~(runs.started & np.isfinite(runs.gone))).tolist():
-        job = runs.jobs[index]
-        if job.start is not None:
-            expected[index] += habits.remainder(job.user, job.account, job.timelimit, known[index])
-        elif job.end is None and job.state in LEFT and runs.eligible[index] < span.start:
-            continue  # It left the queue at a time unknown, so it counts only where it arrived.
-        elif job.runtime is None:
-            expected[index] = habits.runtime(job.user, job.account, job.timelimit)
-        else:
-            known[index] = expected[index] = job.runtime
-            # A trace knows what comes after its last record, so only a stated moment cuts it.
-            end[index] = end[index] if runs.as_of.stated else span.end
-    room = np.where(alive, np.maximum(end - np.maximum(span.start, runs.eligible), 0.0), 0.0)
-    before = runs.seconds_before(span.start)
-    least, likely = (book.width * np.minimum(time - before, room) / HOUR for time in (known, expected))
-    return least, likely
+def judge(books: Sequence[Book], target: Vector) -> Deviation:
+    """Over all the clusters together."""
+    totals = np.zeros((3, len(target) + 1))
+    for book in books:
+        totals += (book.hours, *book.demand)
+    hours, known, expected = totals
+    return Deviation(target, hours[:-1], expected[:-1], (expected - known)[:-1], float(hours[-1]))

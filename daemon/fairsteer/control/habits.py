@@ -1,40 +1,55 @@
 """How long a job is likely to run, judged from its owner's past jobs. Time limits overstate it."""
 
-from collections import defaultdict
-from statistics import fmean
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from fairsteer.control.runs import Runs
-from fairsteer.model.jobs import RESERVATION
-from fairsteer.model.times import DAY, HOUR, Span
-
-LOOKBACK = 7 * DAY
-"""How long before a period's start a finished job still tells of its owner's habits."""
+from fairsteer.control.tally import Tally
+from fairsteer.model.cluster import QueuedJob
+from fairsteer.model.grouping import Groups, grouped
+from fairsteer.model.shares import Vector, vector
+from fairsteer.model.times import HOUR
 
 
 class Habits:
-    def __init__(self, runs: Runs, span: Span) -> None:
-        last = min(span.end, runs.as_of.moment)
-        ended = runs.started & (runs.gone >= span.start - LOOKBACK) & (runs.gone <= last)
-        samples: dict[tuple[str, ...], list[float]] = defaultdict(list)
-        for index in np.flatnonzero(ended & (runs.amount > 0) & ~runs.runaway).tolist():
-            job = runs.jobs[index]
-            if job.state != RESERVATION:
-                samples[job.user, job.account].append(job.elapsed)
-        for (user, _), times in list(samples.items()):
-            samples[user,].extend(times)
-            samples[()].extend(times)
-        self._mean = {owner: fmean(times) for owner, times in samples.items()}
+    """A job's typical run time is the mean of the user's jobs in that account, else of the user's, else of
+    everybody's. It is NaN while no job has ended."""
 
-    def runtime(self, user: str, account: str, limit: float | None) -> float:
-        """The mean of the user's jobs in that account, else of the user's, else of everybody's."""
-        for owner in ((user, account), (user,), ()):
-            if owner in self._mean:
-                return min(self._mean[owner], limit or np.inf)
-        return limit or HOUR
+    def __init__(self, tally: Tally) -> None:
+        self._ended, self._seconds = tally.column("ended"), tally.column("ended_seconds")
+        self._pairs, self._users = grouped(tally.owners, "user", "account"), grouped(tally.owners, "user")
+        self._everybody = self._seconds.sum() / self._ended.sum() if self._ended.any() else np.nan
+        self._of_user = self._mean(self._users, np.full(len(self._ended), self._everybody))
+        self.of_owner = self._mean(self._pairs, self._of_user)
+        """For each of the tally's owners."""
 
-    def remainder(self, user: str, account: str, limit: float | None, elapsed: float) -> float:
-        """Run times have a long tail, so a job that has outlived the mean is given half as long again."""
-        left = max(self.runtime(user, account, limit) - elapsed, elapsed / 2)
-        return max(0.0, min(left, (limit or np.inf) - elapsed))
+    def _mean(self, groups: Groups, otherwise: Vector) -> Vector:
+        ended, seconds = (groups.total(values)[groups.of_row] for values in (self._ended, self._seconds))
+        return np.divide(seconds, ended, out=otherwise.copy(), where=ended > 0)
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, ...], float]:
+        known = {}
+        for groups, means in ((self._pairs, self.of_owner), (self._users, self._of_user)):
+            of_group = np.zeros(len(groups))
+            of_group[groups.of_row] = means
+            known |= dict(zip(groups.tuples(), of_group.tolist(), strict=True))
+        return known
+
+    def of_jobs(self, jobs: Sequence[QueuedJob]) -> Vector:
+        known = self._by_name
+        found = (known.get((job.user, job.account), known.get((job.user,), self._everybody)) for job in jobs)
+        return vector(list(found))
+
+
+def runtime(typical: Vector, limit: Vector) -> Vector:
+    """`limit` is infinite where there is none."""
+    guess = np.fmin(typical, limit)
+    return np.where(np.isfinite(guess), guess, HOUR)
+
+
+def remainder(typical: Vector, limit: Vector, ran: Vector) -> Vector:
+    """Run times have a long tail, so a job that has outlived the mean is given half as long again."""
+    left = np.maximum(runtime(typical, limit) - ran, ran / 2)
+    return np.maximum(np.minimum(left, limit - ran), 0.0)

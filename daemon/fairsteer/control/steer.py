@@ -7,12 +7,14 @@ from enum import IntEnum
 import numpy as np
 
 from fairsteer.control.caps import Caps, allocate
-from fairsteer.control.deviation import Book, Deviation
-from fairsteer.control.habits import Habits
+from fairsteer.control.deviation import Book, Deviation, domains_of
+from fairsteer.control.habits import remainder, runtime
 from fairsteer.control.queue import Queue
+from fairsteer.control.runs import Runs, total_by
+from fairsteer.model.cluster import QueuedJob
 from fairsteer.model.plan import Position
 from fairsteer.model.shares import Vector, normalise, vector, water_fill
-from fairsteer.model.times import HOUR, Span, show_duration
+from fairsteer.model.times import HOUR, show_duration
 from fairsteer.settings.config import Controller
 
 _GAIN = 4
@@ -40,15 +42,27 @@ class Outlook:
 
 @dataclass(frozen=True)
 class Situation:
-    period: Span
     book: Book
-    habits: Habits
+    """This cluster's open period."""
+    recent: Runs
+    """This cluster's records that were still open at `recent_from`."""
+    recent_from: int
     deviation: Deviation
+    """Over all the clusters."""
     queue: Queue
     outlook: Outlook
     hard_ceiling: Vector
     """1 for a domain that has none."""
-    previous_order: Sequence[str] = ()
+    previous: Sequence[Position] = ()
+    """The last cycle's, in order of rank."""
+    previous_at: int = 0
+    elsewhere: Sequence[Book] = ()
+    """The other clusters' open period."""
+    capacity_elsewhere: float = 0.0
+
+    @property
+    def time_left(self) -> int:
+        return max(self.book.span.end - self.now, 0)
 
     @property
     def now(self) -> int:
@@ -60,9 +74,10 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
     queue, deviation, caps = situation.queue, situation.deviation, situation.outlook.caps
     target, capacity = deviation.target, max(queue.capacity, 1e-9)
     running, waiting = queue.amounts(queue.running)[:-1], queue.amounts(queue.waiting)[:-1]
-    booked = deviation.hours + _committed(situation)
+    committed, queued = _ahead(situation)
+    booked = deviation.hours + committed
     claim = np.maximum(caps.cap, target)
-    due = _due(situation, booked, claim)
+    due = _due(situation, booked, queued, claim)
     passed_over = _passed_over(situation)
     # Only while it holds no more than its target, so that a flooded queue cannot live off the guard.
     starved = (passed_over >= settings.starvation) & (running <= target * capacity)
@@ -81,7 +96,8 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
     weight = normalise(np.where(starved, np.maximum(weight, weight.max()), weight))
 
     names = queue.matcher.domains
-    order = _order(names, tiers.tolist(), ratio, target, situation.previous_order, settings.hysteresis)
+    previous = [position.domain for position in situation.previous]
+    order = _order(names, tiers.tolist(), ratio, target, previous, settings.hysteresis)
     measure = "holds {:.1%} of the cluster against an allocation of {:.1%}"
     if settings.strategy == "steer":
         measure = "has {:.1%} of the booked hours against a target of {:.1%}"
@@ -116,44 +132,47 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
     ]
 
 
-def _committed(situation: Situation) -> Vector:
-    """The hours that running jobs are expected to use before the period ends."""
-    queue, habits, now = situation.queue, situation.habits, situation.now
-    left = max(situation.period.end - now, 0)
-    totals = np.zeros(queue.matcher.unassigned)
-    for index, jobs in enumerate(queue.running[:-1]):
-        for job in jobs:
-            remainder = habits.remainder(
-                job.user, job.account, job.timelimit, max(now - (job.start or now), 0)
-            )
-            totals[index] += queue.meter.amount(job.size) * min(remainder, left) / HOUR
-    return totals
+def _ahead(situation: Situation) -> tuple[Vector, Vector]:
+    """The hours that running jobs, and that waiting ones, are expected to use before the period ends."""
+    queue, now, left = situation.queue, situation.now, situation.time_left
+    totals = []
+    for by_domain in (queue.running, queue.waiting):
+        jobs: list[QueuedJob] = [job for group in by_domain for job in group]
+        typical, limit = situation.book.habits.of_jobs(jobs), vector([j.timelimit or np.inf for j in jobs])
+        if by_domain is queue.running:
+            seconds = remainder(typical, limit, vector([max(now - (job.start or now), 0) for job in jobs]))
+        else:
+            seconds = runtime(typical, limit)
+        domain = np.repeat(np.arange(len(by_domain)), [len(group) for group in by_domain])
+        hours = vector(queue.widths(jobs)) * np.minimum(seconds, left) / HOUR
+        totals.append(total_by(domain, hours, len(by_domain)))
+    committed, queued = sum((vector(book.ahead(left)) for book in situation.elsewhere), vector(totals))
+    return committed[:-1], queued[:-1]
 
 
-def _due(situation: Situation, booked: Vector, claim: Vector) -> Vector:
+def _due(situation: Situation, booked: Vector, queued: Vector, claim: Vector) -> Vector:
     """The period's hours are shared out by target, giving no domain more than it is expected to ask for."""
-    queue, habits = situation.queue, situation.habits
-    left = max(situation.period.end - situation.now, 0)
-    queued = np.zeros(len(booked))
-    for index, jobs in enumerate(queue.waiting[:-1]):
-        for job in jobs:
-            seconds = min(habits.runtime(job.user, job.account, job.timelimit), left)
-            queued[index] += queue.meter.amount(job.size) * job.tasks * seconds / HOUR
-    to_come = queue.capacity * left / HOUR
+    to_come = (situation.queue.capacity + situation.capacity_elsewhere) * situation.time_left / HOUR
     asked = np.minimum(queued + situation.outlook.forecast * to_come, claim * to_come)
     fair = water_fill(situation.deviation.total + to_come, situation.deviation.target, booked + asked)
     return np.maximum(fair - booked, 0.0)
 
 
 def _passed_over(situation: Situation) -> Vector:
-    """How long each domain's oldest waiting job has been its oldest."""
-    book, runs = situation.book, situation.book.runs
-    waits = []
-    for index, jobs in enumerate(situation.queue.waiting[:-1]):
-        oldest = min((job.eligible for job in jobs), default=situation.now)
-        elders = (book.domain == index) & runs.started & (runs.eligible <= oldest)
-        waits.append(max(situation.now - runs.start[elders].max(initial=oldest), 0))
-    return vector(waits)
+    """How long each domain's oldest waiting job has been its oldest.
+
+    For the time before the recent records it relies on the last cycle, and claims no more than that saw.
+    """
+    runs, queue, now = situation.recent, situation.queue, situation.now
+    oldest = vector([min((job.eligible for job in jobs), default=now) for jobs in queue.waiting])
+    domain, since = domains_of(runs.jobs.arrow, queue.matcher), oldest.copy()
+    left_queue = np.minimum(runs.start, runs.gone)
+    elders = runs.asking & (runs.eligible <= oldest[domain]) & np.isfinite(left_queue)
+    np.maximum.at(since, domain[elders], left_queue[elders])
+    before = {position.domain: position.passed_over for position in situation.previous}
+    watched = now - max(situation.previous_at, situation.recent_from)
+    most = [max(before.get(name, 0.0) + watched, now - situation.recent_from) for name in queue.matcher.domains]
+    return vector(np.clip(now - since[:-1], 0, most))
 
 
 def _order(

@@ -1,10 +1,13 @@
 """Usage and demand per domain in short windows: the history behind the caps and the estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fairsteer.control.deviation import Book
+from fairsteer.control.deviation import domains_of
+from fairsteer.control.runs import Runs, total_by
+from fairsteer.model.jobtable import Mask
+from fairsteer.policy.matching import Matcher
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
 from fairsteer.model.windows import Window
@@ -15,20 +18,32 @@ HISTORY = 84
 """How many windows the caps and the estimator look back on: two weeks at the default length."""
 
 
-def measure_windows(book: Book, span: Span, length: int) -> list[Window]:
+def measure_windows(
+    pieces: Iterable[tuple[Runs, Matcher]], domains: Sequence[str], span: Span, length: int
+) -> list[Window]:
     """One row for each domain, `unassigned` included, in each window from `span.start` on."""
-    runs, rows = book.runs, []
-    for start in range(span.start, span.end, length):
-        end = start + length
-        waited = np.minimum(np.minimum(runs.start, runs.gone), end) - np.maximum(runs.eligible, start)
-        waiting = book.total(book.asking * book.width * np.maximum(waited, 0.0) / HOUR)
-        ended = runs.started & (runs.amount > 0) & (runs.gone >= start) & (runs.gone < end)
-        hours, runtime = book.total(runs.hours(Span(start, end))), book.total(ended * runs.seconds)
-        jobs, long_jobs = book.total(ended), book.total(ended & (runs.seconds > LONG_JOB))
-        for i, name in enumerate([*book.matcher.domains, UNASSIGNED]):
-            used = (float(hours[i]), float(waiting[i]), int(jobs[i]), float(runtime[i]), int(long_jobs[i]))
-            rows.append(Window(start, end, name, *used))
-    return rows
+    starts, names = range(span.start, span.end, length), [*domains, UNASSIGNED]
+    totals = np.zeros((len(starts), 5, len(names)))
+    for runs, matcher in pieces:
+        domain = domains_of(runs.jobs.arrow, matcher)
+        first, last = runs.eligible.min(initial=np.inf), runs.gone.max(initial=-np.inf)
+        for index, start in enumerate(starts):
+            if first < start + length and last >= start:
+                figures = _within(runs, Span(start, start + length))
+                totals[index] += [total_by(domain, values, len(names)) for values in figures]
+    return [
+        Window(start, start + length, name, hours, waiting, round(jobs), runtime, round(long_jobs))
+        for start, grid in zip(starts, totals, strict=True)
+        for name, (hours, waiting, jobs, runtime, long_jobs) in zip(names, grid.T.tolist(), strict=True)
+    ]
+
+
+def _within(runs: Runs, window: Span) -> tuple[Vector | Mask, ...]:
+    left_queue = np.minimum(np.minimum(runs.start, runs.gone), window.end)
+    waited = np.maximum(left_queue - np.maximum(runs.eligible, window.start), 0.0)
+    ended = runs.started & (runs.amount > 0) & (runs.gone >= window.start) & (runs.gone < window.end)
+    waiting = runs.asking * runs.width * waited / HOUR
+    return runs.hours(window), waiting, ended, ended * runs.seconds, ended & (runs.seconds > LONG_JOB)
 
 
 def demand_shares(windows: Sequence[Window], domains: Sequence[str], capacity: float) -> Vector:

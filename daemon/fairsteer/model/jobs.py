@@ -1,6 +1,5 @@
 """One allocation record from accounting. Times are seconds since the epoch, durations are seconds."""
 
-import math
 from typing import Literal, NamedTuple
 
 Resource = Literal["gpu", "cpu", "node", "billing"]
@@ -8,6 +7,7 @@ JobKey = tuple[str, str, int]
 
 RESERVATION = "RESERVATION"
 """The state of a record that stands for reserved nodes, not for a job."""
+NODE_FAILURES = ("NODE_FAIL", "BOOT_FAIL")
 
 
 class Size(NamedTuple):
@@ -68,28 +68,6 @@ class Job(NamedTuple):
     @property
     def key(self) -> JobKey:
         return (self.cluster, self.job_id, self.submit)
-
-    def supersedes(self, other: "Job") -> bool:
-        """Whether this sighting of a record is at least as late in the job's life as `other`."""
-        return self._progress() >= other._progress()
-
-    def _progress(self) -> tuple[bool, bool, float]:
-        if self.end is not None:
-            return (True, True, 0.0)
-        return (False, self.start is not None, self.elapsed)
-
-
-def last_moment(job: Job) -> int:
-    """The latest time that the record bears witness to."""
-    if job.start is None:
-        return max(job.submit, job.end or 0)
-    if job.end is not None and job.end > job.start:
-        return job.end
-    return math.ceil(job.start + job.elapsed + (job.suspended if job.end is None else 0))
-
-
-def first_moment(job: Job) -> int:
-    return job.submit if job.start is None else min(job.submit, job.start)
 
 
 class Rejected(NamedTuple):

@@ -122,6 +122,9 @@ class JobTable(Sequence[Job]):
     def among(self, name: str, values: Iterable[str]) -> Mask:
         return as_mask(pc.is_in(self.arrow[name], pa.array(list(values), pa.string())))
 
+    def distinct(self, name: str) -> list[str]:
+        return sorted(pc.unique(self.arrow[name]).to_pylist())
+
     def texts(self, name: str) -> list[str]:
         return list(self.arrow[name].to_pylist())
 
@@ -147,7 +150,7 @@ class JobTable(Sequence[Job]):
         return Span(int(self.first[dated].min()), int(self.last[dated].max())) if dated.any() else None
 
     def by_cluster(self) -> dict[str, "JobTable"]:
-        names = sorted(pc.unique(self.arrow["cluster"]).to_pylist())
+        names = self.distinct("cluster")
         return {name: self.where(self.among("cluster", [name])) if names[1:] else self for name in names}
 
     def compact(self) -> "JobTable":

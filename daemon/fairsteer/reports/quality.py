@@ -1,65 +1,93 @@
 """What a reader should know about the data before trusting the figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from fairsteer.control.deviation import LEFT, Book
+from fairsteer.control.deviation import Book
 from fairsteer.control.meter import Meter
-from fairsteer.control.runs import Runs
+from fairsteer.control.tally import Seen
 from fairsteer.model.text import counted, listed
-from fairsteer.model.times import Span
+from fairsteer.model.times import DAY, Span, iso
 from fairsteer.policy.load import unmatched_rules
 from fairsteer.policy.schema import Policy
+from fairsteer.reports.records import Records
 
 _NOTABLE = 0.1
 
 
-def data_warnings(runs: Runs, meter: Meter, span: Span) -> Iterable[str]:
-    present = runs.present(span)
-    sizes = {runs.jobs[index].size for index in np.flatnonzero(present & runs.started).tolist()}
-    if runs.left_out and not runs.jobs:
+def about_cluster(cluster: str, warnings: Iterable[str]) -> list[str]:
+    return [f"cluster {cluster}: {warning}" if cluster else warning for warning in warnings]
+
+
+def data_warnings(seen: Seen, meter: Meter) -> Iterable[str]:
+    counts = seen.counts
+    if counts["left_out"] and not counts["in_scope"]:
         yield "no record is in the policy's scope; check `scope`, and that the data has partitions and QOS"
-    if runaways := [runs.jobs[index].job_id for index in np.flatnonzero(runs.runaway & present).tolist()]:
+    if seen.runaways:
         yield (
-            f"runaway job {listed(runaways)}: shown as running far past the time limit, and counted "
-            "only up to it; `sacctmgr show runawayjobs` lists such jobs"
+            f"runaway job {listed(in_order(seen.runaways))}: shown as running far past the time limit, and "
+            "counted only up to it; `sacctmgr show runawayjobs` lists such jobs"
         )
     if meter.resource != "gpu":
-        if sizes and not any(meter.amount(size) for size in sizes):
+        if counts["ran"] and not counts["charged"]:
             yield f"no record gives its {meter.resource} count; include the AllocTRES column"
         return
-    if sizes and not any(size.gpus or size.shards for size in sizes):
+    if names_no_gpu(seen):
         yield (
-            "no record names a GPU; Slurm records them only with AccountingStorageTRES=gres/gpu. "
-            "For another resource, use --resource cpu, node or billing"
+            "no record names a GPU; Slurm records them only with AccountingStorageTRES=gres/gpu, and PBS as "
+            "`ngpus`. For another resource, use --resource cpu, node or billing"
         )
-    types = {name for size in sizes for name in size.typed_gpus()}
-    if slices := sorted(name for name in types - set(meter.weights.types) if _is_mig_slice(name)):
+    if slices := sorted(name for name in seen.gpu_types - set(meter.weights.types) if _is_mig_slice(name)):
         yield f"MIG slices ({listed(slices)}) count as GPUs; weight them in the policy's `gpu_weights`"
-    if not meter.weights.shard and any(size.shards for size in sizes):
+    if not meter.weights.shard and counts["with_shards"]:
         yield "GPU shards count as nothing; weight them in the policy's `gpu_weights`"
 
 
-def demand_warnings(book: Book) -> Iterable[str]:
-    runs = book.runs
-    counting = runs.amount > 0
-    if counting.any() and (runs.started & (runs.start <= runs.eligible))[counting].all():
+def names_no_gpu(seen: Seen) -> bool:
+    return bool(seen.counts["ran"]) and not (seen.counts["with_gpus"] or seen.counts["with_shards"])
+
+
+def in_order(job_ids: Iterable[str]) -> list[str]:
+    return sorted(job_ids, key=lambda job_id: (len(job_id), job_id))
+
+
+def demand_warnings(periods: Sequence[Seen]) -> Iterable[str]:
+    counts = sum(periods, Seen()).counts
+    if counts["counting"] and not counts["waited"]:
         yield "no job in the data waited, so there can be no scheduling gap; does it have start times?"
-    brief = int((counting & ~runs.started & book.left_soon).sum())
-    if brief > _NOTABLE * counting.sum():
-        yield f"{counted(brief, 'job')} left the queue within an hour without running, which is not demand"
-    traced = (job for job in book.runs.jobs if job.runtime is not None and job.end is None)
-    if endless := sum(job.state not in LEFT for job in traced):
+    if counts["brief"] > _NOTABLE * counts["counting"]:
+        brief = counted(counts["brief"], "job")
+        yield f"{brief} left the queue within an hour without running, which is not demand"
+    if endless := max(seen.counts["endless"] for seen in periods):
         yield (
             f"{counted(endless, 'job')} never ran, with no end given, and so waited through every later "
             "period; if jobs gave up, say after how long with --patience"
         )
 
 
-def policy_warnings(book: Book, policy: Policy) -> Iterable[str]:
-    accounts = {job.account for job in book.runs.jobs}
-    return unmatched_rules(policy, book.matcher, accounts) if accounts else ()
+def policy_warnings(books: Sequence[Book], policy: Policy) -> Iterable[str]:
+    """A domain is named only if it has no account on any cluster."""
+    accounts: dict[int, tuple[Book, set[str]]] = {}
+    for book in books:
+        names = accounts.setdefault(id(book.matcher), (book, set()))[1]
+        names.update(book.tally.owners["account"].unique().to_pylist())
+    each = [unmatched_rules(policy, book.matcher, names) for book, names in accounts.values() if names]
+    return [warning for warning in each[0] if all(warning in other for other in each)] if each else ()
+
+
+def gap_warnings(clusters: Sequence[Records], span: Span) -> Iterable[str]:
+    for records in clusters:
+        gaps = [gap for gap in records.activity().gaps() if gap.start < span.end and gap.end > span.start]
+        if gaps:
+            days = listed((_show_days(gap) for gap in gaps), 3)
+            said = f"no job was submitted or ended on {days} (UTC); unless the cluster was idle, "
+            said += "records are missing"
+            yield from about_cluster(records.cluster if clusters[1:] else "", [said])
+
+
+def _show_days(gap: Span) -> str:
+    first, last = (iso(day, ZoneInfo("UTC"))[:10] for day in (gap.start, gap.end - DAY))
+    return first if first == last else f"{first} to {last}"
 
 
 def _is_mig_slice(name: str) -> bool:

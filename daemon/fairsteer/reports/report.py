@@ -5,15 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
 from fairsteer.control.deviation import Book, judge
 from fairsteer.control.meter import Meter
+from fairsteer.control.tally import Seen
 from fairsteer.model.times import Span, iso
 from fairsteer.policy.targets import needs_past_usage, shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
-from fairsteer.reports.quality import data_warnings, demand_warnings, policy_warnings
+from fairsteer.reports.quality import about_cluster, gap_warnings, data_warnings, demand_warnings, policy_warnings
 
 Utilisation = Callable[[Span], float | None]
 
@@ -67,7 +66,7 @@ class Report:
 
 def report_span(books: Books, start: int | None, end: int | None) -> Span | None:
     """An end that is not given is that of the first or last period with data. None if it is empty."""
-    extent, cut, term_at = books.records.extent(), books.as_of.moment, books.timeline.term_at
+    extent, cut, term_at = books.extent, books.as_of.moment, books.timeline.term_at
     if extent is None:
         return None if start is None or end is None else Span(start, end)
     first = term_at(extent.start).span.start if start is None else start
@@ -75,8 +74,6 @@ def report_span(books: Books, start: int | None, end: int | None) -> Span | None
     if first >= last:
         return None
     terms = books.timeline.terms(Span(first, last))
-    for term in {id(term.policy): term for term in terms}.values():
-        books.book(term.policy, term.span)  # The far end first, so that later periods do not read again.
     if start is None:
         # Before the first job ran, jobs were only waiting.
         first = next((term.span.start for term in terms if _has_hours(books, term)), first)
@@ -87,20 +84,21 @@ def report_span(books: Books, start: int | None, end: int | None) -> Span | None
 
 
 def _has_hours(books: Books, term: Term) -> bool:
-    return bool(books.book(term.policy, term.span).runs.hours(term.span).any())
+    return any(book.hours.any() for book in books.of(term.policy, term.span))
 
 
 def build_report(books: Books, span: Span | None, utilisation: Utilisation | None = None) -> Report:
     """`span` is None where there is no data."""
     terms = books.timeline.terms(span) if span else []
     latest = (terms[-1] if terms else books.timeline.term_at(books.as_of.moment)).policy
-    warnings: list[str] = []
+    warnings = [*gap_warnings([clerk.records for clerk in books.clerks], span)] if span else []
     for policy in {id(term.policy): term.policy for term in terms}.values():
-        mine = [term.span for term in terms if term.policy is policy]
-        whole = Span(mine[0].start, mine[-1].end)
-        book = books.book(policy, whole)
-        warnings += data_warnings(book.runs, Meter.of(policy), _clipped(whole, span))
-        warnings += [*demand_warnings(book), *policy_warnings(book, policy)]
+        mine = [books.of(policy, _clipped(term.span, span)) for term in terms if term.policy is policy]
+        for clerk, *periods_books in zip(books.clerks, *mine, strict=True):
+            meter, seen = Meter.of(policy, clerk.records.cluster), [b.tally.seen for b in periods_books]
+            said = [*data_warnings(sum(seen, Seen()), meter), *demand_warnings(seen)]
+            warnings += about_cluster(clerk.records.cluster if books.clerks[1:] else "", said)
+        warnings += policy_warnings([book for period in mine for book in period], policy)
     periods = [_period(books, term, _clipped(term.span, span), utilisation) for term in terms]
     for term, period in zip(terms, periods, strict=True):
         if needs_past_usage(term.policy) and not any(
@@ -121,8 +119,8 @@ def _clipped(span: Span, within: Span | None) -> Span:
 
 def _period(books: Books, term: Term, span: Span, utilisation: Utilisation | None) -> PeriodReport:
     targets = books.targets(term)
-    book = books.book(term.policy, term.span)
-    deviation = judge(book, span, shares_of(targets))
+    clusters = books.of(term.policy, span)
+    deviation = judge(clusters, shares_of(targets))
     zone = ZoneInfo(term.policy.timezone)
     domains = [
         DomainReport(
@@ -151,7 +149,7 @@ def _period(books: Books, term: Term, span: Span, utilisation: Utilisation | Non
         resource=term.policy.resource,
         delivered_hours=_tidy(deviation.total),
         unassigned_hours=_tidy(deviation.unassigned_hours),
-        unassigned_accounts=_unassigned_accounts(book, span),
+        unassigned_accounts=_unassigned_accounts(clusters),
         utilisation=utilisation(span) if utilisation else None,
         domains=domains,
     )
@@ -162,8 +160,8 @@ def _tidy(value: float) -> float:
     return round(float(value), 12 if abs(value) <= 1 else 9) + 0.0
 
 
-def _unassigned_accounts(book: Book, span: Span) -> list[str]:
-    hours, totals = book.runs.hours(span), Counter[str]()
-    for index in np.flatnonzero((book.domain == book.matcher.unassigned) & (hours > 0)).tolist():
-        totals[book.runs.jobs[index].account] += hours[index]
-    return [account for account, _ in totals.most_common()]
+def _unassigned_accounts(books: list[Book]) -> list[str]:
+    totals = Counter[str]()
+    for book in books:
+        totals.update(book.unassigned())
+    return sorted(totals, key=lambda account: (-totals[account], account))

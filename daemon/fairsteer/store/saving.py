@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from sqlalchemy import ARRAY, Connection, Text, any_, case, delete, func, literal, select
 
 from fairsteer.model.activity import Activity
-from fairsteer.model.jobs import RESERVATION
+from fairsteer.model.jobs import NODE_FAILURES, RESERVATION
 from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.model.sightings import differing, latest, places
 from fairsteer.model.times import HOUR
@@ -144,7 +144,7 @@ def _changed_from(before: JobTable, after: JobTable) -> Any:
     waited = ~before.has("start")
     moved_on = ~before.has("end") & (after.last >= before.last) & ~differing(before, after, _WHOSE)
     moved_on &= (waited | ~differing(before, after, _SIZE)) & (after.numbers("suspended") == 0)
-    moved_on &= ~after.among("state", ["NODE_FAIL", "BOOT_FAIL"])
+    moved_on &= ~after.among("state", NODE_FAILURES)
     left_queue = np.fmin(after.numbers("start"), after.numbers("end") - HOUR)
     since = np.where(waited, np.nan_to_num(left_queue), before.last).astype(np.int64)
     return np.where(moved_on, since, np.minimum(before.first, after.first))

@@ -61,9 +61,10 @@ def check_policy(levers: Sequence[Lever], ground: Ground, ceilings: Mapping[str,
         yield Finding(Level.NO_EFFECT, "scope", message, "correct `scope` in the policy")
     for message in unmatched_rules(ground.term.policy, queue.matcher, set(tree)):
         yield Finding(Level.WARNING, "domains", message, "correct its `accounts` in the policy")
-    used = {job.account for job in queue.counted}
-    leaves = set(tree).difference(tree.values())
-    if loose := sorted(name for name in leaves | used if queue.matcher.name(name) == UNASSIGNED):
+    yield from _check_matching(levers, queue.matcher.fields)
+    leaves = set() if queue.matcher.fields - {"account"} else set(tree).difference(tree.values())
+    used = {job.account for job in queue.counted if queue.domain_of(job) == queue.matcher.unassigned}
+    if loose := sorted(used | {name for name in leaves if queue.matcher.name(name) == UNASSIGNED}):
         message = (
             f"no domain holds {listed(loose)}; jobs there gain no priority, so steered jobs go before them"
         )
@@ -76,3 +77,14 @@ def check_policy(levers: Sequence[Lever], ground: Ground, ceilings: Mapping[str,
         yield Finding(Level.WARNING, "hard-ceiling", message, "add the gpu_caps lever for it")
     for lever in levers:
         yield from lever.check()
+
+
+def _check_matching(levers: Sequence[Lever], fields: frozenset[str]) -> Iterable[Finding]:
+    """Reports can tell jobs apart by more than a scheduler's queue and levers can."""
+    if unseen := sorted(fields & {"project", "group"}):
+        message = f"the policy matches jobs by {' and '.join(unseen)}, by which Slurm cannot be steered"
+        yield Finding(Level.NO_EFFECT, "matching", message, "give each domain its `accounts` or `queues`")
+    for lever in levers if "queue" in fields else ():
+        if isinstance(lever, AccountPriority | Fairshare | GpuCaps):
+            message = "it acts on accounts, but the policy matches jobs by partition too"
+            yield lever.finding(Level.NO_EFFECT, "matching", message, "use the job_site_factor lever")

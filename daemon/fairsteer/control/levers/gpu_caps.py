@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from fairsteer.control.levers.base import Ground, Lever, Wish
-from fairsteer.model.cluster import QueuedJob, Standing, lineage
+from fairsteer.model.cluster import Standing, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.plan import Position
@@ -91,17 +91,18 @@ class GpuCaps(Lever):
 
     def _widest(self, knob: Knob) -> float:
         """The largest ready job that a cap on this knob binds, in scope or not."""
-        queue = self.ground.queue
+        return self._widest_jobs.get((knob.kind, knob.name if knob.kind == Kind.QOS else self.knobs[knob]), 0)
 
-        def binds(job: QueuedJob) -> bool:
-            return (
-                job.qos == knob.name
-                if knob.kind == Kind.QOS
-                else queue.matcher.name(job.account) == self.knobs[knob]
-            )
-
-        ready = (job for job in queue.snapshot.queue if job.standing in (Standing.READY, Standing.CAPPED))
-        return max((job.size.gpus for job in ready if binds(job)), default=0)
+    @cached_property
+    def _widest_jobs(self) -> dict[tuple[Kind, str], float]:
+        """For each QOS, and for the accounts of each domain."""
+        queue, ready = self.ground.queue, (Standing.READY, Standing.CAPPED)
+        widest: dict[tuple[Kind, str], float] = {}
+        asked = {(job.account, job.qos, job.size.gpus) for job in queue.snapshot.queue if job.standing in ready}
+        for account, qos, gpus in asked:
+            for bound in ((Kind.QOS, qos), (Kind.ACCOUNT, queue.matcher.name(account))):
+                widest[bound] = max(widest.get(bound, 0), gpus)
+        return widest
 
     def _wish(self, knob: Knob, domain: str, limit: float, why: str) -> Wish:
         original = self.ground.original(knob)

@@ -26,7 +26,7 @@ class JobSiteFactor(Lever):
             yield from ((knob, domain) for knob in head)
         for job in queue.counted:
             if _knob(job) in holdings and job.standing != Standing.RUNNING and self._may_touch(job):
-                index = queue.matcher.index(job.account)
+                index = queue.domain_of(job)
                 if index != queue.matcher.unassigned:
                     yield _knob(job), queue.matcher.domains[index]
 

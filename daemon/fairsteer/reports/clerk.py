@@ -1,0 +1,69 @@
+"""Tallies one cluster's records, reading as few as it can."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from fairsteer.control.meter import Meter
+from fairsteer.control.runs import AsOf, Runs
+from fairsteer.control.tally import EDITION, LOOKBACK, Tally, add_up
+from fairsteer.model.jobtable import NO_JOBS, JobTable
+from fairsteer.model.times import HOUR, Span
+from fairsteer.reports.records import Records
+from fairsteer.store.jobs import JobStore
+from fairsteer.store.tallies import Edition, TallyKey, TallyStore
+
+SETTLING = HOUR
+"""How long after its end a record is left out of stored tallies, as it may yet be corrected."""
+WORTH_KEEPING = 5000
+"""How many settled records it takes before a new tally is stored."""
+
+
+@dataclass
+class Clerk:
+    """With `keeps`, it stores tallies of what has settled. It uses stored ones in any case."""
+
+    records: Records
+    keeps: bool = False
+    _held: dict[TallyKey, tuple[Edition, Tally]] = field(default_factory=dict)
+
+    def runs(self, pieces: Iterable[JobTable], meter: Meter, as_of: AsOf) -> Iterator[Runs]:
+        reservations = self.records.reservations() if meter.reservations else NO_JOBS
+        return (Runs.of(piece, meter, as_of, reservations) for piece in pieces)
+
+    def tally(self, meter: Meter, span: Span, as_of: AsOf) -> Tally:
+        settled, horizon = self._settled(meter, span, as_of)
+        rest = self.runs(self.records.overlapping(Span(horizon, span.end)), meter, as_of)
+        return add_up(settled, (Tally.of(runs, span) for runs in rest))
+
+    def tally_now(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, Runs, int]:
+        """For a period that is open. Also gives every record that has not ended before the moment given."""
+        assert isinstance(self.records, JobStore)
+        settled, horizon = self._settled(meter, span, as_of)
+        (runs,) = self.runs([self.records.recent(horizon).overlapping(Span(horizon, span.end))], meter, as_of)
+        return Tally.added([settled, Tally.of(runs, span)]), runs, horizon
+
+    def _settled(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, int]:
+        """The tally of the records that had ended before a horizon, and that horizon."""
+        reach, jobs = Span(span.start - LOOKBACK, span.end), self.records
+        tally, horizon = Tally.of(Runs.of(NO_JOBS, meter, as_of), span), reach.start
+        if not isinstance(jobs, JobStore):
+            return tally, horizon
+        store, revision = TallyStore(jobs.database, jobs.cluster), jobs.marks().revision or 0
+        key = TallyKey(hashlib.sha256(repr((EDITION, meter)).encode()).hexdigest()[:16], reach)
+        if (edition := store.newest(key, as_of.moment)) and (stored := self._load(store, key, edition)):
+            tally, horizon = stored, edition.horizon
+        fresh = Span(horizon, as_of.moment - SETTLING)
+        if self.keeps and jobs.count_ended(fresh, span.end, WORTH_KEEPING) == WORTH_KEEPING:
+            more = self.runs(jobs.ended(fresh, span.end), meter, as_of)
+            tally, horizon = add_up(tally, (Tally.of(runs, span) for runs in more)), fresh.end
+            if store.keep(key, Edition(horizon, revision), tally.to_bytes()):
+                self._held = {key: (Edition(horizon, revision), tally)}
+        return tally, horizon
+
+    def _load(self, store: TallyStore, key: TallyKey, edition: Edition) -> Tally | None:
+        if key not in self._held or self._held[key][0] != edition:
+            if (content := store.content(key, edition)) is None:
+                return None
+            self._held = {key: (edition, Tally.from_bytes(content))}
+        return self._held[key][1]
