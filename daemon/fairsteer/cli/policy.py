@@ -11,10 +11,11 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli.output import as_json, warn
 from fairsteer.errors import InputError
-from fairsteer.model.text import counted, printable
+from fairsteer.model.text import counted, listed, printable
 from fairsteer.model.times import Span, iso, show_moment, to_epoch
 
 if TYPE_CHECKING:
+    from fairsteer.policy.tables.layout import Contribution
     from fairsteer.reports.books import Books
     from fairsteer.service.sources import Sources
 
@@ -31,22 +32,44 @@ History = Annotated[
 def check(
     file: File = None, policy: o.PolicyFile = None, config: o.ConfigFile = None, format: o.As = o.Format.TEXT
 ) -> None:
-    """Validate a policy."""
-    from fairsteer.policy.load import load_policy, policy_doubts
+    """Validate a policy, and show what each of its tables gave it."""
+    from dataclasses import asdict
+
+    from fairsteer.policy.load import policy_doubts, read_policy
     from fairsteer.service.sources import Sources
 
     path = Sources(config_file=config, policy_file=file or policy).policy_path()
-    decision = load_policy(path)
-    leaves = decision.policy_at(int(time.time())).leaves()
-    warnings = policy_doubts(decision)
+    decision, tables = read_policy(path)
+    current = decision.policy_at(int(time.time()))
+    leaves, zone = current.leaves(), ZoneInfo(current.timezone)
+    warnings = [*policy_doubts(decision), *dict.fromkeys(w for _, table in tables for w in table.warnings)]
     warn(warnings)
     if format is o.Format.JSON:
-        print(
-            as_json({"valid": True, "policy": decision.digest, "domains": list(leaves), "warnings": warnings})
-        )
-    else:
-        changes = f", {counted(len(decision.versions) - 1, 'dated change')}" if decision.versions[1:] else ""
-        print(f"{path} is valid: {counted(len(leaves), 'domain')}{changes}, version {decision.digest}.")
+        given = [{"from": iso(since, zone) if since else None} | asdict(table) for since, table in tables]
+        result = {"valid": True, "policy": decision.digest, "domains": list(leaves), "warnings": warnings}
+        print(as_json(result | {"tables": given}))
+        return
+    changes = f", {counted(len(decision.versions) - 1, 'dated change')}" if decision.versions[1:] else ""
+    print(f"{path} is valid: {counted(len(leaves), 'domain')}{changes}, version {decision.digest}.")
+    for since, table in tables:
+        _show_table(table, f" from {show_moment(since, zone)}" if since else "")
+
+
+def _show_table(table: "Contribution", when: str) -> None:
+    from fairsteer.reports.tables import text_table
+
+    sheets = f" ({listed(table.sheets)})" if table.sheets else ""
+    lines = [f"{table.setting}{when}: {counted(table.rows, 'row')} of {table.file}{sheets}"]
+    lines += [f"  {purpose.capitalize()} column: {heading}" for purpose, heading in table.columns.items()]
+    lines += [f"  Skipped, {reason}: {listed(rows)}" for reason, rows in table.skipped.items()]
+    print("", *map(printable, lines), sep="\n")
+    keys = list(dict.fromkeys(key for figures in table.domains.values() for key in figures))
+    cells = [
+        [name, *(f"{figures[key]:,.15g}" if key in figures else "" for key in keys)]
+        for name, figures in table.domains.items()
+    ]
+    if cells:
+        print("\n" + text_table(["Domain", *map(str.capitalize, keys)], cells))
 
 
 @app.command()

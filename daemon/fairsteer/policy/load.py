@@ -1,65 +1,102 @@
 """Reads a policy file."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from pydantic import ConfigDict
+
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
 from fairsteer.model.times import HOUR, parse_date, show_duration, to_epoch
-from fairsteer.policy.account_map import read_account_map, with_account_map
 from fairsteer.policy.matching import Matcher, claim, is_one_name
 from fairsteer.policy.periods import period_at
 from fairsteer.policy.schema import FixedPeriod, Policy
+from fairsteer.policy.tables.fold import Tables
+from fairsteer.policy.tables.layout import Contribution
+from fairsteer.policy.tables.settings import InvestmentTable
 from fairsteer.policy.targets import check_targets, keys_of
 from fairsteer.policy.timeline import Decision
+from fairsteer.settings.fields import Section, ZoneName
 from fairsteer.settings.yamlfile import Document, KeyPath, Misplaced, read_yaml, suggest
 
 _MAX_CHANGES = 200
+_TABLES = ("account_map", "investment_table")
 _SHORT_PERIOD = 1_770_000_000
 """A moment in February 2026, whose month and quarter are as short as any: awards must fit them too."""
 
 
+class _Outline(Section):
+    """What must be known before a policy's versions can be told apart."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    timezone: ZoneName = "UTC"
+    changes: tuple[Any, ...] = ()
+
+
 def load_policy(path: Path) -> Decision:
+    return read_policy(path)[0]
+
+
+def read_policy(path: Path) -> tuple[Decision, list[tuple[int, Contribution]]]:
+    """The decision, and what each table gave it, with the date of the first version that got just that."""
     document = read_yaml(path)
     drafts = _drafts(document)
-    every_domain = {name for _, policy, _ in drafts for name in policy.leaves()}
-    rows = cache(read_account_map)
+    tables = Tables(path.parent, [data for _, data, _ in drafts])
     versions: list[tuple[int, Policy]] = []
-    for since, policy, under in drafts:
+    given: list[tuple[int, Contribution]] = []
+    latest: dict[str, Contribution] = {}
+    for since, data, under in drafts:
         try:
-            _check_names(policy)
-            check_targets(policy, period_at(policy, _SHORT_PERIOD))
-            if policy.account_map:
-                file = path.parent / policy.account_map
-                policy = with_account_map(policy, file, rows(file), every_domain)
+            policy = _version(document, data, under, tables)
             if versions:
                 _check_new_domains(versions[-1][1], policy)
         except Misplaced as fault:
             raise InputError(f"{document.locate(under + fault.path)}: {fault}") from None
         versions.append((since, policy))
-    return Decision(tuple(versions))
+        given += [(since, new) for new in tables.contributions if new != latest.get(new.setting)]
+        latest, tables.contributions = {new.setting: new for new in tables.contributions}, []
+    return Decision(tuple(versions)), given
 
 
-def _drafts(document: Document) -> list[tuple[int, Policy, KeyPath]]:
-    """The policy as it begins and after each change, with its date and its place in the file."""
-    first = document.validate(Policy)
-    if len(first.changes) > _MAX_CHANGES:
+def _version(document: Document, data: dict[str, Any], under: KeyPath, tables: Tables) -> Policy:
+    if (table := data.get("investment_table")) is not None:
+        settings = document.validate(InvestmentTable, table, (*under, "investment_table"))
+        data = tables.add_investment(data, settings)
+    policy = document.validate(Policy, data, under)
+    _check_names(policy)
+    check_targets(policy, period_at(policy, _SHORT_PERIOD))
+    return tables.add_rules(policy)
+
+
+def _drafts(document: Document) -> list[tuple[int, dict[str, Any], KeyPath]]:
+    """The policy's data as it begins and after each change, with its date and its place in the file."""
+    outline = document.validate(_Outline)
+    if len(outline.changes) > _MAX_CHANGES:
         raise InputError(f"{document.locate(('changes',))}: over {_MAX_CHANGES} changes; drop old ones")
-    data = {key: value for key, value in document.data.items() if key != "changes"}
-    drafts: list[tuple[int, Policy, KeyPath]] = [(0, document.validate(Policy, data), ())]
-    for index, change in enumerate(first.changes):
+    data = _settings(document.data, "changes")
+    drafts: list[tuple[int, dict[str, Any], KeyPath]] = [(0, data, ())]
+    for index, change in enumerate(outline.changes):
         under = ("changes", index)
-        since = _change_date(document, change, under, ZoneInfo(first.timezone))
+        since = _change_date(document, change, under, ZoneInfo(outline.timezone))
         if since <= drafts[-1][0]:
             where = document.locate((*under, "from"))
             raise InputError(
                 f"{where}: {change['from']} is not after the change before; list them oldest first"
             )
-        data = _merged(data, {key: value for key, value in change.items() if key != "from"})
-        drafts.append((since, document.validate(Policy, data, under), under))
+        data = _merged(data, _settings(change, "from"))
+        drafts.append((since, data, under))
     return drafts
+
+
+def _settings(block: dict[str, Any], without: str) -> dict[str, Any]:
+    """A table's short form is written out, so that a change can give it another file or another sheet."""
+    return {
+        key: {"file": value} if key in _TABLES and isinstance(value, str) else value
+        for key, value in block.items()
+        if key != without
+    }
 
 
 def _change_date(document: Document, change: Any, under: KeyPath, zone: ZoneInfo) -> int:

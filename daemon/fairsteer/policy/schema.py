@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, field_validator, model_validator
 
 from fairsteer.model.jobs import Resource
 from fairsteer.model.times import HOUR, MINUTE, show_duration
+from fairsteer.policy.tables.settings import AccountMap, InvestmentTable, Xdmod
 from fairsteer.settings.fields import (
     Amount,
     Date,
@@ -188,8 +189,11 @@ class Policy(Section):
     """The time over which shares are judged. Weeks start on Monday."""
     domains: dict[Name, Domain] = Field(min_length=1)
     """The domains, by name."""
-    account_map: str | None = None
-    """A CSV file with the columns `account` and `domain`, relative to this file. It adds to `accounts`."""
+    account_map: AccountMap | str | None = None
+    """A table that gives domains their accounts, projects, groups or queues. Text is its `file`."""
+    investment_table: InvestmentTable | str | None = None
+    """A table that gives domains their `investment`, and perhaps their `priority`. Text is its `file`."""
+    xdmod: Xdmod | None = None
     blend: Blend = Blend()
     carry_over: CarryOver = CarryOver()
     capacity: Annotated[Amount, Field(gt=0)] | None = None
@@ -204,6 +208,14 @@ class Policy(Section):
         tuple[Any, ...], WithJsonSchema({"type": "array", "items": {"type": "object", "required": ["from"]}})
     ] = ()
     """Later decisions, oldest first. Each has `from`, a date, and the keys that change then."""
+
+    @field_validator("account_map", "investment_table", mode="before")
+    @classmethod
+    def _table(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None:
+            return None
+        model = AccountMap if info.field_name == "account_map" else InvestmentTable
+        return model.model_validate({"file": value} if isinstance(value, str) else value)
 
     @field_validator("period", mode="before")
     @classmethod

@@ -137,4 +137,13 @@ ZoneName = Annotated[str, _from_text(lambda name: parse_zone(name).key)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 LowerName = Annotated[Name, BeforeValidator(lower)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names), _shown_as("list of names", "array", "string")]
+Phrases = Annotated[
+    tuple[Name, ...], BeforeValidator(_one_or_more), _shown_as("text or list", "array", "string")
+]
+"""Names that may hold spaces and commas."""
+Years = Annotated[
+    tuple[Annotated[int, Field(ge=1900, le=2200)], ...],
+    BeforeValidator(_names),
+    _shown_as("list of years", "array", "integer", "string"),
+]
 Version = Annotated[int, Field(ge=1, le=1)]

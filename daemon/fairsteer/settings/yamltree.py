@@ -26,7 +26,7 @@ def parse_tree(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
     except _TooMuch as error:
         raise InputError(f"{path}, {error}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise InputError(_syntax_message(path, text, error)) from None
+        raise InputError(_stray_top(path, text) or _syntax_message(path, text, error)) from None
     if len(roots) > 1:
         where = f"{path}, line {roots[1].start_mark.line + 1}"
         raise InputError(f"{where}: a second document starts here; remove the `---` above it")
@@ -58,6 +58,16 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+def _stray_top(path: Path, text: str) -> str:
+    """A title or a prompt above the settings makes the parser blame the line after it."""
+    first = re.search(r"^(?! *#|---|%YAML) *(\S.*)", text, re.M)
+    if not first or re.match(r"""[{`]|["']?\w+["']? *:""", first[1]):
+        return ""
+    line = text.count("\n", 0, first.start()) + 1
+    fix = "if it is a title or a shell prompt, remove it or put # before it"
+    return f"{path}, line {line}: {first[1][:80]!r} is not `key: value`; {fix}"
+
+
 def _syntax_message(path: Path, text: str, error: Exception) -> str:
     if isinstance(error, yaml.reader.ReaderError):
         line = text.count("\n", 0, error.position) + 1
@@ -71,6 +81,10 @@ def _syntax_message(path: Path, text: str, error: Exception) -> str:
         fix = "use spaces, not tabs"
     elif lines[number].startswith("```"):
         fix = "remove the lines of backticks"
+    elif re.search(r"; *\w+:", lines[number]):
+        fix = "put commas between entries, not semicolons"
+    elif re.match(r"\S*@.*[$#%>]|\$ |PS ", lines[number]):
+        fix = "if it is a shell prompt, remove it"
     elif "alias" in f"{error.context} {error.problem}":
         fix = 'put a pattern that starts with * in quotes, as in "*-ai"'
     elif "mapping values" in str(error.problem):

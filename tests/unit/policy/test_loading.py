@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairsteer.errors import InputError
+from fairsteer.policy.load import load_policy
 from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision
 from support.ledger import TWO, decide, epoch
@@ -65,6 +66,18 @@ B = "domains:\n  b: {share: 1, accounts: [b]}\n  a: "
         (TWO + 'name: "\\U99999999"', "not valid YAML"),
         (TWO + "name: \x07", "line 5: it holds the control character"),
         ("```yaml\n" + TWO + "```", "remove the lines of backticks"),
+        (
+            "ann@login:~$ cat policy.yaml\n" + TWO,
+            "line 1: 'ann@login:~$ cat policy.yaml' is not `key: value`",
+        ),
+        ("[ann@login ~]$ cat policy.yaml\n# ours\n" + TWO, "if it is a title or a shell prompt"),
+        ("\nGPU shares, 2026\n\n" + TWO, "line 2: 'GPU shares, 2026' is not `key: value`"),
+        (
+            TWO + "ann@login:~$ ",
+            "line 5: not valid YAML (could not find expected ':'); if it is a shell prompt",
+        ),
+        (TWO.replace("domains", "Domains"), "did you mean 'domains'?"),
+        (B + "{share: 1; accounts: [a]}", "put commas between entries, not semicolons"),
         (TWO + "---\n" + TWO, "line 6: a second document"),
         (TWO + "changes: [{name: x}]", "a change needs its date"),
         (
@@ -96,6 +109,13 @@ def test_a_fault_is_named_with_its_place_and_fix(tmp_path, text, message):
 )
 def test_other_spellings_are_the_same_policy(tmp_path, text):
     assert decide(tmp_path, text).digest == decide(tmp_path, TWO).digest
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_other_encodings_are_the_same_policy(tmp_path, encoding):
+    text = TWO + "name: Université\n"
+    (tmp_path / "saved.yaml").write_bytes(text.replace("\n", "\r\n\r\n").encode(encoding))
+    assert load_policy(tmp_path / "saved.yaml").digest == decide(tmp_path, text).digest
 
 
 def test_a_list_may_have_no_spaces_at_all(tmp_path):
@@ -133,13 +153,13 @@ timezone: Europe/Berlin
 period: {length: 14d, start: 2026-01-05}
 capacity: 100
 carry_over: {fraction: 50%}
-gpu_weights: {types: {h100: 2}}
+gpu_weights: {types: {h100: 2}, clusters: {old: {default: 1}}}
 domains:
   a: {investment: [1, 2], priority: 1, floor: 4%, accounts: [a-*]}
   b:
     hours: 500
     domains:
-      c: {share: 1, accounts: [c]}
+      c: {share: 1, accounts: [c], groups: ["g?"], queues: [q]}
 changes:
   - from: 2026-04-01
     domains: {a: {priority: 2}}
