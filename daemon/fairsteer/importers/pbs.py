@@ -21,6 +21,7 @@ NAME = "PBS accounting log"
 _HEAD = r"(?:[\w./-]{1,200}:)?(\d\d?/\d\d?/\d{4} \d\d?:\d\d:\d\d);([A-Za-z]);([^;\n]{1,300})(?:;|$)"
 _RECORD = re.compile(_HEAD, re.ASCII)
 _FIRST_RECORD = re.compile(r"^[ \t\ufeff]*" + _HEAD, re.ASCII | re.MULTILINE)
+_ATTRIBUTE = re.compile(r"(?:ctime|Exit_status|walltime)=\d")
 _JOB_ID = re.compile(r"\d[!-~]*", re.ASCII)
 _LEAVING = {"D": "CANCELLED", "A": "FAILED", "M": "MOVED"}
 _NO_ALLOCATION = {
@@ -34,7 +35,9 @@ _LIVES: dict[int, Lives] = {}
 
 def recognises(head: str) -> bool:
     found = _FIRST_RECORD.search(head)
-    return found is not None and is_preamble(head[: found.start()])
+    if found is None or head[found.start() :].partition("\n")[0].count("|") >= 4:
+        return False  # the latter is a row of sacct's that begins with the job's name
+    return is_preamble(head[: found.start()])
 
 
 def read(text: TextIO, source: str, reading: Reading) -> Iterator[Job]:
@@ -47,7 +50,7 @@ def read(text: TextIO, source: str, reading: Reading) -> Iterator[Job]:
                 yield from log.take(match[1], match[2], match[3], line[match.end() :], number)
             except CellError as error:
                 notes.reject(source, number, line, f"column {error.column}: {error}")
-        elif (begun or "ctime=" in line) and line.strip(";,") and not is_prompt(line):
+        elif (begun or _ATTRIBUTE.search(line)) and line.strip(";,") and not is_prompt(line):
             problem = "is not a record. Expected one like 03/02/2026 09:00:00;E;20.server;user=ann ..."
             notes.reject(source, number, line, f"{shown(line)} {problem}")
     yield from log.lives.still_open()

@@ -5,7 +5,8 @@ import re
 _MAX_LINES = 100
 _COMMAND = re.compile(r"[$#%>] |^(?:sacct|squeue|curl|cat|zcat|grep|ssh)\s|^\s*-\w")
 _PROMPT = re.compile(r"#|```|==> |(?:\(\S+\) )?(?:\[[^\]]{1,200}\]|[^\s;=]{0,200}) ?[$#%>](?: |$)")
-_COLUMN = re.compile(r"\b(?:job_?id(?:raw)?|job_?name|account|submit|start|elapsed(?:raw)?)\b", re.IGNORECASE)
+_ID_COLUMN = re.compile(r"\bjob_?id(?:raw)?\b", re.IGNORECASE)
+_COLUMN = re.compile(r"\b(?:job_?name|account|submit|start|elapsed(?:raw)?)\b", re.IGNORECASE)
 _ROW = re.compile(r"\s*\"?\d+(?:[_+.][^\s|;,]*)?\"?\s*[|\t;,]|(?:[^|]*\|){4}|-{3,} -{3,}")
 
 
@@ -23,4 +24,4 @@ def is_prompt(line: str) -> bool:
 def _is_tabular(line: str) -> bool:
     if _ROW.match(line) and "$ " not in line.partition("|")[0]:
         return True
-    return not _COMMAND.search(line) and len({name.lower() for name in _COLUMN.findall(line)}) >= 3
+    return bool(_ID_COLUMN.search(line) and _COLUMN.search(line) and not _COMMAND.search(line))

@@ -33,7 +33,7 @@ def job_from_json(item: Mapping[str, Any]) -> Job:
         asked = _size(job, "tres.requested")
         size = held if asked == Size() else asked
     return Job(
-        cluster=job.name("cluster"),
+        cluster=job.name("cluster").lower(),
         job_id=str(job_id),
         submit=submit,
         account=job.parsed("account", parse_account) or job.parsed("association.account", parse_account),
@@ -72,7 +72,7 @@ def job_from_controller(item: Mapping[str, Any]) -> Job:
         submit = eligible = start = resized  # accounting opens a new record at a resize
     elapsed, suspended = (0.0, 0.0) if start is None else _time_run(job, state, start, end)
     return Job(
-        cluster=job.name("cluster"),
+        cluster=job.name("cluster").lower(),
         job_id=str(job_id),
         submit=submit,
         account=job.parsed("account", parse_account),
