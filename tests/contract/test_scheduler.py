@@ -240,7 +240,7 @@ def test_a_write_to_what_does_not_exist_fails_and_creates_nothing(cluster, sched
     assert (stored(cluster), dump(cluster)) == untouched[1]
 
 
-def test_waiting_jobs_have_their_whole_size_and_their_standing(cluster, scheduler):
+def test_waiting_jobs_have_their_whole_size_and_their_standing(way, cluster, scheduler):
     running = fill(cluster)
     gpus = {
         "--gpus=6": 6,
@@ -255,7 +255,8 @@ def test_waiting_jobs_have_their_whole_size_and_their_standing(cluster, schedule
     waits = ("--hold", "--begin=now+1hour", f"--dependency=afterok:{running}")
     blocked = [sbatch(cluster, f"--gpus=1 {option}") for option in waits]
     array = sbatch(cluster, "--gpus=2 --array=1-999:2%4")
-    scattered = sbatch(cluster, "--gpus=1 --array=" + ",".join(str(n * n) for n in range(31)))
+    squares = "--gpus=1 --array=" + ",".join(str(n * n) for n in range(31))
+    scattered, throttled = sbatch(cluster, squares), sbatch(cluster, squares + "%5")
 
     queue = queued(scheduler)
     assert {options: queue[job].size.gpus for options, job in ready.items()} == gpus
@@ -266,7 +267,9 @@ def test_waiting_jobs_have_their_whole_size_and_their_standing(cluster, schedule
         )
     )
     assert (queue[array].tasks, queue[array].size.gpus, queue[array].start) == (4, 2, None)
-    assert queue[scattered].tasks == 31
+    # slurmrestd cuts a long list of tasks short, unless it runs with SLURM_BITSTR_LEN=0.
+    assert (queue[scattered].tasks, queue[throttled].tasks) == (18 if way.via == "rest" else 31, 5)
+    cluster.run("scancel", scattered)
     job = queue[running]
     assert (job.standing, job.size.gpus, job.timelimit) == (Standing.RUNNING, 12, 7 * 60)
     assert (job.account, job.user, job.partition, job.qos) == ("south-mat", ME, "gpu", "normal")
@@ -286,7 +289,7 @@ def test_a_cap_makes_a_job_wait_until_it_is_lifted(cluster, scheduler):
 
 def job_fields(cluster):
     """What Slurm holds on each job, but for its priority and the times that it forecasts."""
-    moving = r"\b(Priority|LastSchedEval|AccrueTime|StartTime|EndTime|RunTime|Reason|Scheduler|SchedNodeList)=\S* ?"
+    moving = r"\b(Priority|LastSchedEval|(Accrue|Eligible|Start|End|Run)Time|Reason|Sched\w+)=\S* ?"
     jobs = re.sub(moving, "", cluster.run("scontrol", "-o", "show", "job")).splitlines()
     return {(words[0], word) for words in map(str.split, jobs) if words for word in words}
 
@@ -296,6 +299,7 @@ def test_a_site_factor_reaches_every_part_of_its_jobs_and_nothing_else(way, clus
     options = ("--comment=mine --requeue --mail-type=FAIL", "--partition=gpu,cpu", "--array=1-5")
     jobs = [sbatch(cluster, f"--gpus=1 {each}") for each in options]
     jobs.append(sbatch(cluster, "--gpus=1 : --account=south-ai --gpus=2"))
+    cluster.run("scontrol", "update", f"JobId={jobs[2]}_3", "Comment=apart")  # gives the task a record
     knobs, bystander = [site_factor(job) for job in jobs], site_factor(sbatch(cluster, "--gpus=1"))
     gone = site_factor("999999")
     eventually(lambda: scheduler.read([gone, *knobs, bystander]) == dict.fromkeys([*knobs, bystander], 0))
@@ -308,7 +312,7 @@ def test_a_site_factor_reaches_every_part_of_its_jobs_and_nothing_else(way, clus
     snapshot = scheduler.snapshot()
     assert {knob: value for knob, value in snapshot.values.items() if knob.kind is Kind.JOB} == expected
     assert sorted(job.handle for job in snapshot.queue if job.priority > 2_000_000) == sorted(
-        [*jobs, jobs[3]]
+        [*jobs, *jobs[2:]]
     )
     changed = {word for _, word in job_fields(cluster) ^ before}
     assert changed == ({"Nice=0", "Nice=-2000000"} if way.via == "rest" else set())

@@ -46,9 +46,9 @@ class Way(NamedTuple):
         return open_slurm(name or cluster.cluster, settings, site_factors=True)
 
 
-def offered_ways():
+def offered_ways(via=""):
     names = (os.environ.get("FAIRSTEER_WAYS") or DEFAULT_WAYS).split(",")
-    return [pytest.param(Way(*name.split(":")), id=name) for name in names]
+    return [pytest.param(Way(*name.split(":")), id=name) for name in names if name.startswith(via)]
 
 
 def eventually(look, seconds=30):

@@ -52,14 +52,14 @@ class SlurmRest:
         site = self._site()
         associations = database.read_associations(client)
         nodes = controller.read_nodes(client, site.partitions)
-        queue, points = controller.read_queue(client)
+        queue = controller.read_queue(client)
         values = association_values(associations) | qos_values(site.qos) | partition_values(site.partitions)
         return Snapshot(
             taken=taken,
-            queue=queue,
+            queue=queue.jobs,
             nodes=nodes,
             accounts=account_tree(associations),
-            values=values | points if self._site_factors else values,
+            values=values | queue.values() if self._site_factors else values,
             reservations=controller.read_reservations(client, self.cluster, nodes, taken),
             accounting_backlog=controller.read_backlog(client),
             hidden=("its PrivateData setting",) if site.caller.privilege is Privilege.NONE else (),
@@ -80,7 +80,7 @@ class SlurmRest:
         if Kind.PARTITION in kinds:
             values |= partition_values(controller.read_partitions(client))
         if Kind.JOB in kinds and self._nice:
-            values |= controller.read_queue(client)[1]
+            values |= controller.read_queue(client).values()
         return {knob: values[knob] for knob in knobs if knob in values}
 
     def write(self, knobs: Sequence[Knob], value: Value) -> None:
@@ -92,7 +92,7 @@ class SlurmRest:
         elif kind is Kind.QOS:
             writes.write_qos(self._client, knobs, number)
         elif kind is Kind.JOB and self._nice:
-            writes.write_nice(self._client, (knob.name for knob in knobs), number)
+            writes.write_nice(self._client, {knob.name for knob in knobs}, number)
         else:
             raise SchedulerError(f"Refused to set {knobs[0]} through slurmrestd; see `fairsteer doctor`.")
 

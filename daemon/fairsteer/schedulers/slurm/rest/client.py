@@ -3,10 +3,10 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, get_args
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from fairsteer.errors import SchedulerError
 from fairsteer.importers.json_fields import Fields
@@ -25,12 +25,13 @@ _DANGLING = re.compile(
     r"unknown (association|qos)|(find|resolve) (qos|user|group|association)", re.IGNORECASE
 )
 _ADVICE = (
-    (r"authentication|invalid token", f"Slurm refused the token in {{source}}. {RENEW}"),
+    (r"authentication|invalid token|status (401|511)", f"Slurm refused the token in {{source}}. {RENEW}"),
     (
         r"database|slurmdb.* connection|persistent",
         "Check that slurmdbd is running, and that it accepts the token in {source}.",
     ),
     (r"contact slurm controller", "Check that slurmctld is running: scontrol ping"),
+    (r"status 502", "Check that slurmctld is running, and slurmdbd too."),
     (r"permission denied|invalid user id", "Run `fairsteer doctor` to see which privilege is missing."),
 )
 
@@ -77,15 +78,13 @@ class Client:
             raise SchedulerError(f"The token in {token.source} names no user. Set `slurm.rest.user`.")
         return name
 
-    def get(
-        self, path: str, query: Mapping[str, object] = {}, hook: Callable[[Item], Any] | None = None
-    ) -> Item:
-        """`hook` replaces each object as it is decoded, so that a large reply is never held whole."""
-        # Commas separate a list's items, and slurmrestd does not decode them.
-        options = "?" + urlencode(query, safe=",", quote_via=quote) if query else ""
+    def get(self, path: str, query: Sequence[str] = (), hook: Callable[[Item], Any] | None = None) -> Item:
+        """`query` has `key=value` for each item of a list, and a bare name for a switch: the only forms
+        that every version takes. `hook` replaces each object as it is decoded, which saves memory."""
+        options = "?" + "&".join(quote(option, safe="=") for option in query) if query else ""
         return self._request(path, options, None, hook)
 
-    def items(self, path: str, key: str, query: Mapping[str, object] = {}) -> list[Item]:
+    def items(self, path: str, key: str, query: Sequence[str] = ()) -> list[Item]:
         with reading(path):
             return listed(self.get(path, query), key)
 

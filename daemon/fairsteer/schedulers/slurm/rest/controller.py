@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from fairsteer.importers.json_fields import Fields
 from fairsteer.model.cluster import Node, QueuedJob, Standing
@@ -16,7 +16,7 @@ from fairsteer.schedulers.slurm.rest.client import Client, Item, listed, reading
 from fairsteer.schedulers.slurm.site import Partition
 from fairsteer.schedulers.slurm.tables import Row
 
-_EVERYTHING_HERE = {"flags": "ALL,LOCAL"}
+_EVERYTHING_HERE = ("flags=ALL", "flags=LOCAL")
 """Hidden partitions too, and no other cluster of a federation."""
 _STATE_FLAGS = (
     *("COMPLETING", "STAGE_OUT", "CONFIGURING", "EXPEDITING", "RESIZING", "REQUEUED", "REQUEUE_FED"),
@@ -24,27 +24,54 @@ _STATE_FLAGS = (
 )
 """squeue prints the first of these that a job has, in place of its base state."""
 _JOB_TEXTS = {
-    **{"Account": "account", "UserName": "user_name", "Partition": "partition", "QOS": "qos"},
+    "Account": "account",
+    "UserName": "user_name",
+    "Partition": "partition",
+    "QOS": "qos",
     **{f"tres-per-{each}": f"tres_per_{each}" for each in ("job", "node", "task")},
 }
 _JOB_NUMBERS = {
-    **{"JobID": "job_id", "ArrayJobID": "array_job_id", "HetJobID": "het_job_id", "PriorityLong": "priority"},
-    **{"SubmitTime": "submit_time", "EligibleTime": "eligible_time", "StartTime": "start_time"},
-    **{"NumNodes": "node_count", "NumTasks": "tasks"},
+    "JobID": "job_id",
+    "ArrayJobID": "array_job_id",
+    "HetJobID": "het_job_id",
+    "PriorityLong": "priority",
+    "SubmitTime": "submit_time",
+    "EligibleTime": "eligible_time",
+    "StartTime": "start_time",
+    "NumNodes": "node_count",
+    "NumTasks": "tasks",
 }
 _PARTITION = {
-    **{"PartitionName": "name", "PriorityJobFactor": "priority.job_factor", "PriorityTier": "priority.tier"},
-    **{"QoS": "qos.assigned", "AllowQos": "qos.allowed", "DenyQos": "qos.deny", "TotalNodes": "nodes.total"},
-    **{"TRESBillingWeights": "tres.billing_weights", "TRES": "tres.configured"},
+    "PartitionName": "name",
+    "PriorityJobFactor": "priority.job_factor",
+    "PriorityTier": "priority.tier",
+    "QoS": "qos.assigned",
+    "AllowQos": "qos.allowed",
+    "DenyQos": "qos.deny",
+    "TotalNodes": "nodes.total",
+    "TRESBillingWeights": "tres.billing_weights",
+    "TRES": "tres.configured",
 }
 
 
-def read_queue(client: Client) -> tuple[tuple[QueuedJob, ...], dict[Knob, Value]]:
-    """The queue, and the points that `Nice` adds to each job that waits."""
+class Queue(NamedTuple):
+    jobs: tuple[QueuedJob, ...]
+    points: Mapping[str, int]
+    """What `Nice` adds to each job's priority, by its id."""
+
+    def values(self) -> dict[Knob, Value]:
+        """A write reaches all tasks or components of a handle, so one whose parts differ has no value."""
+        seen: defaultdict[Knob, set[int]] = defaultdict(set)
+        for job in self.jobs:
+            if job.standing is not Standing.RUNNING:
+                seen[Knob(Kind.JOB, job.handle, Field.SITE_FACTOR)].add(self.points[job.job_id])
+        return {knob: points.pop() for knob, points in seen.items() if len(points) == 1}
+
+
+def read_queue(client: Client) -> Queue:
     with reading("slurm/jobs/"):
         rows = listed(client.get("slurm/jobs/", _EVERYTHING_HERE, _job_row), "jobs")
-        queue = parse_queue(rows)
-        return queue, _points(queue, {row["JobID"]: -int(row["Nice"]) for row in rows})
+        return Queue(parse_queue(rows), {row["JobID"]: -int(row["Nice"]) for row in rows})
 
 
 def _job_row(item: Item) -> Any:
@@ -58,20 +85,18 @@ def _job_row(item: Item) -> Any:
         "State": next((flag for flag in _STATE_FLAGS if flag in states), "".join(states[:1])),
         "Reason": job.text("state_description") or job.text("state_reason"),
         "PriorityLong": row["PriorityLong"] or "0",
-        "ArrayTaskID": job.text("array_task_string"),
+        "ArrayTaskID": _array_tasks(job),
         "TimeLimit": "UNLIMITED" if minutes is None else f"{minutes // 60}:{minutes % 60:02}:00",
         "tres-alloc": job.text("tres_alloc_str") or job.text("tres_req_str"),
         "Nice": item["nice"],
     }
 
 
-def _points(queue: Iterable[QueuedJob], by_job: Mapping[str, int]) -> dict[Knob, Value]:
-    """A write reaches all tasks or components of a handle, so one whose parts differ has no value."""
-    seen: defaultdict[str, set[int]] = defaultdict(set)
-    for job in queue:
-        if job.standing is not Standing.RUNNING:
-            seen[job.handle].add(by_job[job.job_id])
-    return {Knob(Kind.JOB, name, Field.SITE_FACTOR): one.pop() for name, one in seen.items() if len(one) == 1}
+def _array_tasks(job: Fields) -> str:
+    """Unless it runs with SLURM_BITSTR_LEN=0, slurmrestd cuts a long list short, and its throttle off."""
+    tasks = job.text("array_task_string").partition("%")[0]
+    throttle = tasks and job.number("array_max_tasks")
+    return f"{tasks}%{throttle}" if throttle else tasks
 
 
 def read_partitions(client: Client) -> dict[str, Partition]:

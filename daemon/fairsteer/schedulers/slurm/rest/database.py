@@ -1,7 +1,7 @@
 """What slurmdbd holds: job records, associations, QOS and the caller's privilege."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
@@ -20,7 +20,7 @@ ASSOCIATION_CAPS, QOS_CAPS = "max.tres.total", "limits.max.tres.total"
 
 _IDS_PER_QUERY = 2000  # slurmrestd reads no more than 80 kB of a request's head.
 _EARLIEST, _LATEST = 1_000_000, 2**31 - 1
-_WHOLE_RECORDS = {"show_duplicates": "true", "skip_steps": "true", "disable_truncate_usage_time": "true"}
+_WHOLE_RECORDS = ("show_duplicates", "skip_steps", "disable_truncate_usage_time")
 _QOS_FLAGS = {"DENY_LIMIT": "denyonlimit", "OVERRIDE_PARTITION_QOS": "overpartqos"}
 """The flags whose names differ from sacctmgr's by more than underscores, of those that the checks use."""
 _PRIVILEGES = {"Operator": Privilege.OPERATOR, "Administrator": Privilege.ADMIN}
@@ -28,25 +28,26 @@ _PRIVILEGES = {"Operator": Privilege.OPERATOR, "Administrator": Privilege.ADMIN}
 
 def jobs_between(client: Client, cluster: str, start: int, end: int) -> list[Job]:
     first, last = max(_EARLIEST, int(start)), min(_LATEST, int(end))
-    return _records(client, cluster, {"start_time": first, "end_time": last}) if first <= last else []
+    window = [f"start_time=uts{first}", f"end_time=uts{last}"]
+    return _records(client, cluster, window) if first <= last else []
 
 
 def jobs_by_id(client: Client, cluster: str, job_ids: Collection[str]) -> list[Job]:
     found: list[Job] = []
     for batch in batches(sorted(filter(is_job_id, job_ids)), _IDS_PER_QUERY):
         # Asked for an array's id, Slurm also gives its other tasks.
-        ids = set(batch)
-        found += (job for job in _records(client, cluster, {"step": ",".join(batch)}) if job.job_id in ids)
+        ids, selection = set(batch), [f"step={job_id}" for job_id in batch]
+        found += (job for job in _records(client, cluster, selection) if job.job_id in ids)
     return found
 
 
-def _records(client: Client, cluster: str, selection: Mapping[str, object]) -> list[Job]:
+def _records(client: Client, cluster: str, selection: list[str]) -> list[Job]:
     def record(item: Item) -> Any:
         return job_from_json(item) if "job_id" in item and "time" in item else item
 
     with reading("slurmdb/jobs/"):
         reply = client.get(
-            "slurmdb/jobs/", {"cluster": client.cluster, **_WHOLE_RECORDS, **selection}, record
+            "slurmdb/jobs/", [f"cluster={client.cluster}", *_WHOLE_RECORDS, *selection], record
         )
         # As with sacct, the reason is not used: accounting keeps it long after it has passed.
         return [job._replace(cluster=cluster, blocked=False) for job in listed(reply, "jobs")]
@@ -55,7 +56,7 @@ def _records(client: Client, cluster: str, selection: Mapping[str, object]) -> l
 def own_associations(client: Client) -> list[tuple[Association, Item]]:
     """Without this option a child lists its parent's values, and restoring those would pin them there."""
     option = "without_parent_limits" if client.version == "v0.0.41" else "Exclude limits from parents"
-    items = client.items(ASSOCIATIONS, "associations", {"cluster": client.cluster, option: "true"})
+    items = client.items(ASSOCIATIONS, "associations", [f"cluster={client.cluster}", option])
     with reading(ASSOCIATIONS):
         return [(_association(Fields(item)), item) for item in items]
 
@@ -89,7 +90,7 @@ def read_granted_qos(client: Client) -> dict[str, frozenset[str]]:
     """A request of its own, because here the inherited value is the one that counts."""
     granted: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
     with reading(ASSOCIATIONS):
-        for item in client.items(ASSOCIATIONS, "associations", {"cluster": client.cluster}):
+        for item in client.items(ASSOCIATIONS, "associations", [f"cluster={client.cluster}"]):
             granted[item["account"].lower()] |= {name.lower() for name in listed(item, "qos")}
     return dict(granted)
 
@@ -116,7 +117,7 @@ def _qos(item: Item) -> Qos:
 
 
 def has_own_preempt_mode(qos: Item) -> bool:
-    """The API has no name for OFF, WITHIN or PRIORITY, so it shows a mode whole only if none is set."""
+    """The API has no name for WITHIN or PRIORITY, so it shows a mode whole only if none is set."""
     return bool(qos["preempt"]["mode"] != ["DISABLED"])
 
 

@@ -43,7 +43,7 @@ def _no_config(case: Case, problem: str) -> Finding:
         Level.BROKEN if case.reach.knobs else Level.WARNING,
         "rest-config",
         f"{problem} Without them, fairsteer cannot tell whether GPUs are recorded or a lever is safe.",
-        "Have a timer run `scontrol show config > FILE` every hour, and name FILE in `slurm.rest.config_dump`.",
+        "Run `scontrol show config > FILE` from a timer, and name FILE in `slurm.rest.config_dump`.",
     )
 
 

@@ -61,7 +61,7 @@ class Wire:
                 body += chunk
                 if len(body) > self._settings.max_reply_mb * 10**6:
                     raise SchedulerError(
-                        f"slurmrestd's answer to {request.url.path} is over {self._settings.max_reply_mb} MB. "
+                        f"The answer to {request.url.path} is over {self._settings.max_reply_mb} MB. "
                         "Lower `polling.chunk`, or raise `slurm.rest.max_reply_mb`."
                     )
         # Slurm passes on a job's name as the bytes that it was given.

@@ -1,17 +1,19 @@
 """The only requests that change Slurm.
 
 A POST creates what it does not find, and resets some of the fields that it leaves out. Each body here
-therefore names its object by id, which cannot create, and spells out "no change" for those fields.
+is therefore one that Slurm can apply as a change but not as an addition, and spells out "no change" for
+those fields.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fairsteer.errors import SchedulerError
 from fairsteer.importers.json_fields import Fields
+from fairsteer.model.cluster import Standing
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.schedulers.slurm.database import Association, heirs
-from fairsteer.schedulers.slurm.rest import database
+from fairsteer.schedulers.slurm.rest import controller, database
 from fairsteer.schedulers.slurm.rest.client import Client, Item, Refused, reading
 from fairsteer.schedulers.slurm.writes import CLEAR, JOB_IS_GONE, is_plain_name
 
@@ -20,6 +22,7 @@ _LIMIT_LISTS = (
     *("max.tres.minutes.total", "max.tres.minutes.per.job", "max.tres.per.job", "max.tres.per.node"),
 )
 """An association loses every limit in these lists that a POST does not repeat."""
+_NO_ACCOUNT = "/"
 _BATCH = 100
 
 
@@ -49,7 +52,11 @@ def _post_associations(
 
 def _association_body(own: Item, field: Field, number: int) -> Item:
     # Without an empty list of QOS, the inherited list would become the association's own.
-    body: Item = {key: own[key] for key in ("id", "cluster", "account", "user", "partition")} | {"qos": []}
+    body: Item = {key: own[key] for key in ("cluster", "account", "user", "partition")} | {"qos": []}
+    # An addition needs a parent that exists. An empty user makes an account its own parent, and a change
+    # ignores a user's parent. So neither comes back if it was deleted a moment ago.
+    if own["user"]:
+        body["parent_account"] = _NO_ACCOUNT
     limits = {path: list(Fields(own).raw(path)) for path in _LIMIT_LISTS}
     if field is Field.GPU_CAP:
         others = [limit for limit in limits[database.ASSOCIATION_CAPS] if not database.is_gpu(limit)]
@@ -79,7 +86,7 @@ def write_qos(client: Client, knobs: Sequence[Knob], number: int) -> None:
 
 
 def _qos_body(qos: Item, field: Field, number: int) -> Item:
-    """A QOS keeps the limits that are left out, but its flags only if they are marked as not set."""
+    """An id without a name cannot add a QOS. Limits that are left out stay, but flags only with NOT_SET."""
     body: Item = {"id": qos["id"], "flags": ["NOT_SET"]}
     if field is Field.GPU_CAP:
         _put(body, database.QOS_CAPS, [_gpus(number)])
@@ -88,12 +95,19 @@ def _qos_body(qos: Item, field: Field, number: int) -> Item:
     return body
 
 
-def write_nice(client: Client, job_ids: Iterable[str], points: int) -> None:
-    """A refusal does not keep back the other jobs; no answer at all does."""
-    refusals = []
-    for job_id in dict.fromkeys(job_ids):
+def write_nice(client: Client, handles: Collection[str], points: int) -> None:
+    """Unlike scontrol, a request reaches only one part of an array or of a heterogeneous job.
+
+    A part that runs is only ever cleared, lest it be requeued with its points. A refusal does not keep
+    back the other jobs; no answer at all does.
+    """
+    queue, refusals = controller.read_queue(client), []
+    for job in queue.jobs:
+        due = job.handle in handles and queue.points[job.job_id] != points
+        if not due or (points and job.standing is Standing.RUNNING):
+            continue
         try:
-            client.post(f"slurm/job/{job_id}", {"nice": -points})
+            client.post(f"slurm/job/{job.job_id}", {"nice": -points})
         except Refused as refusal:
             if not all(map(JOB_IS_GONE.search, refusal.complaints)):
                 refusals.append(refusal)
