@@ -111,7 +111,7 @@ def render(name: str, layout: Layout, **more: str) -> str:
 
 
 def _node_line(node: str, layout: Layout) -> str:
-    line = f"NodeName={node} NodeHostname=localhost NodeAddr=127.0.0.1 Port={layout.ports[node]}"
+    line = f"NodeName={node} NodeAddr=127.0.0.1 Port={layout.ports[node]}"
     if node.startswith("cpu"):
         return f"{line} CPUs=4"
     return f"{line} CPUs={_CPUS_PER_GPU * layout.gpus_per_node} Gres=gpu:{layout.gpus_per_node}"
