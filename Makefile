@@ -2,15 +2,20 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-pyslurm lint docs
 
 demo: .venv/installed
 	@$(BIN)/fairsteer demo
 
 # Tests that measure a live cluster run after the others, with the machine to themselves.
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/tried-pyslurm
 	$(PYTEST) -m "not alone" -n 3 --dist loadfile
 	$(PYTEST) -m alone
+
+# Fails unless pyslurm matches the Slurm on PATH, from which the tests start a cluster of their own.
+test-pyslurm: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[pyslurm]'
+	FAIRSTEER_REQUIRE_SERVICES=1 FAIRSTEER_WAYS=pyslurm $(PYTEST) tests/contract/test_scheduler*.py tests/integration/test_pyslurm.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -34,3 +39,9 @@ $(BIN)/pip:
 	@echo "Installing fairsteer and its test tools into .venv"
 	@$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch .venv/installed $@
+
+# pyslurm compiles only against the headers of one Slurm release, so this may fail.
+.venv/tried-pyslurm: .venv/installed-dev
+	@$(BIN)/pip install --quiet --editable '.[pyslurm]' > $@.log 2>&1 \
+		|| echo "Going on without the extra pyslurm, which cannot be built here: see $@.log"
+	@touch $@
