@@ -167,7 +167,7 @@ def test_the_daemon_reloads_survives_a_bad_file_pauses_and_stops(slurm, config):
 def test_the_daemon_can_stop_after_so_many_cycles(config):
     command = [sys.executable, "-m", "fairsteer", "run", "--cycles", "2", "--config", config]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-    assert (done.stdout, done.stderr.count(" INFO cycle ")) == ("", 2)
+    assert (done.stdout, done.stderr.count(" INFO testbed: cycle ")) == ("", 2)
 
 
 def test_nothing_is_written_while_accounting_is_down(slurm, config):

@@ -94,7 +94,7 @@ def sharing_a_qos(first, second, lever="qos_priority"):
 def test_two_clusters_may_not_steer_one_qos(tmp_path, labels, lever):
     with pytest.raises(InputError, match=f"line 7, clusters.egret.levers.{lever}: .* also steers QOS fast"):
         load(tmp_path, sharing_a_qos(*labels, lever))
-    assert load_config(tmp_path / "fairsteer.yaml", essentials=True).cluster_names == ["heron", "egret"]
+    assert load_config(tmp_path / "fairsteer.yaml", essentials=[]).cluster_names == ["heron", "egret"]
 
 
 def test_clusters_with_separate_databases_may_use_one_qos_name(tmp_path):

@@ -64,6 +64,9 @@ PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy fi
 ClusterName = Annotated[
     str | None, typer.Option("--cluster", metavar="NAME", help="The cluster that is meant.")
 ]
+OnlyCluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="NAME", help="Only this cluster.", show_default="all")
+]
 As = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 AsTable = Annotated[
     TableFormat | None,

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from fairsteer.cli import options as o
+from fairsteer.cli.clusters import Answer, configured, for_each, meant
 from fairsteer.cli.output import as_json, deliver, warn
-from fairsteer.cli.steering import configured
 from fairsteer.errors import InputError
 from fairsteer.model.text import counted
 
@@ -82,24 +82,30 @@ def _store_in(config_file: Path) -> str | None:
 
 
 @app.command()
-def doctor(config: o.ConfigFile = None, store: o.StoreUrl = None, format: o.As = o.Format.TEXT) -> None:
+def doctor(
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    cluster: o.OnlyCluster = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
     """Check the store, the scheduler, privileges and each lever. Exits with 1 if something cannot be used."""
     from fairsteer.cli import views
     from fairsteer.model.findings import Level
+    from fairsteer.policy.load import load_policy
     from fairsteer.service.doctor import diagnose
 
-    findings = sorted(diagnose(configured(config, store)), key=lambda f: list(Level).index(f.level))
-    problems = sum(finding.blocks for finding in findings)
-    if format is o.Format.JSON:
-        print(
-            as_json({"ok": not problems, "findings": [views.finding_json(finding) for finding in findings]})
-        )
-    else:
+    settings = configured(config, store)
+    decision = load_policy(settings.policy)
+
+    def work(name: str) -> Answer:
+        findings = sorted(diagnose(settings.on(name), decision), key=lambda f: list(Level).index(f.level))
+        problems = sum(finding.blocks for finding in findings)
         warnings = sum(finding.level == Level.WARNING for finding in findings)
-        print(views.findings_text(findings), end="\n\n")
-        print(f"{counted(problems, 'problem')}, {counted(warnings, 'warning')}.")
-    if problems:
-        raise typer.Exit(1)
+        said = f"{counted(problems, 'problem')}, {counted(warnings, 'warning')}."
+        data = {"ok": not problems, "findings": [views.finding_json(finding) for finding in findings]}
+        return Answer(data, views.blocks(views.findings_text(findings), said), ok=not problems)
+
+    for_each(meant(settings, cluster), work, format)
 
 
 class Schema(StrEnum):

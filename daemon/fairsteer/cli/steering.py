@@ -1,95 +1,122 @@
 """`plan`, `apply` and `run`."""
 
 import logging
+import threading
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fairsteer.cli import options as o
-from fairsteer.cli.output import as_json, warn
+from fairsteer.cli.clusters import Answer, configured, for_each, meant
 from fairsteer.errors import InputError
 from fairsteer.model.text import counted
 
 if TYPE_CHECKING:
+    from fairsteer.service.steering import Steering
     from fairsteer.settings.config import Config
 
 app = typer.Typer()
 
 
-def configured(path: Path | None, store: str | None = None, *, essentials: bool = False) -> "Config":
-    from fairsteer.settings.config import config_path, load_config
-
-    config = load_config(config_path(path), essentials=essentials)
-    return config.model_copy(update={"store": store}) if store else config
-
-
 @app.command()
-def plan(config: o.ConfigFile = None, store: o.StoreUrl = None, format: o.As = o.Format.TEXT) -> None:
+def plan(
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    cluster: o.OnlyCluster = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
     """Show the next changes, with reasons. Writes nothing to the scheduler."""
+    settings = configured(config, store)
+    names = meant(settings, cluster)
+    steering = _opener(settings)
+    for_each(names, lambda name: _plan(steering(name)), format)
+
+
+def _opener(settings: "Config") -> Callable[[str], "Steering"]:
+    """A fault in the policy or the store is raised here, once, since it is no one cluster's."""
+    from fairsteer.policy.load import load_policy
+    from fairsteer.service.connect import check_store, open_steering, who
+
+    decision = load_policy(settings.policy)
+    check_store(settings, create=True)
+    return lambda name: open_steering(settings.on(name), who(), decision=decision)
+
+
+def _plan(steering: "Steering") -> Answer:
     from fairsteer.cli import views
     from fairsteer.model.findings import Level
-    from fairsteer.service.connect import open_steering, who
 
-    settings = configured(config, store)
-    result = open_steering(settings, who()).preview()
+    result, mode = steering.preview(), steering.config.mode
     problems = [finding for finding in result.findings if finding.level != Level.OK]
     held_back = [*result.doubts, *([f"writing is paused: {result.paused}"] if result.paused else [])]
-    warn(f"{f.lever}: {f.message}" if f.lever else f.message for f in problems)
-    warn(f"nothing would be written, because {reason}" for reason in held_back)
+    warnings = [f"{f.lever}: {f.message}" if f.lever else f.message for f in problems]
+    warnings += [f"nothing would be written, because {reason}" for reason in held_back]
     changes, deferred = result.plan.changes, result.plan.deferred
-    if format is o.Format.JSON:
-        data = {
-            "mode": settings.mode,
-            "changes": [views.change_json(c) for c in changes],
-            "deferred": deferred,
-        }
-        domains = [views.position_json(position) for position in result.ranked]
-        findings = [views.finding_json(finding) for finding in problems]
-        print(as_json(data | {"held_back": held_back, "domains": domains, "findings": findings}))
-        return
-    print(views.positions_text(result.ranked), end="\n\n")
-    if changes:
-        print(views.changes_text(changes), end="\n\n")
+    data = {
+        "mode": mode,
+        "changes": [views.change_json(change) for change in changes],
+        "deferred": deferred,
+        "held_back": held_back,
+        "domains": [views.position_json(position) for position in result.ranked],
+        "findings": [views.finding_json(finding) for finding in problems],
+    }
     later = f", and {deferred:,} more in later cycles" if deferred else ""
-    shadow = " In shadow mode none is made." if changes and settings.mode == "shadow" else ""
-    print(f"{counted(len(changes), 'change')}{later}.{shadow}" if changes else "Nothing to change.")
+    shadow = " In shadow mode none is made." if mode == "shadow" else ""
+    said = f"{counted(len(changes), 'change')}{later}.{shadow}" if changes else "Nothing to change."
+    text = views.blocks(views.positions_text(result.ranked), views.changes_text(changes), said)
+    return Answer(data, text, warnings)
 
 
 @app.command()
-def apply(config: o.ConfigFile = None, store: o.StoreUrl = None, format: o.As = o.Format.TEXT) -> None:
+def apply(
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    cluster: o.OnlyCluster = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
     """Run one cycle and make its changes. Needs `mode: enforce`."""
+    settings = configured(config, store)
+    names = meant(settings, cluster)
+    enforced = [name for name in names if settings.on(name).mode == "enforce"]
+    if not enforced:
+        subject = "the configuration" if cluster is None else f"cluster {names[0]}"
+        raise InputError(f"{subject} is in shadow mode, which writes nothing; set `mode: enforce` to apply")
+    steering, interrupted = _opener(settings), threading.Event()
+    said = "skipped, as it is in shadow mode"
+    skipped = Answer({"cycle": None, "outcome": "skipped", "verdict": said, "changes": []}, f"It is {said}.")
+
+    def work(name: str) -> Answer:
+        return _apply(steering(name), interrupted.is_set) if name in enforced else skipped
+
+    for_each(names, work, format, interrupted=interrupted)
+
+
+def _apply(steering: "Steering", stopping: Callable[[], bool]) -> Answer:
     from fairsteer.cli import views
     from fairsteer.model.cycles import Outcome
-    from fairsteer.service.connect import open_steering, who
+    from fairsteer.service.polling import Interrupted
 
-    settings = configured(config, store)
-    if settings.mode != "enforce":
-        raise InputError(
-            "the configuration is in shadow mode, which writes nothing; set `mode: enforce` to apply"
-        )
-    cycle, written = open_steering(settings, who()).cycle()
-    if format is o.Format.JSON:
-        changes = [views.entry_json(entry) for entry in written.entries]
-        print(
-            as_json(
-                {"cycle": cycle.id, "outcome": cycle.outcome, "verdict": cycle.verdict, "changes": changes}
-            )
-        )
-    else:
-        if written.entries:
-            print(views.entries_text(written.entries), end="\n\n")
-        print(views.paragraph(f"Cycle {cycle.id}: {cycle.verdict}"))
-    if not cycle.healthy or cycle.outcome == Outcome.PAUSED:
-        raise typer.Exit(1)
+    try:
+        cycle, written = steering.cycle(stopping)
+    except Interrupted:
+        return Answer(error="interrupted before any write")
+    changes = [views.entry_json(entry) for entry in written.entries]
+    return Answer(
+        {"cycle": cycle.id, "outcome": cycle.outcome, "verdict": cycle.verdict, "changes": changes},
+        views.blocks(
+            views.entries_text(written.entries), views.paragraph(f"Cycle {cycle.id}: {cycle.verdict}")
+        ),
+        ok=cycle.healthy and cycle.outcome != Outcome.PAUSED,
+    )
 
 
 @app.command()
 def run(
     config: o.ConfigFile = None,
     store: o.StoreUrl = None,
-    cycles: Annotated[int | None, typer.Option(min=1, help="Stop after so many cycles.")] = None,
+    cycles: Annotated[int | None, typer.Option(min=1, help="Stop after so many on each cluster.")] = None,
 ) -> None:
     """Run the daemon. SIGHUP reloads the configuration and the policy; SIGTERM stops it."""
     from fairsteer.service.daemon import Daemon
@@ -101,5 +128,5 @@ def run(
     logging.getLogger("fairsteer").setLevel(logging.INFO)
     daemon = Daemon(lambda: configured(config, store), cycles)
     daemon.run()
-    if cycles and not (daemon.last and daemon.last.healthy):
+    if cycles and not daemon.healthy:
         raise typer.Exit(1)

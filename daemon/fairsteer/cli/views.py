@@ -54,7 +54,7 @@ def entries_text(entries: Sequence[Entry]) -> str:
         when = [str(entry.id), show_moment(entry.at), str(entry.cycle or "")]
         rows.append([*when, entry.actor, entry.action, entry.status, *what, why])
     header = ["Change", "Time (UTC)", "Cycle", "By", "Action", "Outcome", "Object", "Value", "Why"]
-    return text_table(header, rows, "><><<<<<<")
+    return text_table(header, rows, "><><<<<<<") if rows else ""
 
 
 def entry_json(entry: Entry) -> dict[str, Any]:
@@ -75,6 +75,10 @@ def findings_text(findings: Sequence[Finding]) -> str:
 
 def finding_json(finding: Finding) -> dict[str, Any]:
     return asdict(finding) | {"blocks": finding.blocks}
+
+
+def blocks(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
 def paragraph(text: str, indent: str = "") -> str:

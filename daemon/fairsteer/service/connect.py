@@ -3,11 +3,15 @@
 import getpass
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 
 from fairsteer.actuation.writer import Writer
 from fairsteer.model.knobs import Kind
+from fairsteer.model.plan import Holding
+from fairsteer.model.text import counted, listed
 from fairsteer.policy.load import load_policy
+from fairsteer.policy.timeline import Decision
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.schedulers.slurm.adapter import local_cluster_name
 from fairsteer.schedulers.slurm.connect import open_slurm
@@ -20,6 +24,36 @@ from fairsteer.store.store import Store
 
 def open_store(config: Config, *, create: bool = False) -> Store:
     return Store(Database.open(config.store, create=create), config.cluster_name)
+
+
+def check_store(config: Config, *, create: bool = False) -> None:
+    Database.open(config.store, create=create).close()
+
+
+def stored_clusters(database: Database) -> list[str]:
+    return Store(database, "").jobs.clusters()
+
+
+def still_set(holdings: Iterable[Holding]) -> list[Holding]:
+    return [holding for holding in holdings if not holding.yielded and holding.written != holding.original]
+
+
+def left_behind(store: Store) -> str:
+    """What stays set on a cluster that the configuration does not name, if anything does."""
+    knobs = [holding.knob for holding in still_set(store.journal.holdings().values())]
+    if not knobs:
+        return ""
+    return (
+        f"{counted(len(knobs), 'value')} still set ({listed(knobs)}); to restore, name the cluster in a "
+        f"configuration with this store and run `fairsteer release --cluster {store.cluster}`"
+    )
+
+
+def held_elsewhere(config: Config) -> list[str]:
+    with closing(Database.open(config.store)) as database:
+        others = [name for name in stored_clusters(database) if name not in config.cluster_names]
+        held = {name: left_behind(Store(database, name)) for name in others}
+    return [f"cluster {name} is not configured, and has {what}" for name, what in held.items() if what]
 
 
 def open_scheduler(config: Config, store: Store | None = None) -> Scheduler:
@@ -42,8 +76,10 @@ def open_writer(config: Config) -> Writer:
     return Writer(_slurm(config, site_factors=True), store, time.time, who())
 
 
-def open_steering(config: Config, actor: str, store: Store | None = None) -> Steering:
-    decision = load_policy(config.policy)
+def open_steering(
+    config: Config, actor: str, store: Store | None = None, decision: Decision | None = None
+) -> Steering:
+    decision = decision or load_policy(config.policy)
     store = store or open_store(config, create=True)
     return Steering(config, decision, open_scheduler(config, store), store, time.time, actor)
 

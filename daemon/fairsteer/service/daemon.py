@@ -1,42 +1,39 @@
-"""Runs a cycle on a schedule until it is told to stop."""
+"""Runs every cluster's cycles until it is told to stop."""
 
 import logging
 import signal
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC
 from queue import Empty, SimpleQueue
+from threading import Thread
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.interval import IntervalTrigger
-
-from fairsteer.errors import FairsteerError, InputError, StoreError
-from fairsteer.model.cycles import Cycle
-from fairsteer.model.findings import Finding
-from fairsteer.model.plan import caps_in_force
+from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.text import printable
-from fairsteer.model.times import show_duration
+from fairsteer.policy.load import load_policy
 from fairsteer.service.connect import open_steering
-from fairsteer.service.polling import Interrupted
+from fairsteer.service.lane import Lane, log
+from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
 
-log = logging.getLogger("fairsteer")
 ACTOR = "daemon"
-_DONE = 0
+_LANE_DONE = 0
 
 
 class Daemon:
     def __init__(self, read_config: Callable[[], Config], cycles: int | None = None) -> None:
-        """`read_config` is called again on SIGHUP. With `cycles`, it stops after so many."""
-        self._read_config = read_config
-        self._steering = open_steering(read_config(), ACTOR)
-        self._left = cycles
-        self._stopping = threading.Event()
+        """`read_config` is called again on SIGHUP. With `cycles`, it stops after so many on each cluster."""
+        self._read_config, self._cycles = read_config, cycles
         self._signals = SimpleQueue[int]()
-        self._told: set[Finding] = set()
-        self.last: Cycle | None = None
+        self._lanes: dict[str, Lane] = {}
+        self._closing: list[Thread] = []
+        config = read_config()
+        self._store = config.store
+        self._steerings = self._open(config)
+
+    @property
+    def healthy(self) -> bool:
+        """Whether every cluster's last cycle did its work."""
+        return all(lane.last and lane.last.healthy for lane in self._lanes.values())
 
     def run(self) -> None:
         """The main thread only waits for signals, so none can land in the middle of a write."""
@@ -44,20 +41,18 @@ class Daemon:
             signal.signal(number, lambda received, _: self._signals.put(received))
         # A cycle that outlasts its interval delays the next; that needs no line of its own.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
-        timer = BackgroundScheduler(executors={"default": ThreadPoolExecutor(1)}, timezone=UTC)
-        self._announce("started")
-        self._schedule(timer)
-        timer.start()
-        while self._next_signal() == signal.SIGHUP:
-            if self._reload():
-                self._schedule(timer)
-        self._stopping.set()
-        timer.shutdown(wait=True)
-        with suppress(StoreError):
-            for warning in caps_in_force(self._steering.store.journal.holdings().values()):
-                log.warning("%s", warning)
-        held = "; its settings stay in force until `fairsteer release`"
-        log.info("stopped%s", held if self._steering.config.mode == "enforce" else "")
+        self._arrange()
+        while not all(lane.done for lane in self._lanes.values()):
+            received = self._next_signal()
+            if received == signal.SIGHUP:
+                self._reload()
+            elif received != _LANE_DONE:
+                break
+        self._closing += [lane.stop() for lane in self._lanes.values()]
+        for thread in self._closing:
+            thread.join()
+        enforced = any(steering.config.mode == "enforce" for steering in self._steerings.values())
+        log.info("stopped%s", "; its settings stay in force until `fairsteer release`" if enforced else "")
 
     def _next_signal(self) -> int:
         """Wakes now and then, because a signal that lands on another thread does not end a wait."""
@@ -65,64 +60,34 @@ class Daemon:
             with suppress(Empty):
                 return self._signals.get(timeout=1)
 
-    def _schedule(self, timer: BackgroundScheduler) -> None:
-        timer.add_job(
-            self._cycle,
-            IntervalTrigger(seconds=self._steering.config.cycle, timezone=UTC),
-            id="cycle",
-            replace_existing=True,
-            coalesce=True,
-            misfire_grace_time=None,
-        )
-        # One cycle at once, or as soon as the present one ends.
-        timer.add_job(self._cycle, misfire_grace_time=None)
+    def _open(self, config: Config) -> dict[str, Steering]:
+        """The policy is read once, so that all clusters have the same. Each has its own connections."""
+        decision = load_policy(config.policy)
+        stores = {name: lane.steering.store for name, lane in self._lanes.items()}
+        return {
+            name: open_steering(config.on(name), ACTOR, stores.get(name), decision)
+            for name in config.cluster_names
+        }
 
-    def _announce(self, event: str) -> None:
-        steering, config = self._steering, self._steering.config
-        log.info(
-            "%s: cluster %s, %s mode, policy %s, a cycle every %s, store %s",
-            *(event, config.cluster_name, config.mode, steering.decision.digest),
-            *(show_duration(config.cycle), steering.store.database.name),
-        )
+    def _arrange(self) -> None:
+        for name in [name for name in self._lanes if name not in self._steerings]:
+            self._closing.append(self._lanes.pop(name).stop(removed=True))
+        for name, steering in self._steerings.items():
+            if name in self._lanes:
+                self._lanes[name].reload(steering)
+            else:
+                self._lanes[name] = Lane(steering, self._cycles, lambda: self._signals.put(_LANE_DONE))
 
-    def _reload(self) -> bool:
-        old = self._steering
+    def _reload(self) -> None:
+        """For all clusters or for none."""
         try:
             config = self._read_config()
-            if (config.store, config.cluster_name) != (old.config.store, old.config.cluster_name):
-                raise InputError("the store and the cluster cannot change while running; restart for that")
-            self._steering = open_steering(config, ACTOR, old.store)
+            if config.store != self._store:
+                raise InputError("the store cannot change while running; restart for that")
+            self._steerings = self._open(config)
         except FairsteerError as error:
-            said = "; ".join(str(error).splitlines())
-            log.error("reload refused, policy %s stays in force: %s", old.decision.digest, said)
-            return False
-        self._announce("reloaded")
-        return True
-
-    def _cycle(self) -> None:
-        steering = self._steering
-        if self._stopping.is_set():
-            return
-        try:
-            self.last, _ = steering.cycle(lambda: self._stopping.is_set() or self._steering is not steering)
-            self._tell(self.last)
-        except Interrupted:
-            return
-        except Exception:
-            self.last = None
-            log.exception("the cycle failed through a fault in fairsteer; the next one will try again")
-        if self._left is not None:
-            self._left -= 1
-            if not self._left:
-                self._stopping.set()
-                self._signals.put(_DONE)
-
-    def _tell(self, cycle: Cycle) -> None:
-        """A finding is logged when it first appears."""
-        if cycle.digest:
-            for finding in (finding for finding in cycle.findings if finding not in self._told):
-                about = f"{finding.lever}: " if finding.lever else ""
-                log.warning("%s", printable(f"{about}{finding.message.rstrip('.')}. Fix: {finding.fix}"))
-            self._told = set(cycle.findings)
-        level = logging.INFO if cycle.healthy else logging.WARNING
-        log.log(level, "cycle %s (%s): %s", cycle.id or "not stored", cycle.mode, printable(cycle.verdict))
+            digest = next(iter(self._steerings.values())).decision.digest
+            said = printable("; ".join(str(error).splitlines()))
+            log.error("reload refused, policy %s stays in force: %s", digest, said)
+        else:
+            self._arrange()

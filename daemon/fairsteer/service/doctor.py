@@ -8,23 +8,22 @@ from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.text import counted
 from fairsteer.model.times import MINUTE
-from fairsteer.policy.load import load_policy
 from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision
-from fairsteer.service.connect import open_scheduler, open_store
+from fairsteer.service.connect import held_elsewhere, open_scheduler, open_store
 from fairsteer.service.steering import examine, survey
 from fairsteer.settings.config import Config
 from fairsteer.store.database import NoStoreYet
 from fairsteer.store.store import Store
 
 
-def diagnose(config: Config) -> list[Finding]:
-    decision = load_policy(config.policy)
+def diagnose(config: Config, decision: Decision) -> list[Finding]:
     findings = [Finding(Level.OK, "policy", f"{_near(config.policy)} is valid")]
     store = None
     try:
         store = open_store(config)
         findings.append(Finding(Level.OK, "store", f"the store {store.database.name} is up to date"))
+        findings += [Finding(Level.WARNING, "left-behind", what) for what in held_elsewhere(config)]
     except NoStoreYet as error:
         findings.append(Finding(Level.OK, "store", f"the store {error.name} will be made on first use"))
     except FairsteerError as error:

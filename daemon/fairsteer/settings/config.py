@@ -1,6 +1,7 @@
 """The configuration: the staff's file."""
 
 import os
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -242,16 +243,19 @@ def config_path(given: Path | None) -> Path:
     return given or Path(os.environ.get("FAIRSTEER_CONFIG") or DEFAULT_CONFIG)
 
 
-def load_config(path: Path, *, essentials: bool = False) -> Config:
-    """With `essentials`, reads only how to reach the store and the cluster, so that no other fault can
-    keep anybody from pausing or releasing."""
+def load_config(path: Path, *, essentials: Sequence[str] | None = None) -> Config:
+    """With `essentials`, reads only the store, the clusters' names and how to reach the clusters listed, so
+    that no other fault can keep anybody from pausing or releasing."""
     if not path.exists():
         raise InputError(f"{path}: no such configuration; name one with --config, or run `fairsteer init`")
     document = read_yaml(path)
     data = document.data
-    if essentials and isinstance(clusters := data.get("clusters"), dict):
+    if essentials is not None and isinstance(clusters := data.get("clusters"), dict):
         reach = {
-            name: {"slurm": c.get("slurm")} if isinstance(c, dict) else c for name, c in clusters.items()
+            name: ({"slurm": c.get("slurm")} if isinstance(c, dict) else c)
+            if str(name).lower() in essentials
+            else {}
+            for name, c in clusters.items()
         }
         # A misspelt `store` stays an error, or the default store would be taken for the real one.
         near_store = {key: value for key, value in data.items() if key == "store" or suggest(key, ["store"])}
