@@ -43,7 +43,13 @@ def finished(count: int, start: int, end: int, seed: int = 1) -> Iterator[dict[s
         never = rng.random(len(number)) < 0.04
         over = np.where(never, began, np.minimum(began + ran, end))
         state = np.where(never, "CANCELLED by 1000", rng.choice(["COMPLETED"] * 5 + ["FAILED"], len(number)))
-        yield jobs | {"id": number + 1000, "submit": submit, "start": began * ~never, "end": over, "state": state}
+        yield jobs | {
+            "id": number + 1000,
+            "submit": submit,
+            "start": began * ~never,
+            "end": over,
+            "state": state,
+        }
 
 
 def columns(jobs: dict[str, np.ndarray], now: int, local: bool = False) -> dict[str, pa.Array]:

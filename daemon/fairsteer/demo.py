@@ -14,7 +14,9 @@ from fairsteer.model.times import DAY, HOUR, Span, to_epoch
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.schema import FixedPeriod
 from fairsteer.policy.timeline import Decision, Timeline
-from fairsteer.reports.books import Books, RecordsInMemory
+from fairsteer.reports.books import Books
+from fairsteer.reports.clerk import Clerk
+from fairsteer.reports.records import RecordsInMemory
 from fairsteer.reports.report import Report, build_report
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
@@ -92,5 +94,5 @@ def run_demo(store_file: Path, days: int, seed: int, progress: Callable[[int, in
 
 def _report(cluster: SimulatedCluster, decision: Decision, span: Span) -> Report:
     """From what the cluster's accounting shows, as for a real one."""
-    records = RecordsInMemory(cluster.jobs_between(0, span.end), PAPER_ACCOUNTS)
-    return build_report(Books(records, Timeline.of(decision), AsOf(span.end)), span)
+    records = RecordsInMemory(CLUSTER, cluster.jobs_between(0, span.end), PAPER_ACCOUNTS)
+    return build_report(Books([Clerk(records)], Timeline.of(decision), AsOf(span.end)), span)

@@ -1,4 +1,4 @@
-"""`import`, `usage` and `report`."""
+"""`import`, `rejected`, `usage` and `report`."""
 
 import sys
 from dataclasses import asdict, replace
@@ -13,7 +13,7 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli.output import as_json, check_output, deliver, warn
 from fairsteer.errors import InputError
-from fairsteer.model.text import counted
+from fairsteer.model.text import printable
 from fairsteer.model.times import Span, iso, show_moment, to_epoch
 
 if TYPE_CHECKING:
@@ -31,39 +31,47 @@ class By(StrEnum):
 @app.command("import")
 def import_files(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE", help="Accounting files; - is standard input.")
+        list[Path], typer.Argument(metavar="FILE", help="Accounting files or folders; - is standard input.")
     ],
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
+    policy: Annotated[
+        Path | None, typer.Option("--policy", help="List the accounts that this policy gives no domain.")
+    ] = None,
     cluster: o.ClusterName = None,
     timezone: o.Zone = None,
+    columns: o.Columns = None,
+    delimiter: o.Delimiter = None,
+    strict: o.Strict = False,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Load accounting files into the store: all of them or nothing. Safe to repeat."""
-    from itertools import chain, islice
-
+    """Load accounting files into the store, and show the quality of their data. Safe to repeat."""
+    from fairsteer.reports.intake import intake_json, intake_text, rejection_warnings
+    from fairsteer.service import importing
     from fairsteer.service.sources import Sources
-    from fairsteer.store.jobs import JobStore
 
-    sources = Sources(files, config, store, cluster_name=cluster, zone=timezone or o.UTC_ZONE)
-    jobs = (
-        job if job.cluster else job._replace(cluster=sources.cluster or "") for job in sources.read_files()
-    )
-    first = list(islice(jobs, 1))  # A wrong file name must not leave an empty store behind.
-    database = sources.database(create=True)
-    changed = JobStore(database, None).save(chain(first, jobs))
-    notes = sources.notes
-    warn(notes.warnings)
+    zone = timezone or o.UTC_ZONE
+    sources = Sources(files, config, store, policy, cluster, zone).reading(columns, delimiter, strict)
+    intake = importing.import_files(sources)
+    warn(intake.warnings + rejection_warnings(intake.rejected, "correct the file and import it again"))
     if format is o.Format.JSON:
-        counts = {"rows": notes.rows, "steps_skipped": notes.skipped["job step"], "changed": changed}
-        print(
-            as_json(
-                {"store": database.name, "timezone": sources.zone.key, **counts, "warnings": notes.warnings}
-            )
-        )
+        print(as_json(intake_json(intake)))
     else:
-        print(f"Read {counted(notes.rows, 'row')} into {database.name}: {changed:,} new or changed.")
-        print(_zone_note(sources), end="")
+        print(f"{intake_text(intake)}\n{_zone_note(sources)}".rstrip())
+
+
+@app.command()
+def rejected(store: o.StoreUrl = None, config: o.ConfigFile = None, format: o.As = o.Format.TEXT) -> None:
+    """List the rows that imports could not read, each with its file, line and fault."""
+    from fairsteer.service.sources import Sources
+    from fairsteer.store.imports import rejected_rows
+
+    rows = rejected_rows(Sources((), config, store).database())
+    if format is o.Format.JSON:
+        print(as_json({"rejected": [row._asdict() for row in rows]}))
+        return
+    said = [f"{printable(str(row))}\n    {printable(row.text)}" for row in rows]
+    print("\n".join(said) or "No import has rejected a row.")
 
 
 @app.command()
@@ -79,6 +87,9 @@ def usage(
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
+    columns: o.Columns = None,
+    delimiter: o.Delimiter = None,
+    strict: o.Strict = False,
     format: o.AsTable = None,
     output: o.Output = None,
 ) -> None:
@@ -91,6 +102,7 @@ def usage(
     format = o.table_format(format, output)
     check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
+    sources.reading(columns, delimiter, strict)
     timeline = sources.timeline if policy or by is By.DOMAIN else None
     zone = timeline.zone if timeline else sources.zone
     first, last = _range(start, end, zone)
@@ -132,6 +144,9 @@ def report(
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
+    columns: o.Columns = None,
+    delimiter: o.Delimiter = None,
+    strict: o.Strict = False,
     format: o.AsTable = None,
     output: o.Output = None,
 ) -> None:
@@ -145,13 +160,12 @@ def report(
     format = o.table_format(format, output)
     check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
+    sources.reading(columns, delimiter, strict)
     zone = sources.timeline.zone
     first, last = _range(start, end, zone)
     books = sources.books(sources.as_of(as_of, zone))
-    watched = None if files or resource else sources.store
-    result = build_report(
-        books, report_span(books, first, last), watched.cycles.utilisation if watched else None
-    )
+    watched = None if files or resource else sources.pool.utilisation
+    result = build_report(books, report_span(books, first, last), watched)
     result = replace(result, warnings=sources.notes.warnings + result.warnings)
     warn(result.warnings)
     if format is o.TableFormat.JSON:

@@ -64,6 +64,9 @@ PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy fi
 ClusterName = Annotated[
     str | None, typer.Option("--cluster", metavar="NAME", help="The cluster that is meant.")
 ]
+OnlyCluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="NAME", help="Only this cluster.", show_default="all")
+]
 As = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 AsTable = Annotated[
     TableFormat | None,
@@ -81,6 +84,15 @@ ResourceOption = Annotated[
         "--resource", case_sensitive=False, help="What to count.", show_default="the policy's, or gpu"
     ),
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option("--columns", metavar="LIST", help="For a file without a header: sacct's --format list."),
+]
+Delimiter = Annotated[
+    str | None,
+    typer.Option("--delimiter", metavar="TEXT", help="What separates cells.", show_default="recognised"),
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Refuse a file that has any bad row.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 Zone = Annotated[
     ZoneInfo | None,

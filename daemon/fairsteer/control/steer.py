@@ -171,7 +171,9 @@ def _passed_over(situation: Situation) -> Vector:
     np.maximum.at(since, domain[elders], left_queue[elders])
     before = {position.domain: position.passed_over for position in situation.previous}
     watched = now - max(situation.previous_at, situation.recent_from)
-    most = [max(before.get(name, 0.0) + watched, now - situation.recent_from) for name in queue.matcher.domains]
+    most = [
+        max(before.get(name, 0.0) + watched, now - situation.recent_from) for name in queue.matcher.domains
+    ]
     return vector(np.clip(now - since[:-1], 0, most))
 
 

@@ -80,7 +80,9 @@ class Seen:
         )
 
     def __add__(self, other: "Seen") -> "Seen":
-        return Seen(self.counts + other.counts, self.runaways | other.runaways, self.gpu_types | other.gpu_types)
+        return Seen(
+            self.counts + other.counts, self.runaways | other.runaways, self.gpu_types | other.gpu_types
+        )
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 from fairsteer.control.deviation import domains_of
 from fairsteer.control.runs import Runs, total_by
 from fairsteer.model.jobtable import Mask
-from fairsteer.policy.matching import Matcher
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
 from fairsteer.model.windows import Window
 from fairsteer.policy.estimator import LONG_JOB, WindowStats
+from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 
 HISTORY = 84

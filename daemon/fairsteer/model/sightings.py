@@ -36,12 +36,13 @@ def latest(sightings: JobTable, *, fresh: bool = False) -> JobTable:
 
 
 def places(wanted: JobTable, among: JobTable) -> Indices:
-    """Where in `among` each wanted record's key is, or -1. No key comes twice in `among`."""
+    """Where in `among` each wanted record's key is, or -1."""
     if not len(wanted) or not len(among):
         return np.full(len(wanted), -1, dtype=np.intp)
-    both = pa.concat_tables([among.arrow.select(KEY), wanted.arrow.select(KEY)])
-    keys = numbered(both, KEY)[0][len(among) :]
-    return np.where(keys < len(among), keys, -1)
+    keys, count = numbered(pa.concat_tables([among.arrow.select(KEY), wanted.arrow.select(KEY)]), KEY)
+    at = np.full(count, -1, dtype=np.intp)
+    at[keys[: len(among)]] = np.arange(len(among))
+    return at[keys[len(among) :]]
 
 
 def differing(one: JobTable, other: JobTable, names: tuple[str, ...] = NAMES) -> Mask:

@@ -54,9 +54,9 @@ class Books:
             self._matchers[key] = Matcher(policy, clerk.records.tree())
         return self._matchers[key]
 
-    def windows(self, policy: Policy, span: Span, length: int) -> list[Window]:
+    def windows(self, policy: Policy, span: Span, length: int, only: Clerk | None = None) -> list[Window]:
         def pieces() -> Iterator[tuple[Runs, Matcher]]:
-            for clerk in self.clerks:
+            for clerk in [only] if only else self.clerks:
                 meter, matcher = Meter.of(policy, clerk.records.cluster), self.matcher(clerk, policy)
                 for runs in clerk.runs(clerk.records.overlapping(span), meter, self.as_of):
                     yield runs, matcher

@@ -17,6 +17,7 @@ SETTLING = HOUR
 """How long after its end a record is left out of stored tallies, as it may yet be corrected."""
 WORTH_KEEPING = 5000
 """How many settled records it takes before a new tally is stored."""
+_MOST_HELD = 3
 
 
 @dataclass
@@ -58,12 +59,15 @@ class Clerk:
             more = self.runs(jobs.ended(fresh, span.end), meter, as_of)
             tally, horizon = add_up(tally, (Tally.of(runs, span) for runs in more)), fresh.end
             if store.keep(key, Edition(horizon, revision), tally.to_bytes()):
-                self._held = {key: (Edition(horizon, revision), tally)}
+                self._hold(key, Edition(horizon, revision), tally)
         return tally, horizon
 
     def _load(self, store: TallyStore, key: TallyKey, edition: Edition) -> Tally | None:
         if key not in self._held or self._held[key][0] != edition:
             if (content := store.content(key, edition)) is None:
                 return None
-            self._held = {key: (edition, Tally.from_bytes(content))}
+            self._hold(key, edition, Tally.from_bytes(content))
         return self._held[key][1]
+
+    def _hold(self, key: TallyKey, edition: Edition, tally: Tally) -> None:
+        self._held = dict(list(self._held.items())[-_MOST_HELD:]) | {key: (edition, tally)}

@@ -1,7 +1,6 @@
 """What a reader should know about the data before trusting the figures."""
 
 from collections.abc import Iterable, Sequence
-from zoneinfo import ZoneInfo
 
 from fairsteer.control.deviation import Book
 from fairsteer.control.meter import Meter
@@ -12,6 +11,14 @@ from fairsteer.policy.load import unmatched_rules
 from fairsteer.policy.schema import Policy
 from fairsteer.reports.records import Records
 
+RUNAWAYS = (
+    "shown as running far past the time limit, and counted only up to it; "
+    "`sacctmgr show runawayjobs` lists such jobs"
+)
+NO_GPUS = (
+    "no record names a GPU; Slurm records them only with AccountingStorageTRES=gres/gpu, and PBS as `ngpus`. "
+    "For another resource, use --resource cpu, node or billing"
+)
 _NOTABLE = 0.1
 
 
@@ -24,27 +31,17 @@ def data_warnings(seen: Seen, meter: Meter) -> Iterable[str]:
     if counts["left_out"] and not counts["in_scope"]:
         yield "no record is in the policy's scope; check `scope`, and that the data has partitions and QOS"
     if seen.runaways:
-        yield (
-            f"runaway job {listed(in_order(seen.runaways))}: shown as running far past the time limit, and "
-            "counted only up to it; `sacctmgr show runawayjobs` lists such jobs"
-        )
+        yield f"runaway job {listed(in_order(seen.runaways))}: {RUNAWAYS}"
     if meter.resource != "gpu":
         if counts["ran"] and not counts["charged"]:
             yield f"no record gives its {meter.resource} count; include the AllocTRES column"
         return
-    if names_no_gpu(seen):
-        yield (
-            "no record names a GPU; Slurm records them only with AccountingStorageTRES=gres/gpu, and PBS as "
-            "`ngpus`. For another resource, use --resource cpu, node or billing"
-        )
+    if counts["ran"] and not (counts["with_gpus"] or counts["with_shards"]):
+        yield NO_GPUS
     if slices := sorted(name for name in seen.gpu_types - set(meter.weights.types) if _is_mig_slice(name)):
         yield f"MIG slices ({listed(slices)}) count as GPUs; weight them in the policy's `gpu_weights`"
     if not meter.weights.shard and counts["with_shards"]:
         yield "GPU shards count as nothing; weight them in the policy's `gpu_weights`"
-
-
-def names_no_gpu(seen: Seen) -> bool:
-    return bool(seen.counts["ran"]) and not (seen.counts["with_gpus"] or seen.counts["with_shards"])
 
 
 def in_order(job_ids: Iterable[str]) -> list[str]:
@@ -79,14 +76,14 @@ def gap_warnings(clusters: Sequence[Records], span: Span) -> Iterable[str]:
     for records in clusters:
         gaps = [gap for gap in records.activity().gaps() if gap.start < span.end and gap.end > span.start]
         if gaps:
-            days = listed((_show_days(gap) for gap in gaps), 3)
+            days = listed((show_days(gap) for gap in gaps), 3)
             said = f"no job was submitted or ended on {days} (UTC); unless the cluster was idle, "
             said += "records are missing"
             yield from about_cluster(records.cluster if clusters[1:] else "", [said])
 
 
-def _show_days(gap: Span) -> str:
-    first, last = (iso(day, ZoneInfo("UTC"))[:10] for day in (gap.start, gap.end - DAY))
+def show_days(gap: Span) -> str:
+    first, last = (iso(day)[:10] for day in (gap.start, gap.end - DAY))
     return first if first == last else f"{first} to {last}"
 
 

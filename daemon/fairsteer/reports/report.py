@@ -12,7 +12,13 @@ from fairsteer.model.times import Span, iso
 from fairsteer.policy.targets import needs_past_usage, shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
-from fairsteer.reports.quality import about_cluster, gap_warnings, data_warnings, demand_warnings, policy_warnings
+from fairsteer.reports.quality import (
+    about_cluster,
+    data_warnings,
+    demand_warnings,
+    gap_warnings,
+    policy_warnings,
+)
 
 Utilisation = Callable[[Span], float | None]
 

@@ -79,7 +79,9 @@ def usage_under(
     def parts(records: Records) -> list[_Part]:
         tree = records.tree() if by == "domain" else None
         return [
-            _Part(part, Meter.of(p, records.cluster, sums.resource), None if tree is None else Matcher(p, tree))
+            _Part(
+                part, Meter.of(p, records.cluster, sums.resource), None if tree is None else Matcher(p, tree)
+            )
             for part, p in policies
         ]
 
@@ -98,7 +100,9 @@ class _Sums:
         self._hours.update({number: self._hours[number] for number in numbers if shown})
         return np.array(numbers, dtype=np.intp)
 
-    def over(self, clusters: Sequence[Records], span: Span, parts_of: Callable[[Records], list[_Part]]) -> Usage:
+    def over(
+        self, clusters: Sequence[Records], span: Span, parts_of: Callable[[Records], list[_Part]]
+    ) -> Usage:
         warnings = list(gap_warnings(clusters, span))
         for records in clusters:
             parts = parts_of(records)

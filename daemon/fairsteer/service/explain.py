@@ -97,13 +97,13 @@ class Explainer:
         if not found:
             return self._past_job(job_id)
         job = min(found, key=lambda job: job.standing == Standing.RUNNING)
-        domain = self._matcher.name(job.account)
+        domain = self._matcher.name(job.account, queue=job.partition)
         said = [f"Job {job_id} is in account {job.account}, which belongs to {_owner(domain)}."]
         if job.standing == Standing.RUNNING:
             said.append("It is running. fairsteer never stops a running job.")
         elif job.standing == Standing.BLOCKED:
             said.append(f"The scheduler's reason for its wait is {job.reason}. Steering is not why it waits.")
-        elif not Meter.of(self._term.policy).covers(job.partition, job.qos):
+        elif not Meter.of(self._term.policy, self._store.cluster).covers(job.partition, job.qos):
             said.append("It lies outside the policy's scope. Steering is not why it waits.")
         else:
             said += self._waiting(job, domain, snapshot)
@@ -141,12 +141,9 @@ class Explainer:
         if not runs:
             raise InputError(f"no job {job_id!r} is queued or stored; give the id that squeue shows")
         last, policy = max(runs, key=lambda job: job.submit), self._term.policy
-        meter = Meter.of(policy)
-        hours = (
-            sum(meter.amount(j.size) * j.elapsed for j in runs if meter.counts(j) and not meter.refunded(j))
-            / 3600
-        )
-        domain = self._matcher.name(last.account)
+        meter = Meter.of(policy, self._store.cluster)
+        hours = float((meter.counts(runs) * meter.amounts(runs) * runs.numbers("elapsed")).sum()) / 3600
+        domain = self._matcher.name(last.account, last.project, last.group, last.partition)
         said = (
             f"Job {job_id} has left the queue as {last.state}. It counts for {show_hours(hours)} "
             f"{hours_of(policy.resource)} in account {last.account}, which belongs to {_owner(domain)}."

@@ -7,14 +7,14 @@ import numpy as np
 
 from fairsteer.control.caps import fit_caps
 from fairsteer.control.steer import Outlook
-from fairsteer.control.windows import HISTORY, demand_shares, measure_windows, window_stats
-from fairsteer.model.cluster import AccountTree
+from fairsteer.control.windows import HISTORY, demand_shares, window_stats
 from fairsteer.model.shares import vector
 from fairsteer.model.times import Span
 from fairsteer.policy.estimator import estimate
 from fairsteer.policy.targets import Targets, shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
+from fairsteer.reports.clerk import Clerk
 from fairsteer.settings.config import Controller
 from fairsteer.store.store import Store
 
@@ -29,15 +29,13 @@ class Lookout:
     settings: Controller
     _known: tuple[object, Outlook] | None = None
 
-    def outlook(
-        self, books: Books, term: Term, targets: Targets, tree: AccountTree, capacity: float
-    ) -> Outlook:
-        """The same until a window closes, or the policy, the account tree or the capacity changes."""
+    def outlook(self, books: Books, term: Term, targets: Targets, capacity: float) -> Outlook:
+        """The same until a window closes, an account moves, or the policy or the capacity changes."""
         length = self.settings.window
         closed = books.as_of.moment // length * length
-        basis = hashlib.sha256(repr((term.policy, length, sorted(tree.items()))).encode()).hexdigest()[:12]
+        basis = hashlib.sha256(f"{term.policy.model_dump_json()} {length}".encode()).hexdigest()[:12]
         key = (closed, basis, capacity, term.span)
-        if self._known is None or self._known[0] != key:
+        if self._known is None or self._known[0] != key or self.store.jobs.marks().windows_basis != basis:
             self._refresh(books, term, closed, basis)
             self._known = (key, self._work_out(targets, closed, capacity))
         return self._known[1]
@@ -48,9 +46,8 @@ class Lookout:
         since = min(since or closed - HISTORY * length, marks.changed_from or closed)
         span = Span(max(since // length * length, closed - _MOST_WINDOWS * length), closed)
         if span.seconds > 0:
-            self.store.windows.replace(
-                span, measure_windows(books.book(term.policy, span), span, length), basis
-            )
+            windows = books.windows(term.policy, span, length, Clerk(self.store.jobs))
+            self.store.windows.replace(span, windows, basis)
 
     def _work_out(self, targets: Targets, closed: int, capacity: float) -> Outlook:
         windows = self.store.windows.since(closed - HISTORY * self.settings.window)

@@ -5,21 +5,27 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from fairsteer.control.runs import AsOf
 from fairsteer.errors import InputError
-from fairsteer.importers.files import read_jobs
-from fairsteer.importers.notes import Notes
-from fairsteer.model.jobs import Job, Resource
+from fairsteer.importers.files import read_tables
+from fairsteer.importers.notes import Notes, Reading
+from fairsteer.model.jobs import Resource
+from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import listed
 from fairsteer.model.times import to_epoch
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.timeline import Decision, Timeline
-from fairsteer.reports.books import Books, Records, RecordsInMemory
+from fairsteer.reports.books import Books
+from fairsteer.reports.clerk import Clerk
+from fairsteer.reports.intake import rejection_warnings
+from fairsteer.reports.records import Records, RecordsInMemory, extent_of
 from fairsteer.settings.config import DEFAULT_CONFIG, DEFAULT_STORE, Config, config_path, load_config
 from fairsteer.store.database import Database, NoStoreYet
-from fairsteer.store.jobs import JobStore
+from fairsteer.store.jobs import cluster_names
+from fairsteer.store.pool import Pool
 from fairsteer.store.store import Store
 
 
@@ -36,19 +42,29 @@ class Sources:
     resource: Resource | None = None
     patience: int | None = None
     notes: Notes = field(default_factory=Notes)
+    columns: str | None = None
+    delimiter: str | None = None
+
+    def reading(self, columns: str | None, delimiter: str | None, strict: bool) -> Self:
+        self.columns, self.delimiter, self.notes.strict = columns, delimiter, strict
+        return self
 
     @cached_property
     def config(self) -> Config | None:
         path = config_path(self.config_file)
         return load_config(path) if self.config_file or path != DEFAULT_CONFIG or path.exists() else None
 
+    @property
+    def configured(self) -> Config | None:
+        """The configuration, unless only a store was named."""
+        return self.config if self.config_file or not self.store_url else None
+
     @cached_property
-    def cluster(self) -> str | None:
-        """The one that was asked for or is configured."""
+    def wanted(self) -> list[str]:
+        """The clusters that were asked for or are configured. None of them means all."""
         if self.cluster_name:
-            return self.cluster_name.lower()
-        configured = self.config_file or not self.store_url
-        return self.config.cluster_name if configured and self.config else None
+            return [self.cluster_name.lower()]
+        return self.configured.cluster_names if self.configured else []
 
     def database(self, *, create: bool = False) -> Database:
         url = self.store_url or (self.config.store if self.config else DEFAULT_STORE)
@@ -62,55 +78,68 @@ class Sources:
             raise
 
     @cached_property
-    def _jobs(self) -> JobStore:
-        return JobStore(self.database(), self.cluster)
+    def _database(self) -> Database:
+        return self.database()
 
     @cached_property
-    def store(self) -> Store | None:
-        """The part of the store that belongs to one cluster, if only one is meant."""
-        names = [self.cluster] if self.cluster else self._jobs.clusters()
-        return Store(self._jobs.database, names[0]) if len(names) == 1 else None
+    def pool(self) -> Pool:
+        return Pool([Store(self._database, name) for name in self.wanted or cluster_names(self._database)])
 
     def one_store(self) -> Store:
-        if self.store is None:
-            names = listed(name or "(unnamed)" for name in self._jobs.clusters()) or "none"
-            raise InputError(f"name a cluster with --cluster or --config; the store holds: {names}")
-        return self.store
+        if len(self.pool.stores) != 1:
+            names = listed(store.cluster or "(unnamed)" for store in self.pool.stores) or "none"
+            raise InputError(f"name a cluster with --cluster; the store holds: {names}")
+        return self.pool.stores[0]
 
-    def read_files(self) -> Iterator[Job]:
-        wanted, others = (self.cluster_name or "").lower(), set()
-        for path in self.files:
-            for job in read_jobs(path, self.zone, self.notes):
-                cluster = job.cluster.lower()
-                if wanted and cluster not in ("", wanted):
+    def read_files(self, *, named: bool = False) -> Iterator[JobTable]:
+        """With `named`, records that name no cluster belong to the configured one."""
+        only, others = (self.cluster_name or "").lower(), set()
+        reading = Reading(self.zone, self.notes, self.columns, self.delimiter)
+        for table in read_tables(self.files, reading):
+            for cluster, jobs in table.by_cluster().items():
+                if only and cluster not in ("", only):
                     others.add(cluster)
+                elif cluster:
+                    yield jobs
                 else:
-                    cluster = cluster or wanted
-                    yield job if cluster == job.cluster else job._replace(cluster=cluster)
+                    yield jobs.replaced(cluster=only or (self._only_cluster() if named else ""))
         if others:
             self.notes.warnings.append(
-                f"only cluster {wanted} is counted; the files also hold {listed(sorted(others))}"
+                f"only cluster {only} is counted; the files also hold {listed(sorted(others))}"
             )
 
+    def _only_cluster(self) -> str:
+        if len(self.wanted) > 1:
+            raise InputError(
+                f"the files do not say which cluster they are from; add --cluster with one of {listed(self.wanted)}"
+            )
+        return "".join(self.wanted)
+
     @cached_property
-    def records(self) -> Records:
-        """Files come with no account tree, unless a store is named too."""
+    def records(self) -> Sequence[Records]:
+        """For each cluster. Files come with no account tree, unless a store is named too."""
         if self.files:
-            tree = self._jobs.tree() if self.store_url else None
-            return RecordsInMemory(self.read_files(), tree, self.patience)
-        if self.cluster and (others := [name for name in self._jobs.clusters() if name != self.cluster]):
+            clusters = JobTable.joined(self.read_files()).by_cluster()
+            self.notes.warnings += rejection_warnings(self.notes.rejected, "--strict refuses such a file")
+            return [RecordsInMemory(n, jobs, self._tree(n), self.patience) for n, jobs in clusters.items()]
+        if self.wanted and (others := [n for n in cluster_names(self._database) if n not in self.wanted]):
             shown = listed(name or "(unnamed)" for name in others)
             self.notes.warnings.append(
-                f"only cluster {self.cluster} is counted; the store also holds {shown}"
+                f"only cluster {listed(self.wanted)} is counted; the store also holds {shown}"
             )
-        return self._jobs
+        return [store.jobs for store in self.pool.stores]
+
+    def _tree(self, cluster: str) -> dict[str, str]:
+        stores = self.pool.stores if self.store_url else []
+        mine = [store for store in stores if store.cluster == cluster] or stores
+        return {name: parent for store in mine for name, parent in store.jobs.tree().items()}
 
     @cached_property
     def timeline(self) -> Timeline:
         """A policy that is named judges all the data. Otherwise the store's do, each in its time."""
-        stored = (
-            self.store.policies.decisions() if not (self.policy_file or self.files) and self.store else []
-        )
+        stored = [] if self.policy_file or self.files else self.pool.decisions()
+        if stored and not self.wanted and not self.pool.share_a_policy():
+            raise InputError("the store's clusters follow different policies; add --cluster or --policy")
         decisions = stored or [(0, load_policy(self.policy_path()))]
         return Timeline([(since, self._with_resource(decision)) for since, decision in decisions])
 
@@ -130,11 +159,11 @@ class Sources:
         """By default, the last moment that the data or the daemon bears witness to."""
         if stated:
             return AsOf(to_epoch(stated, zone), stated=True)
-        extent = self.records.extent()
-        polled = self.store.jobs.marks().polled_to if not self.files and self.store else None
-        return AsOf(max(extent.end if extent else 0, polled or 0))
+        extent = extent_of(self.records)
+        return AsOf(max(extent.end if extent else 0, (None if self.files else self.pool.polled_to()) or 0))
 
     def books(self, as_of: AsOf) -> Books:
-        if self.files or self.store is None:
-            return Books(self.records, self.timeline, as_of)
-        return Books(self.records, self.timeline, as_of, self.store.policies.fixed_targets)
+        clerks = [Clerk(records) for records in self.records]
+        if self.files:
+            return Books(clerks, self.timeline, as_of)
+        return Books(clerks, self.timeline, as_of, self.pool.fixed_targets)

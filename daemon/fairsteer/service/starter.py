@@ -14,7 +14,10 @@ from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
 from fairsteer.model.cluster import AccountTree, Snapshot, lineage
 from fairsteer.model.findings import Finding, Level
+from fairsteer.model.grouping import grouped
 from fairsteer.model.jobs import Job, Resource
+from fairsteer.model.jobtable import JobTable
+from fairsteer.model.sightings import latest
 from fairsteer.model.text import listed, printable
 from fairsteer.model.times import DAY
 from fairsteer.policy.load import load_policy
@@ -22,7 +25,6 @@ from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED, Policy
 from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision, Term
-from fairsteer.reports.books import RecordsInMemory
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.connect import local_cluster, open_scheduler
 from fairsteer.service.sources import Sources
@@ -58,13 +60,13 @@ class Draft:
 
 def draft_from_files(sources: Sources) -> Draft:
     """With no cluster to ask, it picks the lever that needs no priority weight and keeps to any scope."""
-    jobs = RecordsInMemory(sources.read_files()).jobs
-    names = sorted({job.cluster.lower() for job in jobs if job.cluster})
+    jobs = latest(JobTable.joined(sources.read_files()))
+    names = [name for name in jobs.distinct("cluster") if name]
     if len(names) > 1:
         raise InputError(f"the files hold the clusters {listed(names)}; choose one with --cluster")
     if sources.policy_file:
         load_policy(sources.policy_file)
-    resource = _resource(sources, any(job.size.gpus for job in jobs))
+    resource = _resource(sources, bool(jobs.numbers("gpus").any()))
     policy = None if sources.policy_file else starter_policy(jobs, {}, resource, sources.zone.key)
     cluster = sources.cluster_name or (names[0] if names else "cluster")
     return Draft(cluster, policy, [Fit("job_site_factor", {})], ["job_site_factor"], {})
@@ -78,7 +80,7 @@ def draft_from_cluster(sources: Sources) -> Draft:
     )
     snapshot = scheduler.snapshot()
     weeks = range(snapshot.taken + 1, snapshot.taken - _HISTORY, -7 * DAY)
-    jobs = RecordsInMemory(job for end in weeks for job in scheduler.jobs_between(end - 7 * DAY, end)).jobs
+    jobs = latest(JobTable.joined(JobTable.of(scheduler.jobs_between(end - 7 * DAY, end)) for end in weeks))
     if sources.policy_file:
         text, decision = None, load_policy(sources.policy_file)
     else:
@@ -114,9 +116,11 @@ def starter_policy(
     while len(tops) == 1 and (below := {name for name, parent in tree.items() if parent in tops}):
         tops = below
     meter, used = Meter(resource), Counter[str](dict.fromkeys(sorted(tops), 0))
-    for job in jobs:
-        top = next((name for name in lineage(job.account, tree) if name in tops), job.account)
-        used[top] += round(meter.amount(job.size) * job.elapsed)
+    table = JobTable.of(jobs)
+    accounts = grouped(table.arrow, "account")
+    charged = accounts.total(meter.amounts(table) * table.numbers("elapsed"))
+    for (account,), seconds in zip(accounts.tuples(), charged.tolist(), strict=True):
+        used[next((name for name in lineage(account, tree) if name in tops), account)] += round(seconds)
     total = used.total()
 
     def line(name: str, seconds: int, account: str) -> str:
@@ -145,9 +149,10 @@ def fit_levers(
     cluster: str, scheduler: Scheduler, snapshot: Snapshot, term: Term, jobs: Sequence[Job]
 ) -> list[Fit]:
     """Every lever, put through the daemon's own checks. The best of those that set an order comes first."""
-    ground = survey(term, snapshot, snapshot.accounts, {})
+    ground = survey(cluster, term, snapshot, snapshot.accounts, {})
     ceilings = hard_ceilings(term.policy, compute_targets(term.policy, term.span))
-    used = [job for job in jobs if ground.queue.meter.counts(job)]
+    table = JobTable.of(jobs)
+    used = table.where(ground.queue.meter.counts(table) & table.has("start"))
 
     def tried(lever: str, **settings: Any) -> Fit:
         config = Config.model_validate({"clusters": {cluster: {"levers": {lever: settings}}}})
@@ -169,9 +174,11 @@ def fit_levers(
     return [*sorted(fits, key=badness), tried("gpu_caps", **({"qos": qos} if qos else {}))]
 
 
-def _own(jobs: Sequence[Job], matcher: Matcher, column: str) -> dict[str, str]:
+def _own(jobs: JobTable, matcher: Matcher, column: str) -> dict[str, str]:
     """Each domain's QOS or partition, if every domain keeps to one that no other uses."""
-    pairs = {(matcher.name(job.account), getattr(job, column)) for job in jobs if job.start is not None}
+    pairs = {
+        (matcher.name(account), name) for account, name in grouped(jobs.arrow, "account", column).tuples()
+    }
     own = {domain: name for domain, name in sorted(pairs) if domain != UNASSIGNED and name}
     return own if len(pairs) == len(own) == len(set(own.values())) == len(matcher.domains) else {}
 

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from fairsteer.actuation.restore import STEER
 from fairsteer.actuation.writer import Clock, Writer, Written
-from fairsteer.control.deviation import judge
-from fairsteer.control.habits import LOOKBACK, Habits
+from fairsteer.control.deviation import Book, judge
 from fairsteer.control.levers.base import Ground, Lever
 from fairsteer.control.levers.choose import build_levers, check_policy, hard_ceilings, reach_of
 from fairsteer.control.meter import Meter
@@ -15,6 +14,7 @@ from fairsteer.control.plausible import doubts, ghosts
 from fairsteer.control.queue import Queue
 from fairsteer.control.runs import AsOf
 from fairsteer.control.steer import Situation, steer
+from fairsteer.control.tally import LOOKBACK
 from fairsteer.errors import FairsteerError, StoreError
 from fairsteer.model.cluster import AccountTree, Snapshot
 from fairsteer.model.cycles import Cycle, Outcome
@@ -27,11 +27,14 @@ from fairsteer.policy.matching import Matcher
 from fairsteer.policy.targets import needs_past_usage, shares_of
 from fairsteer.policy.timeline import Decision, Term, Timeline
 from fairsteer.reports.books import Books
+from fairsteer.reports.clerk import Clerk
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.outlook import Lookout
+from fairsteer.service.peers import Peer
 from fairsteer.service.polling import STOPPING, Poller
 from fairsteer.service.verdict import Assessment, concluded, foreseen
 from fairsteer.settings.config import Config
+from fairsteer.store.pool import Pool
 from fairsteer.store.store import Store
 
 
@@ -42,6 +45,9 @@ class Steering:
         self.config, self.decision, self.scheduler, self.store = config, decision, scheduler, store
         self.writer = Writer(scheduler, store, clock, actor)
         self._lookout = Lookout(store, config.controller)
+        names = config.cluster_names
+        self._pool = Pool([store if name == store.cluster else Store(store.database, name) for name in names])
+        self._clerks = {other.cluster: Clerk(other.jobs, keeps=True) for other in self._pool.stores}
 
     def preview(self) -> Assessment:
         """What a cycle would do now. It brings accounting up to date, and records nothing else."""
@@ -94,29 +100,41 @@ class Steering:
         timeline = self._timeline(now, record)
         term = timeline.term_at(now)
         tree = store.jobs.save_tree(snapshot.accounts)
-        ground = survey(term, snapshot, tree, holdings)
+        ground = survey(store.cluster, term, snapshot, tree, holdings)
         queue = ground.queue
         poller = Poller(self.scheduler, store.jobs, config.cluster.polling, stopping)
-        poller.poll(snapshot, _earliest(timeline, term), queue.blocked)
+        notices = poller.poll(snapshot, _earliest(timeline, term), queue.blocked)
 
-        books = Books(store.jobs, timeline, AsOf(now), store.policies.fixed_targets)
-        book = books.book(term.policy, term.span)
+        books = Books(list(self._clerks.values()), timeline, AsOf(now), self._pool.fixed_targets)
+        tally, recent, recent_from = self._clerks[store.cluster].tally_now(
+            queue.meter, term.span, books.as_of
+        )
+        book, peers = Book(tally, queue.matcher, term.span, books.as_of), self._peers(books, term)
         last = store.cycles.last(measured=True)
-        distrust = [*doubts(queue, book, config.guards, last.at if last else None)]
+        distrust = [*doubts(queue, recent, config.guards, last.at if last else None)]
         targets = books.targets(term)
-        if record and not distrust:
+        if record and not distrust and all(peer.has_read(_earliest(timeline, term), term) for peer in peers):
             store.policies.fix_targets(term, targets)
-        habits = Habits(book.runs, term.span)
-        deviation = judge(book, term.span, shares_of(targets), habits)
+        deviation = judge([book, *(peer.book for peer in peers)], shares_of(targets))
         ceilings = hard_ceilings(term.policy, targets)
-        outlook = self._lookout.outlook(books, term, targets, tree, queue.capacity)
-        previous = [position.domain for position in store.cycles.positions(last)]
-        hard = vector([ceilings.get(name, 1.0) for name in targets])
-        situation = Situation(term.span, book, habits, deviation, queue, outlook, hard, previous)
+        situation = Situation(
+            book=book,
+            recent=recent,
+            recent_from=recent_from,
+            deviation=deviation,
+            queue=queue,
+            outlook=self._lookout.outlook(books, term, targets, queue.capacity),
+            hard_ceiling=vector([ceilings.get(name, 1.0) for name in targets]),
+            previous=store.cycles.positions(last),
+            previous_at=last.at if last else 0,
+            elsewhere=[peer.book for peer in peers],
+            capacity_elsewhere=sum(peer.capacity for peer in peers),
+        )
         positions = steer(situation, config.controller)
 
         levers, findings = examine(config, self.scheduler, ground, ceilings)
-        findings += ghosts(snapshot, book)
+        findings += [*ghosts(snapshot, recent), *notices]
+        findings += [finding for peer in peers for finding in peer.findings(now, config)]
         plan = make_plan(levers, positions, ground, config.guards)
         distrust += filter(None, [self._staleness(snapshot)])
         paused = store.jobs.marks().paused
@@ -125,18 +143,27 @@ class Steering:
             term, queue, deviation, positions, findings, names, holdings, plan, distrust, paused
         )
 
+    def _peers(self, books: Books, term: Term) -> list[Peer]:
+        others = (other for other in self._pool.stores if other is not self.store)
+        return [Peer.of(other, self._clerks[other.cluster], books, term) for other in others]
+
     def _timeline(self, now: int, record: bool) -> Timeline:
-        decisions = self.store.policies.decisions()
-        if not decisions or decisions[-1][1].digest != self.decision.digest:
-            decisions.append((now, self.decision))
-            if record:
-                self.store.policies.put_in_force(self.decision, now)
-        return Timeline(decisions)
+        def is_new(decisions: list[tuple[int, Decision]]) -> bool:
+            return not decisions or decisions[-1][1].digest != self.decision.digest
+
+        if record and is_new(self.store.policies.decisions()):
+            self.store.policies.put_in_force(self.decision, now)
+        decisions = self._pool.decisions()
+        return Timeline([*decisions, (now, self.decision)] if is_new(decisions) else decisions)
 
 
-def survey(term: Term, snapshot: Snapshot, tree: AccountTree, holdings: Mapping[Knob, Holding]) -> Ground:
+def survey(
+    cluster: str, term: Term, snapshot: Snapshot, tree: AccountTree, holdings: Mapping[Knob, Holding]
+) -> Ground:
     ours = {knob for knob, held in holdings.items() if knob.field == Field.GPU_CAP and not held.yielded}
-    return Ground(term, Queue(snapshot, Meter.of(term.policy), Matcher(term.policy, tree), ours), holdings)
+    return Ground(
+        term, Queue(snapshot, Meter.of(term.policy, cluster), Matcher(term.policy, tree), ours), holdings
+    )
 
 
 def examine(

@@ -121,7 +121,10 @@ def _fetched(connection: Connection, query: str, values: list[Any]) -> Generator
 
 
 def _copy_in(connection: Connection, jobs: JobTable, table: str) -> None:
-    with _cursor(connection) as cursor, cursor.copy(f"COPY {table} ({_LIST}) FROM STDIN (FORMAT csv)") as copy:
+    with (
+        _cursor(connection) as cursor,
+        cursor.copy(f"COPY {table} ({_LIST}) FROM STDIN (FORMAT csv)") as copy,
+    ):
         # In small parts, so that the server is at work while the next is made.
         for batch in _written(jobs).to_batches(2000):
             text = io.BytesIO()

@@ -60,10 +60,10 @@ class CycleStore:
             rows = connection.execute(_POSITIONS.where(tables.cycle_domains.c.cycle_id == cycle.id))
             return sorted(map(Position._make, rows), key=lambda position: position.rank)
 
-    def utilisation(self, span: Span) -> float | None:
-        """What was busy, as a part of the nodes that were up, over the cycles within `span`."""
+    def load(self, span: Span) -> tuple[float, float]:
+        """What was busy and what was up, each summed over the cycles within `span`."""
         query = select(func.sum(_CYCLES.c.busy), func.sum(_CYCLES.c.capacity))
         query = query.where(_CYCLES.c.cluster == self.cluster, _CYCLES.c.at.between(span.start, span.end - 1))
         with self.database.reading() as connection:
             busy, capacity = connection.execute(query).one()
-        return float(busy / capacity) if capacity else None
+        return busy or 0.0, capacity or 0.0

@@ -1,7 +1,7 @@
 """Imports of files: the records, what was noticed, and the rows that could not be read."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -66,7 +66,7 @@ def importing(database: Database) -> Iterator[Import]:
             connection.exec_driver_sql("ANALYZE jobs (cluster, end_time, last_time, first_time, state)")
 
 
-def rejected_rows(database: Database) -> Iterable[Rejected]:
+def rejected_rows(database: Database) -> list[Rejected]:
     table = tables.rejected_rows
     query = select(*(table.c[name] for name in Rejected._fields))
     with database.reading() as connection:

@@ -44,7 +44,9 @@ class TallyStore:
 
     def content(self, key: TallyKey, edition: Edition) -> bytes | None:
         with self.database.reading() as connection:
-            return connection.scalar(select(_TABLE.c.content).filter_by(**self._row(key), **edition._asdict()))
+            return connection.scalar(
+                select(_TABLE.c.content).filter_by(**self._row(key), **edition._asdict())
+            )
 
     def keep(self, key: TallyKey, edition: Edition, content: bytes) -> bool:
         """Does not if records have been saved since the edition's revision, as it may lack them."""
@@ -54,13 +56,18 @@ class TallyStore:
             if connection.scalar(revision) != edition.revision:
                 return False
             horizon = _TABLE.c.horizon
-            same_day, old = horizon >= edition.horizon // DAY * DAY, horizon < edition.horizon - _DAYS_KEPT * DAY
+            same_day, old = (
+                horizon >= edition.horizon // DAY * DAY,
+                horizon < edition.horizon - _DAYS_KEPT * DAY,
+            )
             connection.execute(delete(_TABLE).filter_by(**row).where(same_day | old))
             later = _TABLE.alias()
             overtaken = select(later.c.horizon).where(
                 *(later.c[name] == _TABLE.c[name] for name in row), later.c.horizon > horizon
             )
-            connection.execute(delete(_TABLE).where(_TABLE.c.cluster == self.cluster, old, overtaken.exists()))
+            connection.execute(
+                delete(_TABLE).where(_TABLE.c.cluster == self.cluster, old, overtaken.exists())
+            )
             connection.execute(insert(_TABLE), row | edition._asdict() | {"content": content})
         return True
 

@@ -98,7 +98,9 @@ class GpuCaps(Lever):
         """For each QOS, and for the accounts of each domain."""
         queue, ready = self.ground.queue, (Standing.READY, Standing.CAPPED)
         widest: dict[tuple[Kind, str], float] = {}
-        asked = {(job.account, job.qos, job.size.gpus) for job in queue.snapshot.queue if job.standing in ready}
+        asked = {
+            (job.account, job.qos, job.size.gpus) for job in queue.snapshot.queue if job.standing in ready
+        }
         for account, qos, gpus in asked:
             for bound in ((Kind.QOS, qos), (Kind.ACCOUNT, queue.matcher.name(account))):
                 widest[bound] = max(widest.get(bound, 0), gpus)

@@ -1,0 +1,128 @@
+"""Loads files into the store, and sums up the quality of what they held."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from queue import SimpleQueue
+
+from fairsteer.control.deviation import domains_of
+from fairsteer.control.meter import Meter
+from fairsteer.control.runs import AsOf, Runs
+from fairsteer.model.jobtable import JobTable
+from fairsteer.model.times import Span, iso
+from fairsteer.policy.load import load_policy
+from fairsteer.policy.matching import Matcher
+from fairsteer.policy.schema import Policy
+from fairsteer.reports.intake import ClusterIntake, Intake
+from fairsteer.reports.quality import in_order
+from fairsteer.service.sources import Sources
+from fairsteer.store.database import Database
+from fairsteer.store.imports import importing
+from fairsteer.store.jobs import JobStore, cluster_names
+
+
+def import_files(sources: Sources) -> Intake:
+    has_policy = sources.policy_file or (sources.configured and sources.configured.policy.exists())
+    decision = load_policy(sources.policy_path()) if has_policy else None
+    tables = sources.read_files(named=True)
+    first = list(islice(tables, 1))  # A wrong file name must not leave an empty store behind.
+    database, notes, now = sources.database(create=True), sources.notes, int(time.time())
+    survey = _Survey(database, decision.policy_at(now) if decision else None)
+    with importing(database) as running, closing(_ahead(map(survey.note, chain(first, tables)))) as pieces:
+        for jobs in pieces:
+            running.add(jobs)
+        counts = {"rows": notes.rows, "skipped": dict(+notes.skipped), "rejected": len(notes.rejected)}
+        running.record(now, {"files": notes.formats, **counts, "new": running.new}, notes.rejected)
+    return Intake(
+        store=database.name,
+        timezone=sources.zone.key,
+        files=notes.formats,
+        rows=notes.rows,
+        skipped=dict(+notes.skipped),
+        rejected=notes.rejected,
+        new=running.new,
+        changed=running.new + running.changed,
+        clusters=[survey.summary(name) for name in sorted(running.clusters)],
+        warnings=notes.warnings,
+    )
+
+
+def _ahead(pieces: Iterator[JobTable]) -> Generator[JobTable, None, None]:
+    """Reads the next piece on another core while this one is being stored."""
+    # A daemon thread, so that Ctrl-C need not wait for standard input.
+    results: SimpleQueue[JobTable | BaseException | None] = SimpleQueue()
+    wanted, stopped = threading.Semaphore(2), threading.Event()
+
+    def read() -> None:
+        try:
+            while wanted.acquire() and not stopped.is_set() and (piece := next(pieces, None)) is not None:
+                results.put(piece)
+            results.put(None)
+        except BaseException as error:
+            results.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        while (result := results.get()) is not None:
+            if isinstance(result, BaseException):
+                raise result
+            wanted.release()
+            yield result
+    finally:
+        stopped.set()
+        wanted.release()
+
+
+@dataclass
+class _Sums:
+    span: Span | None = None
+    ran: int = 0
+    with_gpus: int = 0
+    unassigned: Counter[str] = field(default_factory=Counter)
+
+
+class _Survey:
+    """Looks at the records on their way to the store."""
+
+    def __init__(self, database: Database, policy: Policy | None) -> None:
+        self._database, self._policy = database, policy
+        self._sums: dict[str, _Sums] = defaultdict(_Sums)
+        stores = [JobStore(database, name) for name in cluster_names(database)] if policy else []
+        self._trees = {store.cluster: store.tree() for store in stores}
+        self._matchers: dict[str, Matcher] = {}
+
+    def note(self, sightings: JobTable) -> JobTable:
+        for cluster, jobs in sightings.by_cluster().items():
+            sums, ran = self._sums[cluster], jobs.has("start")
+            if spans := [span for span in (sums.span, jobs.extent()) if span]:
+                sums.span = Span(min(span.start for span in spans), max(span.end for span in spans))
+            sums.ran += int(ran.sum())
+            sums.with_gpus += int((ran & (jobs.numbers("gpus") + jobs.numbers("shards") > 0)).sum())
+            if self._policy:
+                if cluster not in self._matchers:
+                    self._matchers[cluster] = Matcher(self._policy, self._trees.get(cluster, {}))
+                matcher = self._matchers[cluster]
+                loose = jobs.where(domains_of(jobs.arrow, matcher) == matcher.unassigned)
+                loose = loose.where(Meter.of(self._policy, cluster).counts(loose))
+                sums.unassigned.update(loose.texts("account"))
+        return sightings
+
+    def summary(self, cluster: str) -> ClusterIntake:
+        """Runaways and gaps are those of all that is stored, since another file may close or fill them."""
+        store, sums = JobStore(self._database, cluster), self._sums[cluster]
+        extent = store.extent()
+        runs = Runs.of(store.still_open(), Meter(), AsOf(extent.end if extent else 0))
+        return ClusterIntake(
+            name=cluster,
+            first=iso(sums.span.start) if sums.span else None,
+            last=iso(sums.span.end) if sums.span else None,
+            runaways=in_order(runs.jobs.where(runs.runaway).texts("job_id")),
+            gaps=[{"start": iso(gap.start), "end": iso(gap.end)} for gap in store.activity().gaps()],
+            rows_that_ran=sums.ran,
+            rows_with_gpus=sums.with_gpus,
+            unassigned_accounts=[name for name, _ in sums.unassigned.most_common()] if self._policy else None,
+        )
