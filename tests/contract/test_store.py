@@ -1,6 +1,7 @@
 """The same behaviour on SQLite and on a real PostgreSQL."""
 
 import itertools
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,18 +11,24 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fairsteer.actuation.restore import release, rollback
+from fairsteer.control.deviation import judge
+from fairsteer.control.runs import AsOf
 from fairsteer.errors import StoreError
-from fairsteer.model.jobs import Job, Size
-from fairsteer.model.times import DAY, Span
-from fairsteer.reports.books import RecordsInMemory
+from fairsteer.model.jobs import RESERVATION, Job, Size
+from fairsteer.model.times import DAY, HOUR, Span
+from fairsteer.policy.timeline import Timeline
+from fairsteer.reports import clerk
+from fairsteer.reports.books import Books
+from fairsteer.reports.clerk import Clerk
+from fairsteer.reports.records import RecordsInMemory
+from fairsteer.store import bulk
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
 from fairsteer.store.store import Store
 from fairsteer.store.tables import metadata
 from support import cli
-from support.stage import START, Stage, decision, priority, steering
+from support.stage import START, Stage, decision, priority, steering, stored
 
-ALL = Span(0, 2**40)
 HEADER = "job_id,user,account,submit,runtime,timelimit,gpus\n"
 TRACE = HEADER + '1,u,"a\'; DROP TABLE jobs; --",2026-01-05T00:00Z,3600,7200,2\n'
 
@@ -50,7 +57,9 @@ def test_the_migrations_make_the_tables_that_the_code_uses(database):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-names = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=6)
+names = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=6) | st.sampled_from(
+    ['"', "\\.", "\\N", "NULL", "a,b", "a\nb", "\ufeffa", " ", "%s", "?1"]
+)
 moments = st.none() | st.integers(START, START + 50)
 sightings = st.builds(
     lambda **fields: Job("", **fields),
@@ -58,6 +67,7 @@ sightings = st.builds(
     submit=st.sampled_from([START, START + 1]),
     account=names,
     user=names,
+    blocked=st.booleans(),
     start=moments,
     end=moments,
     elapsed=st.floats(0, 1e7),
@@ -74,19 +84,46 @@ clusters = map(str, itertools.count())
 def test_importing_twice_changes_nothing_and_agrees_with_reading_the_file(database, jobs):
     store = JobStore(database, next(clusters))
     jobs = [job._replace(cluster=store.cluster) for job in jobs]
-    expected = {job.key: job for job in RecordsInMemory(jobs).jobs}
+    expected = {job.key: job for job in RecordsInMemory(store.cluster, jobs).jobs}
 
     assert store.save(jobs) == len(expected)
     assert store.save(jobs) == 0
-    assert {job.key: job for job in store.overlapping(ALL)} == expected
+    assert {job.key: job for job in stored(store)} == expected
+
+
+@settings(max_examples=60, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.tuples(st.lists(sightings, max_size=5), st.booleans(), st.booleans()), max_size=5))
+def test_what_is_held_in_memory_and_counted_by_day_follows_every_save(database, saves):
+    store = JobStore(database, next(clusters))
+    for jobs, fresh, by_another in saves:
+        store.recent(START + 25)
+        (JobStore(database, store.cluster) if by_another else store).save(jobs, fresh=fresh)
+        truth = RecordsInMemory(store.cluster, stored(JobStore(database, store.cluster)))
+        recent = sorted(store.recent(START + 25), key=lambda job: job.key)
+        assert recent == truth.jobs.overlapping(Span(START + 25, 2**40))
+        assert store.activity() == truth.activity()
+
+
+def test_many_records_come_back_as_they_went_in_and_only_changed_ones_count(database, monkeypatch):
+    monkeypatch.setattr(bulk, "PIECE", 100)
+    monkeypatch.setattr(bulk, "_COPY_BYTES", 10_000)
+    store = JobStore(database, "c")
+    jobs = [
+        Job("c", f"{n:04}", START + n, f"a{n % 7}", start=START + n if n % 3 else None, elapsed=n / 7)
+        for n in range(1234)
+    ]
+    assert (store.save(jobs[:700]), store.save(jobs), stored(store)) == (700, 534, jobs)
+    jobs[::5] = [job._replace(end=START + 2000) for job in jobs[::5]]
+    assert (store.save(jobs), stored(store)) == (247, jobs)
+    assert len(list(store.overlapping(Span(0, 2**40)))) > 10
 
 
 def test_an_older_dump_does_not_reopen_a_job_but_a_poll_does(database):
     store, running = JobStore(database, "c"), Job("c", "1", START, "a", start=START, elapsed=5)
     ended = running._replace(end=START + 9, elapsed=9)
     store.save([ended])
-    assert (store.save([running]), store.overlapping(ALL)) == (0, [ended])
-    assert (store.save([running], fresh=True), store.overlapping(ALL)) == (1, [running])
+    assert (store.save([running]), stored(store)) == (0, [ended])
+    assert (store.save([running], fresh=True), stored(store)) == (1, [running])
 
 
 def test_import_makes_the_store_and_keeps_text_as_text(url, tmp_path):
@@ -98,11 +135,79 @@ def test_import_makes_the_store_and_keeps_text_as_text(url, tmp_path):
     ]
 
 
-def test_an_import_with_a_bad_row_stores_nothing(url, database, tmp_path):
-    good = "".join(f"{n},u,a,2026-01-05T00:00Z,60,60,1\n" for n in range(2, 5000))
-    (tmp_path / "t.csv").write_text(f"{TRACE}{good}x,u,a,2026-01-05T00:00Z,long,60,1\n")
-    assert "line 5001" in cli.refusal("import", tmp_path / "t.csv", "--store", url)
-    assert rows(database, "SELECT count(*) FROM jobs") == [(0,)]
+def with_a_bad_row(folder):
+    good = "".join(f"{n},u,a,2026-01-05T00:00Z,60,60,1\n" for n in range(2, 70_000))
+    (folder / "t.csv").write_text(f"{TRACE}{good}x,u,a,2026-01-05T00:00Z,long,60,1\n")
+    return folder / "t.csv"
+
+
+def test_a_strict_import_with_a_bad_row_stores_nothing(url, database, tmp_path):
+    assert "line 70001" in cli.refusal("import", with_a_bad_row(tmp_path), "--store", url, "--strict")
+    for table in ("jobs", "job_days", "clusters", "imports"):
+        assert rows(database, f"SELECT count(*) FROM {table}") == [(0,)]
+
+
+def test_a_rejected_row_is_kept_once_with_its_line(url, database, tmp_path):
+    path = with_a_bad_row(tmp_path)
+    assert [cli.data("import", path, "--store", url)["new"] for _ in range(2)] == [69_999, 0]
+    (kept,) = cli.data("rejected", "--store", url)["rejected"]
+    assert (kept["source"], kept["line"]) == (str(path), 70_001)
+    assert kept["text"] == "x,u,a,2026-01-05T00:00Z,long,60,1"
+    assert "runtime" in kept["problem"] and "'long'" in kept["problem"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stored_tallies_give_what_the_records_give_whatever_happens(database, monkeypatch, seed):
+    """Every cycle is compared with one worked out from scratch, from all the records in memory."""
+    monkeypatch.setattr(clerk, "WORTH_KEEPING", 3)
+    rules = {
+        "count_reservations": True,
+        "refund_node_failures": True,
+        "scope": {"exclude_partitions": ["cpu"]},
+    }
+    stage, store, policy, draw = Stage(), Store(database, "c"), decision(**rules), random.Random(seed)
+    daemon = steering(stage, store, policy=policy, mode="shadow")
+    for step in range(45):
+        stage.now += draw.randrange(HOUR, 9 * HOUR)
+        for _ in range(6):
+            something_happens(stage, store, draw)
+        if step % 10 == 9:
+            daemon = steering(stage, Store(database, "c"), policy=policy, mode="shadow")
+        seen = daemon.preview()
+        scratch = Clerk(RecordsInMemory("c", stored(JobStore(database, "c"))))
+        books = Books([scratch], Timeline.of(policy), AsOf(stage.now))
+        truth = judge(books.of(seen.term.policy, seen.term.span), seen.deviation.target)
+        for figure in ("hours", "demand_hours", "estimated_hours", "unassigned_hours"):
+            assert getattr(seen.deviation, figure) == pytest.approx(getattr(truth, figure)), (step, figure)
+    assert 1 <= rows(database, "SELECT count(*) FROM tallies")[0][0] <= 12
+
+
+def something_happens(stage, store, draw):
+    account, gpus, kind = draw.choice(["ai", "mat", "bio", "stray"]), draw.randint(1, 4), draw.random()
+    known = [job for job in stored(store.jobs) if job.end and job.start and job.state != RESERVATION]
+    if kind < 0.3:
+        stage.waits(account, gpus, since=draw.randrange(HOUR), partition=draw.choice(["gpu", "gpu", "cpu"]))
+    elif kind < 0.5:
+        stage.runs(account, gpus, since=draw.randrange(HOUR), limit=draw.choice([HOUR, DAY, None]))
+    elif kind < 0.85 and stage.queue:
+        queued = draw.choice(stage.queue)
+        job = next(job for job in stage.records.values() if job.job_id == queued.job_id)
+        ran = stage.now - job.start if job.start else 0
+        state = draw.choice(["COMPLETED", "NODE_FAIL"]) if ran else "CANCELLED"
+        stage.leaves(job, end=stage.now, elapsed=ran, state=state, reservation=draw.choice(["", "r"]))
+    elif kind < 0.92:  # Somebody imports a record that accounting never gave.
+        late = Job("c", f"late{draw.random()}", stage.now - draw.randrange(3 * DAY), account, size=Size(gpus))
+        late = late._replace(start=late.submit, end=late.submit + 60, elapsed=60)
+        JobStore(store.database, "c").save([late])
+    elif kind < 0.98 and known:  # Or a correction.
+        job = draw.choice(known)._replace(account=account)
+        JobStore(store.database, "c").save([job])
+    else:
+        start = stage.now - 2 * DAY
+        held = Job(
+            "c", f"r{start}", start, account, start=start, end=stage.now, elapsed=2 * DAY, size=Size(1)
+        )
+        JobStore(store.database, "c").save([held._replace(state=RESERVATION, reservation="r")])
 
 
 def test_cycles_policies_windows_and_the_journal_are_kept(database, url):

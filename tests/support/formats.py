@@ -4,6 +4,8 @@ import io
 from datetime import UTC, datetime
 
 from fairsteer.importers.notes import Reading
+from fairsteer.model.jobtable import JobTable
+from fairsteer.model.sightings import latest
 
 T0 = 1772434800  # 2026-03-02T07:00:00Z
 HOUR = 3600
@@ -14,11 +16,7 @@ def read(module, text, reading=None):
 
 
 def merged(sightings):
-    records = {}
-    for job in sightings:
-        if job.key not in records or job.supersedes(records[job.key]):
-            records[job.key] = job
-    return sorted(records.values(), key=lambda job: job.key)
+    return sorted(latest(JobTable.of(sightings)), key=lambda job: job.key)
 
 
 def number(value):

@@ -7,8 +7,9 @@ import yaml
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
 from fairsteer.model.jobs import Job, Size
+from fairsteer.model.jobtable import JobTable
 from fairsteer.model.knobs import Field, Kind, Knob
-from fairsteer.model.times import DAY, HOUR
+from fairsteer.model.times import DAY, HOUR, Span
 from fairsteer.policy.schema import Policy
 from fairsteer.policy.timeline import Decision
 from fairsteer.service.steering import Steering
@@ -39,7 +40,8 @@ def cap(account):
 class Stage:
     """Every domain has an account, a QOS and a partition of its own name. There is also a CPU partition."""
 
-    def __init__(self, gpus=100, names=DOMAINS):
+    def __init__(self, gpus=100, names=DOMAINS, cluster="c"):
+        self.cluster = cluster
         self.now = START + 2 * DAY
         self.accounts = dict.fromkeys(names, "root")
         self.nodes = [Node("g", ("gpu", *names), Size(gpus=gpus)), Node("c", ("cpu",), Size(cpus=8))]
@@ -61,7 +63,7 @@ class Stage:
     def _record(self, account, gpus, submit, partition="gpu", **fields):
         self._ids += 1
         job = Job(
-            "c",
+            self.cluster,
             str(self._ids),
             submit,
             account,
@@ -140,3 +142,8 @@ def steering(stage, store, levers=("account_priority",), policy=None, cluster=()
     cluster = {"levers": levers if isinstance(levers, dict) else list(levers)} | dict(cluster)
     settings = Config.model_validate({"mode": "enforce", "clusters": {"c": cluster}} | config)
     return Steering(settings, policy or decision(), stage, store, lambda: stage.now, "test")
+
+
+def stored(jobs):
+    """Every record of a JobStore, in order of key."""
+    return sorted(JobTable.joined(jobs.overlapping(Span(0, 2**40))), key=lambda job: job.key)

@@ -27,13 +27,13 @@ def _places(
     config: Path | None, store: str | None, cluster: str | None
 ) -> tuple[dict[str, "Store"], "Config | None"]:
     """The clusters that are meant: the one named, or else those configured, or else those in the store."""
-    from fairsteer.service.connect import stored_clusters
     from fairsteer.service.sources import Sources
+    from fairsteer.store.jobs import cluster_names
     from fairsteer.store.store import Store
 
     sources = Sources((), config, store)
     database, settings = sources.database(), sources.config if config or not store else None
-    stored = stored_clusters(database)
+    stored = cluster_names(database)
     names = settings.cluster_names if settings else stored
     if cluster is not None:
         known = list(dict.fromkeys(filter(None, [*names, *stored])))

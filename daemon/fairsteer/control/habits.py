@@ -30,7 +30,7 @@ class Habits:
 
     @cached_property
     def _by_name(self) -> dict[tuple[str, ...], float]:
-        known = {}
+        known: dict[tuple[str, ...], float] = {}
         for groups, means in ((self._pairs, self.of_owner), (self._users, self._of_user)):
             of_group = np.zeros(len(groups))
             of_group[groups.of_row] = means

@@ -28,7 +28,7 @@ class AsOf(NamedTuple):
 
 @dataclass(frozen=True)
 class Runs:
-    """One cluster's records that are in scope. `start` and `stop` are infinite for a job that has not started."""
+    """One cluster's records in scope. `start` and `stop` are infinite for a job that has not started."""
 
     jobs: JobTable
     in_scope: Mask

@@ -31,7 +31,7 @@ Part = JobTable | list[Job]
 def read_tables(paths: Sequence[Path], reading: Reading) -> Iterator[JobTable]:
     """Every sighting of a job, in the files' order, a bounded number at a time.
 
-    Merge them by `Job.key` with `Job.supersedes`. A path may be a folder or an archive. A fault of a whole
+    Merge them with `sightings.latest`. A path may be a folder or an archive. A fault of a whole
     file may show only at its end, so keep nothing until the last table has been read.
     """
     return _batched(part for path in paths for part in _read_path(path, reading))

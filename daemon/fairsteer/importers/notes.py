@@ -1,11 +1,13 @@
 """How files are to be read, and what a reader noticed beside the records themselves."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from fairsteer.errors import InputError
-from fairsteer.model.jobs import Rejected
+from fairsteer.model.jobs import Job, Rejected
 
 MAX_WARNINGS = 20
 MAX_REJECTED = 10_000
@@ -59,3 +61,7 @@ class Reading:
     """The columns of a file without a header, as they were given to sacct's `--format`."""
     delimiter: str | None = None
     """What stands between cells, where the content does not show it."""
+    still_open: Callable[[], Iterable[Job]] = tuple
+    """The jobs that earlier imports left waiting or running."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """What a format's reader carries from one file to the next."""

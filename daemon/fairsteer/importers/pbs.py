@@ -1,8 +1,7 @@
 """Reads the accounting logs of PBS Pro, OpenPBS and Torque."""
 
 import re
-import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TextIO
 
@@ -30,7 +29,6 @@ _NO_ALLOCATION = {
     **dict.fromkeys("DAM", "PBS delete, abort or move record that ends no wait"),
     "L": "PBS licence record",
 }
-_LIVES: dict[int, Lives] = {}
 
 
 def recognises(head: str) -> bool:
@@ -56,20 +54,16 @@ def read(text: TextIO, source: str, reading: Reading) -> Iterator[Job]:
     yield from log.lives.still_open()
 
 
-def resume(reading: Reading, open_jobs: Iterable[Job]) -> None:
-    """Tells `reading` of the jobs that earlier imports left waiting or running. Call it before `read`.
+def _lives(reading: Reading) -> Lives:
+    """The open jobs, which last as long as the reading does and start with those of earlier imports.
 
     A delete record has only an id, as has Torque's rerun record, so nothing else can tie it to its job.
     """
-    _lives(reading).resume(open_jobs)
-
-
-def _lives(reading: Reading) -> Lives:
-    """The open jobs last as long as the reading does."""
-    if id(reading) not in _LIVES:
-        _LIVES[id(reading)] = Lives()
-        weakref.finalize(reading, _LIVES.pop, id(reading))
-    return _LIVES[id(reading)]
+    if NAME not in reading.memory:
+        reading.memory[NAME] = Lives()
+        reading.memory[NAME].resume(reading.still_open())
+    lives: Lives = reading.memory[NAME]
+    return lives
 
 
 class _Log:

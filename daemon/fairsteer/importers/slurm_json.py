@@ -12,7 +12,8 @@ from fairsteer.importers.json_stream import DOCUMENT, JsonStream
 from fairsteer.importers.notes import Notes, Reading
 from fairsteer.importers.preamble import is_preamble
 from fairsteer.importers.slurm_json_job import job_from_controller, job_from_json
-from fairsteer.model.jobs import Job, last_moment
+from fairsteer.model.jobs import Job
+from fairsteer.model.jobtable import JobTable
 
 __all__ = ["NAME", "job_from_json", "read", "recognises"]
 
@@ -67,14 +68,17 @@ def read(text: TextIO, source: str, reading: Reading) -> Iterator[Job]:
 class _Document:
     def __init__(self, stream: JsonStream, source: str, notes: Notes) -> None:
         self._stream, self._source, self._notes = stream, source, notes
-        self._running: list[Job] = []
-        """The controller's running jobs. They wait for the time of the reply, which comes after them."""
+        self._queue: list[Job] = []
+        """The controller's jobs. They wait for the time of the reply, which comes after them."""
         self._now = 0
 
     def jobs(self) -> Iterator[Job]:
         yield from self._list() if self._stream.peek() == "[" else self._object()
-        for job in self._running:
-            yield job._replace(elapsed=job.elapsed + max(self._now - last_moment(job), 0))
+        last = JobTable.of(self._queue).last.tolist()
+        now = max([self._now, *last])
+        for job, seen in zip(self._queue, last, strict=True):
+            runs = job.state == "RUNNING" and job.start is not None
+            yield job._replace(elapsed=job.elapsed + now - seen) if runs else job
 
     def _object(self) -> Iterator[Job]:
         """A reply, or one job by itself, as `jq .jobs[]` prints them."""
@@ -124,10 +128,8 @@ class _Document:
                 "This is the controller's queue, which forgets a job minutes after it ends."
                 " For past usage, run sacct -a -X -D -S now-365days -E now --json.",
             )
-            self._now = max(self._now, last_moment(job))
-            if job.state == "RUNNING" and job.start is not None:
-                self._running.append(job)
-                return
+            self._queue.append(job)
+            return
         yield job
 
     def _heed(self, reply: dict[str, Any], line: int) -> None:

@@ -19,6 +19,7 @@ from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
 from fairsteer.settings.slurm import Slurm
 from fairsteer.store.database import Database
+from fairsteer.store.jobs import cluster_names
 from fairsteer.store.store import Store
 
 
@@ -28,10 +29,6 @@ def open_store(config: Config, *, create: bool = False) -> Store:
 
 def check_store(config: Config, *, create: bool = False) -> None:
     Database.open(config.store, create=create).close()
-
-
-def stored_clusters(database: Database) -> list[str]:
-    return Store(database, "").jobs.clusters()
 
 
 def still_set(holdings: Iterable[Holding]) -> list[Holding]:
@@ -51,7 +48,7 @@ def left_behind(store: Store) -> str:
 
 def held_elsewhere(config: Config) -> list[str]:
     with closing(Database.open(config.store)) as database:
-        others = [name for name in stored_clusters(database) if name not in config.cluster_names]
+        others = [name for name in cluster_names(database) if name not in config.cluster_names]
         held = {name: left_behind(Store(database, name)) for name in others}
     return [f"cluster {name} is not configured, and has {what}" for name, what in held.items() if what]
 

@@ -45,7 +45,9 @@ def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterato
     seen = f"{counted(len(snapshot.nodes), 'node')}, {counted(len(snapshot.accounts), 'account')}"
     yield Finding(Level.OK, "scheduler", f"cluster {config.cluster_name} and its accounting answer: {seen}")
     term = decision.term_at(snapshot.taken)
-    ground = survey(term, snapshot, snapshot.accounts, store.journal.holdings() if store else {})
+    ground = survey(
+        config.cluster_name, term, snapshot, snapshot.accounts, store.journal.holdings() if store else {}
+    )
     ceilings = hard_ceilings(term.policy, compute_targets(term.policy, term.span))
     levers, findings = examine(config, scheduler, ground, ceilings)
     yield from findings

@@ -28,7 +28,7 @@ from fairsteer.store.jobs import JobStore, cluster_names
 def import_files(sources: Sources) -> Intake:
     has_policy = sources.policy_file or (sources.configured and sources.configured.policy.exists())
     decision = load_policy(sources.policy_path()) if has_policy else None
-    tables = sources.read_files(named=True)
+    tables = sources.read_files(for_store=True)
     first = list(islice(tables, 1))  # A wrong file name must not leave an empty store behind.
     database, notes, now = sources.database(create=True), sources.notes, int(time.time())
     survey = _Survey(database, decision.policy_at(now) if decision else None)

@@ -13,6 +13,7 @@ from fairsteer.model.jobs import Resource
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import hours_of
 from fairsteer.model.times import DAY, HOUR, MINUTE, Span, show_moment
+from fairsteer.reports.records import extent_of
 from fairsteer.reports.usage import measure_usage
 from fairsteer.schedulers.slurm.sreport import Charge
 from fairsteer.service.discrepancy import Cause, causes_in
@@ -57,14 +58,13 @@ class Reconciler:
     def __init__(self, sources: Sources, resource: Resource, now: int) -> None:
         self._sources, self._resource, self._zone = sources, resource, sources.zone
         self._as_of = sources.as_of(None, sources.zone)
-        extent = sources.records.extent()
-        store = None if sources.files else sources.store
-        polled_from = store.jobs.marks().polled_from if store else None
+        extent = extent_of(sources.records)
+        polled_from = None if sources.files else sources.one_store().jobs.marks().polled_from
         self._first = polled_from or (extent.start if extent else None)
         self._whole_from = polled_from
         if sources.files and extent:
             # sacct lists a long job whole, so a dump has records from before the time that it covers.
-            ends = JobTable.of(sources.records.overlapping(extent)).numbers("end")
+            ends = self._records(extent).numbers("end")
             self._whole_from = int(np.fmin.reduce(ends, initial=extent.end))
         self._rolled_up = hour_of(min(now - _ROLLUP_TAKES, self._as_of.moment), self._zone)
 
@@ -104,12 +104,17 @@ class Reconciler:
         rows.sort(key=lambda r: (r.agrees, -(r.ours if r.agrees else abs(r.ours - r.sreport)), r.name))
         return Reconciliation(span, rows, warnings)
 
+    def _records(self, span: Span) -> JobTable:
+        return JobTable.joined(
+            jobs for records in self._sources.records for jobs in records.overlapping(span)
+        )
+
     def _seconds(self, span: Span) -> tuple[dict[str, float], list[str]]:
         usage = measure_usage(self._sources.records, Meter(self._resource), span, self._as_of, "account")
         return {row.name: round(row.hours * HOUR, 3) for row in usage.rows}, list(usage.warnings)
 
     def _causes(self, apart: dict[str, tuple[float, Charge]], span: Span) -> dict[str, list[Cause]]:
-        in_records = causes_in(JobTable.of(self._sources.records.overlapping(span)), self._resource, span)
+        in_records = causes_in(self._records(span), self._resource, span)
         fresh = Span(max(span.start, self._rolled_up), span.end)
         unsummed = self._seconds(fresh)[0] if fresh.seconds > 0 else {}
         late = f"sreport may not have summed the time after {self._shown(fresh.start)}"

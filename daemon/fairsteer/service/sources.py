@@ -1,6 +1,7 @@
 """Where `usage`, `report` and the like get their records, policy and range: from files or from a store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +13,7 @@ from fairsteer.control.runs import AsOf
 from fairsteer.errors import InputError
 from fairsteer.importers.files import read_tables
 from fairsteer.importers.notes import Notes, Reading
-from fairsteer.model.jobs import Resource
+from fairsteer.model.jobs import Job, Resource
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import listed
 from fairsteer.model.times import to_epoch
@@ -91,10 +92,12 @@ class Sources:
             raise InputError(f"name a cluster with --cluster; the store holds: {names}")
         return self.pool.stores[0]
 
-    def read_files(self, *, named: bool = False) -> Iterator[JobTable]:
-        """With `named`, records that name no cluster belong to the configured one."""
+    def read_files(self, *, for_store: bool = False) -> Iterator[JobTable]:
+        """For the store, records that name no cluster belong to the configured one."""
         only, others = (self.cluster_name or "").lower(), set()
-        reading = Reading(self.zone, self.notes, self.columns, self.delimiter)
+        reading = Reading(
+            self.zone, self.notes, self.columns, self.delimiter, self._still_open if for_store else tuple
+        )
         for table in read_tables(self.files, reading):
             for cluster, jobs in table.by_cluster().items():
                 if only and cluster not in ("", only):
@@ -102,16 +105,24 @@ class Sources:
                 elif cluster:
                     yield jobs
                 else:
-                    yield jobs.replaced(cluster=only or (self._only_cluster() if named else ""))
+                    yield jobs.replaced(cluster=only or (self._only_cluster() if for_store else ""))
         if others:
             self.notes.warnings.append(
                 f"only cluster {only} is counted; the files also hold {listed(sorted(others))}"
             )
 
+    def _still_open(self) -> Iterable[Job]:
+        try:
+            with closing(self.database()) as database:
+                return Store(database, self._only_cluster()).jobs.still_open()
+        except NoStoreYet:
+            return ()
+
     def _only_cluster(self) -> str:
         if len(self.wanted) > 1:
+            names = listed(self.wanted)
             raise InputError(
-                f"the files do not say which cluster they are from; add --cluster with one of {listed(self.wanted)}"
+                f"the files do not say which cluster they are from; add --cluster, one of {names}"
             )
         return "".join(self.wanted)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from sqlalchemy import ARRAY, Connection, Text, any_, case, delete, func, literal, select
+from sqlalchemy import ARRAY, ColumnElement, Connection, Text, any_, case, delete, func, literal, select
 
 from fairsteer.model.activity import Activity
 from fairsteer.model.jobs import NODE_FAILURES, RESERVATION
@@ -97,6 +97,7 @@ class Saving:
         if not jobs:
             return NO_JOBS
         ids = pc.unique(jobs.arrow["job_id"]).to_pylist()
+        named: ColumnElement[bool]
         if self.connection.dialect.name == "sqlite":
             listed = func.json_each(json.dumps(ids, ensure_ascii=False)).table_valued("value")
             named = _JOBS.c.job_id.in_(select(listed.c.value))

@@ -15,15 +15,16 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    text,
+    literal_column,
 )
 
 metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 _Bytewise = Text().with_variant(Text(collation="C"), "postgresql")
 """Compared without the rules of a language, which would slow down a large index."""
-IS_OPEN = text("end_time IS NULL")
-IS_RESERVATION = text("state = 'RESERVATION'")
+IS_OPEN = literal_column("end_time").is_(None)
+IS_RESERVATION = literal_column("state") == literal_column("'RESERVATION'")
+"""Spelt out, since a partial index is not used for a bound value."""
 
 
 def _key(kind: Any, *names: str) -> list[Column[Any]]:

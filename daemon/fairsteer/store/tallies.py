@@ -43,10 +43,10 @@ class TallyStore:
         return Edition(*row) if row else None
 
     def content(self, key: TallyKey, edition: Edition) -> bytes | None:
+        query = select(_TABLE.c.content).filter_by(**self._row(key), **edition._asdict())
         with self.database.reading() as connection:
-            return connection.scalar(
-                select(_TABLE.c.content).filter_by(**self._row(key), **edition._asdict())
-            )
+            content: bytes | None = connection.scalar(query)
+        return content
 
     def keep(self, key: TallyKey, edition: Edition, content: bytes) -> bool:
         """Does not if records have been saved since the edition's revision, as it may lack them."""

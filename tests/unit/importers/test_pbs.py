@@ -37,9 +37,7 @@ def imported(days, resume=False):
     """Each day's file is imported by itself into one store."""
     stored = []
     for day in days:
-        reading = Reading()
-        if resume:
-            pbs.resume(reading, stored)
+        reading = Reading(still_open=stored.copy if resume else tuple)
         stored = merged([*stored, *read(pbs, day, reading)])
     return stored
 

@@ -152,10 +152,10 @@ def test_several_files_and_standard_input_count_each_job_once(weeks, tmp_path, m
     assert (result["jobs"], hours_by_name(result)) == (5, {"u_a": 32, "u_b": 15, "u_x": 5})
 
 
-def test_an_import_with_a_bad_row_stores_nothing(weeks, tmp_path):
+def test_a_strict_import_with_a_bad_row_stores_nothing(weeks, tmp_path):
     url = imported(tmp_path, weeks)
     bad = trace(tmp_path, job("a", 3, 1, job_id=8), job("a", 3, 1, gpus="many"), name="bad.csv")
-    assert "bad.csv, line 3" in cli.refusal("import", bad, "--store", url)
+    assert "bad.csv, line 3" in cli.refusal("import", bad, "--store", url, "--strict")
     assert cli.data("usage", "--store", url)["hours"] == 51
 
 
@@ -209,7 +209,7 @@ def test_past_usage_is_fixed_at_the_periods_start(weeks, report):
     blend = TWO.replace("share", "priority")
     result = report(weeks, policy=blend)
     assert [column(p, "target_share") for p in result["periods"]] == [[0.5, 0.5], [0.625, 0.375]]
-    assert result["warnings"][1:] == [
+    assert result["warnings"][-1:] == [
         "no usage is known before 2026-01-05, so that period's blend leaves it out"
     ]
     recent = report(weeks, "--from", "2026-01-13", policy=blend + "blend: {lookback: 2d}")

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from fairsteer.control.deviation import judge
 from fairsteer.control.runs import AsOf
-from fairsteer.control.windows import measure_windows
 from fairsteer.model.jobs import RESERVATION, Job, Size
 from fairsteer.model.shares import vector
 from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.schema import Policy
 from fairsteer.policy.timeline import Decision, Timeline
-from fairsteer.reports.books import Books, RecordsInMemory
+from fairsteer.reports.books import Books
+from fairsteer.reports.clerk import Clerk
+from fairsteer.reports.records import RecordsInMemory
 from fairsteer.reports.report import build_report, report_span
 from support.ledger import epoch
 
@@ -35,15 +36,13 @@ def record(eligible, start=None, end=None, account="a", gpus=2, **more):
 
 def books(jobs, as_of, patience=None, **rules):
     policy = Policy.model_validate({"domains": DOMAINS, **rules})
-    records = RecordsInMemory((job._replace(job_id=str(n)) for n, job in enumerate(jobs)), None, patience)
-    return Books(records, Timeline.of(Decision(((0, policy),))), AsOf(START + as_of * HOUR))
+    records = RecordsInMemory("", (job._replace(job_id=str(n)) for n, job in enumerate(jobs)), None, patience)
+    return Books([Clerk(records)], Timeline.of(Decision(((0, policy),))), AsOf(START + as_of * HOUR))
 
 
 def judged(*jobs, as_of=500, **rules):
     all_books = books(jobs, as_of, **rules)
-    return judge(
-        all_books.book(all_books.timeline.term_at(START).policy, PERIOD), PERIOD, vector([0.6, 0.3, 0.1])
-    )
+    return judge(all_books.of(all_books.timeline.term_at(START).policy, PERIOD), vector([0.6, 0.3, 0.1]))
 
 
 RULES = {
@@ -135,9 +134,7 @@ def test_hours_are_conserved_and_shares_sum_to_one(records, length, window):
     all_books = books(records, 300, carry_over={"fraction": "50%"}, **rules)
     periods = build_report(all_books, report_span(all_books, None, None)).periods
     span = Span(START, START + 300 * HOUR)
-    windows = measure_windows(
-        all_books.book(all_books.timeline.term_at(START).policy, span), span, window * HOUR
-    )
+    windows = all_books.windows(all_books.timeline.term_at(START).policy, span, window * HOUR)
     for index, name in enumerate([*DOMAINS, "unassigned"]):
         truth = sum(job.size.gpus * job.elapsed / HOUR for job in records if job.account == "abcx"[index])
         reported = (p.domains[index].delivered_hours if index < 3 else p.unassigned_hours for p in periods)

@@ -4,10 +4,10 @@ import pytest
 
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Standing
-from fairsteer.model.times import DAY, HOUR, Span
-from support.stage import START, decision, steering
-
-ALL = Span(0, 2**40)
+from fairsteer.model.times import DAY, HOUR
+from fairsteer.service.polling import Poller
+from fairsteer.settings.config import Polling
+from support.stage import START, decision, steering, stored
 
 
 def hours(daemon):
@@ -17,9 +17,9 @@ def hours(daemon):
 def test_a_poll_reads_only_what_is_new_and_repeating_it_changes_nothing(contended, store):
     daemon = steering(contended, store)
     daemon.preview()
-    stored = sorted(store.jobs.overlapping(ALL))
+    before = stored(store.jobs)
     daemon.preview()
-    assert sorted(store.jobs.overlapping(ALL)) == stored
+    assert stored(store.jobs) == before
 
     contended.now += 300
     contended.windows.clear()
@@ -30,10 +30,7 @@ def test_a_poll_reads_only_what_is_new_and_repeating_it_changes_nothing(contende
 def test_history_is_read_in_bounded_windows_and_resumes_after_a_failure(stage, store):
     for days in range(60):
         stage.ran("ai", 1, ago=days * DAY)
-    daemon, read = (
-        steering(stage, store, cluster={"polling": {"backfill": "61d", "chunk": "5d"}}),
-        stage.jobs_between,
-    )
+    polling, read = {"backfill": "61d", "chunk": "5d"}, stage.jobs_between
 
     def fails_once(start, end):
         if len(stage.windows) == 6:
@@ -42,11 +39,37 @@ def test_history_is_read_in_bounded_windows_and_resumes_after_a_failure(stage, s
         return read(start, end)
 
     stage.jobs_between = fails_once
-    assert daemon.cycle()[0].outcome == "failed"
-    assert daemon.cycle()[0].healthy
-    assert len(store.jobs.overlapping(ALL)) == 60
+    first, _ = steering(stage, store, cluster={"polling": polling}).cycle()
+    assert first.healthy
+    assert "backfill" in [finding.check for finding in first.findings]
+    second, _ = steering(stage, store, cluster={"polling": polling}).cycle()
+    assert "backfill" not in [finding.check for finding in second.findings]
+    assert len(stored(store.jobs)) == 60
     assert max(end - start for start, end in stage.windows) == 5 * DAY
-    assert len(stage.windows) == 13
+    assert len(stage.windows) == 2 + 11 + 1  # The period and the week before; the past; the second poll.
+
+
+def test_years_of_history_take_a_bounded_part_of_each_cycle_and_come_after_the_present(stage, store):
+    for weeks in range(150):
+        stage.ran("ai", 1, ago=weeks * 7 * DAY)
+    poller = Poller(stage, store.jobs, Polling(backfill="1100d"), timer=lambda: 4 * len(stage.windows))
+    counts = []
+    for _ in range(21):
+        poller.poll(stage.snapshot(), stage.now - DAY, frozenset())
+        counts.append(len(stored(store.jobs)))
+    assert counts[:3] == [9, 17, 25]
+    assert counts[-1] == 150
+    assert store.jobs.marks()[:2] == (stage.now - 1100 * DAY, stage.now)
+
+
+def test_a_moved_account_takes_its_windows_along(stage, store):
+    stage.accounts["project"] = "mat"
+    stage.ran("project", 3, ago=DAY)
+    daemon = steering(stage, store)
+    daemon.preview()
+    stage.accounts["project"] = "bio"
+    assert hours(daemon) == [0, 0, 3]
+    assert [(w.domain, w.hours) for w in store.windows.since(0) if w.hours] == [("bio", 3)]
 
 
 def test_a_policy_that_looks_further_back_gets_its_history(stage, store):
