@@ -83,7 +83,7 @@ def _syntax_message(path: Path, text: str, error: Exception) -> str:
         fix = "remove the lines of backticks"
     elif re.search(r"; *\w+:", lines[number]):
         fix = "put commas between entries, not semicolons"
-    elif re.match(r"\S*@.*[$#%>]|\$ |PS ", lines[number]):
+    elif re.match(r"\S*@.*[$#%>]|\$ |PS ", lines[number][:200]):
         fix = "if it is a shell prompt, remove it"
     elif "alias" in f"{error.context} {error.problem}":
         fix = 'put a pattern that starts with * in quotes, as in "*-ai"'

@@ -61,7 +61,7 @@ def readings(text: str) -> dict[str, Decimal]:
     found = {}
     for name, (mark, other) in _MARKS.items():
         grouped = rf"[1-9]\d{{0,2}}(?P<s>[{other}' ])(?:(?:\d{{3}}(?P=s))*|(?:\d\d,)+)\d{{3}}"
-        if re.fullmatch(rf"(?:{grouped}|\d*)(?:[{mark}]\d+)?(?:e.+)?", figure[2]):
+        if re.fullmatch(rf"{grouped}(?:[{mark}]\d+)?|\d*(?:[{mark}]\d+)?(?:e.+)?", figure[2]):
             digits = re.sub(f"[{other}' ]", "", figure[2]).replace(mark, ".")
             found[name] = Decimal(figure[1] + digits).scaleb(_SCALES[figure[3]])
     if re.fullmatch(r"[$£] ?[1-9]\d{0,2},\d{3}", text):

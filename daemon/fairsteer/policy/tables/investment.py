@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from fairsteer.errors import InputError
@@ -81,37 +83,60 @@ def _collect(
         if headings := [header.at(place).text for place in places if place is not None]:
             report.columns[purpose] = ", ".join(headings)
     found.headings += [Spot(sheet, header, column) for column in columns.amounts]
-    if _ends_with_bare_total(rows, columns):
-        report.skip("total", sheet, rows[-1])
+    if _is_bare_total(rows, columns):
+        _skip_bare_total(sheet, rows[-1], report)
         rows = rows[:-1]
     values = [column for column in (*columns.amounts, columns.priority) if column is not None]
-    entries = list(Body(sheet, columns.domain, values, settings, names, report).entries(rows))
+    entries = []
+    for _, run in groupby(
+        Body(sheet, columns.domain, values, settings, names, report).entries(rows), itemgetter(1)
+    ):
+        block = list(run)
+        if _is_bare_total([row for row, _ in block], columns):
+            _skip_bare_total(sheet, block.pop()[0], report)
+        entries += block
     usual_width = max(header.width, min((row.width for row, _ in entries), default=0))
     for row, domain in entries:
         if row.width > usual_width:
             fix = "put quotes round a figure that holds a comma"
             raise sheet.fault(row, None, f"it has {row.width} fields, and the header {header.width}; {fix}")
         report.rows += 1
-        for column, year in columns.amounts.items():
-            if column in row.cells and not row.cells[column].is_copy:
-                spot = Spot(sheet, row, column)
-                found.amounts.append((domain, year or _year_of(sheet, row, columns.year), spot))
-        if columns.currency in row.cells:
-            found.currencies.append(Spot(sheet, row, columns.currency))
-        if columns.priority in row.cells:
-            found.priorities.append((domain, Spot(sheet, row, columns.priority)))
+        _collect_row(sheet, row, domain, columns, found)
+    if bare := [
+        sheet.spot(r) for r, _ in entries if not any(column in r.cells for column in columns.amounts)
+    ]:
+        report.warnings.append(f"{sheet}: there is no amount in {listed(bare)}")
 
 
-def _ends_with_bare_total(rows: Sequence[Row], columns: Columns) -> bool:
+def _collect_row(sheet: Sheet, row: Row, domain: str, columns: Columns, found: _Found) -> None:
+    for column, year in columns.amounts.items():
+        if column in row.cells and not row.cells[column].is_copy:
+            year = year or _year_of(sheet, row, columns.year)
+            found.amounts.append((domain, year, Spot(sheet, row, column)))
+    if columns.currency in row.cells:
+        found.currencies.append(Spot(sheet, row, columns.currency))
+    if columns.priority in row.cells:
+        found.priorities.append((domain, Spot(sheet, row, columns.priority)))
+
+
+def _is_bare_total(rows: Sequence[Row], columns: Columns) -> bool:
     """Whether the last row has no label, and holds the sums of the rows above it."""
-    if len(rows) < 3 or not rows[-1].cells.keys() <= {*columns.amounts, columns.priority}:
+    own = {column for column, cell in rows[-1].cells.items() if not cell.is_copy} if rows[2:] else set()
+    if not own or not own <= {*columns.amounts, columns.priority}:
         return False
 
     def adds_up(column: int, mark: str) -> bool:
         *above, last = (readings(row.at(column).text).get(mark, Decimal(0)) for row in rows)
         return bool(last) and abs(sum(above) - last) <= abs(last) * Decimal("1e-9")
 
-    return all(adds_up(column, "point") or adds_up(column, "comma") for column in rows[-1].cells)
+    return all(adds_up(column, "point") or adds_up(column, "comma") for column in own)
+
+
+def _skip_bare_total(sheet: Sheet, row: Row, report: Contribution) -> None:
+    """With a warning, since a grant can happen to equal the sum of those before it."""
+    report.skip("total", sheet, row)
+    fix = "label it Total, or if it is none, write its domain in it"
+    report.warnings.append(f"{sheet}, {sheet.spot(row)}: taken for a total, as it sums the rows above; {fix}")
 
 
 def _year_of(sheet: Sheet, row: Row, column: int | None) -> int:
@@ -198,7 +223,9 @@ def _parts(
 
 def _sources(name: str, sums: Mapping[str, object]) -> list[str]:
     """The domain itself if it has rows, or else the outermost within it that have."""
-    inside = {other for other in sums if f"{other}/".startswith(f"{name}/")}
+    if name in sums:
+        return [name]
+    inside = {other for other in sums if other.startswith(f"{name}/")}
     return sorted(
         n for n in inside if not any(n.rsplit("/", up)[0] in inside for up in range(1, n.count("/") + 1))
     )
