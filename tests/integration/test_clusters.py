@@ -114,6 +114,9 @@ def test_commands_act_on_all_clusters_or_the_one_named(clusters, site):
     }
     assert cli.data("status", "--store", site.store)["clusters"].keys() == {"heron", "egret"}
 
+    unsummed = site.each("cluster", "reconcile", "--from", "2026-01-01", "--to", "2037-01-01", code=1)
+    assert unsummed == {"heron": "heron", "egret": "egret"}
+
     assert site.each("subject", "explain", "south-ai") == {"heron": "ai", "egret": "ai"}
     assert site.data("explain", egret.only_here)["cluster"] == "egret"
     assert "each have a job 1; add --cluster" in site.refusal("explain", heron.running)

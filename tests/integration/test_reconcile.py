@@ -1,5 +1,6 @@
 """`reconcile` against a real sreport."""
 
+import re
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -17,8 +18,9 @@ COLUMNS = "JobIDRaw,Cluster,Account,User,Submit,Start,End,Elapsed,State,AllocTRE
 
 
 def finish(slurm, *jobs):
-    command = ("sacct", "-XPno", "State", "-j", ",".join(jobs))
-    cli.wait_for(lambda: slurm.run(*command).split() == ["COMPLETED"] * len(jobs))
+    """A short job's eligible time can reach accounting after its end, and no sum has the job until then."""
+    command = ("sacct", "-XPno", "State,Eligible", "-j", ",".join(jobs))
+    cli.wait_for(lambda: len(re.findall(r"COMPLETED\|\d", slurm.run(*command))) == len(jobs))
 
 
 def roll_up(slurm):

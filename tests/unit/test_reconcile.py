@@ -8,8 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsteer.errors import InputError
+from fairsteer.model.times import parse_date, to_epoch
 from fairsteer.schedulers.slurm.sreport import charges
 from fairsteer.schedulers.slurm.sreport_text import parse_sreport
+from fairsteer.service.reconciling import Reconciler
+from fairsteer.service.sources import Sources
 from support import cli
 
 UTC = ZoneInfo("UTC")
@@ -113,6 +116,34 @@ def test_a_cause_is_named_only_if_it_can_explain_the_difference(files, times, mi
 def test_records_that_do_not_cover_the_range_are_named(files, dropped, cause):
     dump = "".join(line for line in DUMP.splitlines(True) if not line.startswith(dropped))
     assert causes(cli.data(*files(PARSABLE.replace("240", "300"), dump), code=1)) == {"bio": [cause]}
+
+
+def test_a_job_without_an_eligible_time_is_named(files):
+    dump = DUMP.replace("\n", "|2026-03-01T00:00:00\n").replace("TRES|2026-03-01T00:00:00", "TRES|Eligible")
+    dump += "9|heron|chem|2026-03-02T01:00:00|2026-03-02T01:00:00|2026-03-02T02:00:00|01:00:00||FAILED|"
+    assert causes(cli.data(*files(dump=dump + "gres/gpu=1|Unknown\n"), code=1)) == {
+        "chem": ["never-eligible"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("zone", "given", "expected"),
+    [
+        ("UTC", (None, None, "04-01T00:00"), ("03-01T02:00", "03-04T02:00")),
+        ("UTC", (None, None, "03-03T09:05"), ("03-01T02:00", "03-03T08:00")),
+        ("UTC", (None, "03-20T00:00", "04-01T00:00"), ("03-13T00:00", "03-20T00:00")),
+        ("Asia/Kolkata", ("03-02T01:45", "03-02T03:15", "04-01T00:00"), ("03-02T01:00", "03-02T04:00")),
+    ],
+)
+def test_the_range_is_whole_local_hours_that_both_sides_have(files, zone, given, expected):
+    def epochs(moments):
+        return tuple(text and to_epoch(parse_date(f"2026-{text}"), ZoneInfo(zone)) for text in moments)
+
+    start, end, now = epochs(given)
+    reconciler = Reconciler(Sources([files()[1]], zone=ZoneInfo(zone)), "gpu", now)
+    assert reconciler.choose_range(start, end) == epochs(expected)
+    with pytest.raises(InputError, match="no whole hour"):
+        reconciler.choose_range(now, None)
 
 
 def test_time_charged_to_no_user_is_not_lost_without_the_tree(files):

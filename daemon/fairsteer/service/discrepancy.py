@@ -43,6 +43,7 @@ def causes_in(jobs: JobTable, resource: Resource, span: Span) -> dict[str, list[
     in_reservation = np.where(~jobs.among("reservation", [""]) & (within > 0), math.inf, 0.0)
     on_an_edge = (within > 0) & ((start < span.start) | (stop > span.end))
     paused = np.where(on_an_edge, amount * np.fmax(suspended, end - start - elapsed), 0.0)
+    never_eligible = np.where(jobs.has("eligible"), 0.0, within)
 
     found = defaultdict[str, list[Cause]](list)
     for account, ids, most in _by_account(jobs, runaway, "job_id"):
@@ -56,6 +57,9 @@ def causes_in(jobs: JobTable, resource: Resource, span: Span) -> dict[str, list[
     for account, ids, most in _by_account(jobs, paused, "job_id"):
         said = f"job {ids} was suspended and crosses an end of the range; its record does not say when"
         found[account].append(Cause("suspension", said, most, most))
+    for account, ids, most in _by_account(jobs, never_eligible, "job_id"):
+        said = f"job {ids} ran with no eligible time, and sreport leaves such a job out"
+        found[account].append(Cause("never-eligible", said, sreport_less=most))
     return found
 
 

@@ -1,6 +1,7 @@
 """Sets each account's hours from the job records beside sreport's."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -53,18 +54,26 @@ def _next_hour(moment: int, zone: ZoneInfo) -> int:
     return hour_of(moment + HOUR - 1, zone)
 
 
+def _coverage(sources: Sources) -> tuple[Span | None, int | None]:
+    """The time that the records span, and where polling began."""
+    store = None if sources.files else sources.store
+    return sources.records.extent(), store.jobs.marks().polled_from if store else None
+
+
+def _tables(sources: Sources, span: Span) -> Iterator[JobTable]:
+    yield JobTable.of(sources.records.overlapping(span))
+
+
 class Reconciler:
     def __init__(self, sources: Sources, resource: Resource, now: int) -> None:
         self._sources, self._resource, self._zone = sources, resource, sources.zone
         self._as_of = sources.as_of(None, sources.zone)
-        extent = sources.records.extent()
-        store = None if sources.files else sources.store
-        polled_from = store.jobs.marks().polled_from if store else None
+        extent, polled_from = _coverage(sources)
         self._first = polled_from or (extent.start if extent else None)
         self._whole_from = polled_from
         if sources.files and extent:
             # sacct lists a long job whole, so a dump has records from before the time that it covers.
-            ends = JobTable.of(sources.records.overlapping(extent)).numbers("end")
+            ends = JobTable.joined(_tables(sources, extent)).numbers("end")
             self._whole_from = int(np.fmin.reduce(ends, initial=extent.end))
         self._rolled_up = hour_of(min(now - _ROLLUP_TAKES, self._as_of.moment), self._zone)
 
@@ -109,7 +118,10 @@ class Reconciler:
         return {row.name: round(row.hours * HOUR, 3) for row in usage.rows}, list(usage.warnings)
 
     def _causes(self, apart: dict[str, tuple[float, Charge]], span: Span) -> dict[str, list[Cause]]:
-        in_records = causes_in(JobTable.of(self._sources.records.overlapping(span)), self._resource, span)
+        jobs = JobTable.joined(
+            part.where(part.among("account", apart)) for part in _tables(self._sources, span)
+        )
+        in_records = causes_in(jobs, self._resource, span)
         fresh = Span(max(span.start, self._rolled_up), span.end)
         unsummed = self._seconds(fresh)[0] if fresh.seconds > 0 else {}
         late = f"sreport may not have summed the time after {self._shown(fresh.start)}"
