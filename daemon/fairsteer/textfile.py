@@ -19,7 +19,8 @@ from fairsteer.errors import InputError
 HEAD = 1 << 16
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _SAMPLE = 2 * HEAD + 2
-_BUFFER = 1 << 18
+_BUFFER = 1 << 16
+_CHUNK = 1 << 20
 _NOT_TEXT = {
     b"PK\x03\x04": "an XLSX workbook or a zip archive, not text. Save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "an XLS workbook or another Office file, not text. Save it as CSV or plain text",
@@ -63,6 +64,8 @@ class Text(NamedTuple):
     """Its first 64 KiB."""
     stream: TextIO
     """From its first character. Every line end is a newline."""
+    chunks: Iterator[bytes]
+    """The same text as pieces of UTF-8, which is faster in bulk. Use this or `stream`, not both."""
 
 
 class Bytes(io.RawIOBase):
@@ -81,6 +84,11 @@ class Bytes(io.RawIOBase):
         self._unread = self._unread[len(data) :]
         buffer[: len(data)] = data
         return len(data)
+
+    def chunks(self) -> Iterator[bytes]:
+        unread, self._unread = self._unread, b""
+        yield unread
+        yield from iter(lambda: self._checked_read(_CHUNK), b"")
 
     def _checked_read(self, size: int) -> bytes:
         try:
@@ -160,7 +168,16 @@ def as_text(stream: Bytes) -> Text:
         raise NotTextError(
             f"{stream.name}: it holds NUL bytes, so it is binary, not text. Save it as UTF-8 text."
         )
-    return Text(stream.name, head, io.TextIOWrapper(io.BufferedReader(stream, _BUFFER), encoding, errors))
+    text = io.TextIOWrapper(io.BufferedReader(stream, _BUFFER), encoding, errors)
+    return Text(stream.name, head, text, _as_utf8(stream.chunks(), encoding, errors))
+
+
+def _as_utf8(chunks: Iterator[bytes], encoding: str, errors: str) -> Iterator[bytes]:
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+    for chunk in chunks:
+        at_rest = encoding == "utf_8_sig" and decoder.getstate() == (b"", 0)
+        yield chunk if at_rest and chunk.isascii() and b"\r" not in chunk else decoder.decode(chunk).encode()
+    yield decoder.decode(b"", final=True).encode()
 
 
 def _encoding(sample: bytes) -> str:

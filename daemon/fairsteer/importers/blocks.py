@@ -13,7 +13,8 @@ from fairsteer.model.jobtable import NO_JOBS, Indices, JobTable, Mask
 
 STEP = "job step"
 FEWEST = 50
-"""For fewer lines than this, setting up columns takes longer than reading each."""
+"""For fewer lines than this, setting up columns takes longer than reading each. It must be above 1, so
+that a last line without a line end, which is a block of its own, is looked at singly."""
 _SMALLEST, _LARGEST = 1 << 12, 1 << 23
 _RECENT = 1 << 17
 _MAX_ROW_LINES = 500
@@ -115,8 +116,8 @@ class _BlockReader:
         else:
             self.table.after_row |= done < len(block)
             done = max(done, len(block))
-        unread = block.data[block.offsets[min(done, len(block))] :].decode()
-        self._lines.put_back(unread + "".join(self._beyond[max(done - len(block), 0) :]))
+        unread = block.data[block.offsets[min(done, len(block))] :]
+        self._lines.put_back(unread + "".join(self._beyond[max(done - len(block), 0) :]).encode())
         plain = plain.without(gone)
         notes.rows += len(plain.jobs)
         notes.local_stamps |= bool(plain.local.any())

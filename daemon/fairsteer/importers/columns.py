@@ -51,10 +51,10 @@ class Distinct(Generic[T]):
         return pa.array(list(map(pick, self.values)), pa.string()).take(self.codes)
 
     def numbers(self, pick: Callable[[T], Any] = lambda value: value) -> Numbers:
-        return np.array(list(map(pick, self.values)), np.float64)[self.codes]
+        return np.array(list(map(pick, self.values)), np.float64).take(self.codes)
 
     def mask(self, test: Callable[[T], object] = bool) -> Mask:
-        return np.array([bool(test(value)) for value in self.values], np.bool_)[self.codes]
+        return np.array([bool(test(value)) for value in self.values], np.bool_).take(self.codes)
 
     def objects(self) -> list[T]:
         return list(map(self.values.__getitem__, self.codes.tolist()))

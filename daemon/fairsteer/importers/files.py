@@ -13,6 +13,7 @@ from fairsteer.importers.blocks import STEP, read_blocks
 from fairsteer.importers.header import MAKE_A_DUMP, MAX_PREAMBLE, NoAccounting, find_header
 from fairsteer.importers.neutral import NeutralTable
 from fairsteer.importers.notes import Notes, Reading
+from fairsteer.importers.resizes import mend_seen_resizes
 from fairsteer.importers.sacct import SacctTable
 from fairsteer.importers.splitting import Lines
 from fairsteer.importers.walk import texts_in
@@ -34,7 +35,7 @@ def read_tables(paths: Sequence[Path], reading: Reading) -> Iterator[JobTable]:
     Merge them by `Job.key` with `Job.supersedes`. A path may be a folder or an archive. A fault of a whole
     file may show only at its end, so keep nothing until the last table has been read.
     """
-    return _batched(part for path in paths for part in _read_path(path, reading))
+    return mend_seen_resizes(_batched(part for path in paths for part in _read_path(path, reading)))
 
 
 def read_jobs(path: Path, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
@@ -85,10 +86,10 @@ def _read_text(text: Text, reading: Reading) -> Iterator[Part]:
 
 
 def _read_table(text: Text, reading: Reading) -> Iterator[JobTable]:
-    lines, notes = Lines(text.stream, text.name), reading.notes
+    lines, notes = Lines(text.chunks, text.name), reading.notes
     head = list(islice(iter(lines.line, ""), MAX_PREAMBLE))
     header = find_header(head, text.name, reading)
-    lines.put_back("".join(head[header.line :]))
+    lines.put_back("".join(head[header.line :]).encode())
     notes.formats[text.name] = header.kind
     rows, steps, first = notes.rows, notes.skipped[STEP], len(notes.rejected)
     table = (NeutralTable if header.is_neutral else SacctTable)(header, text.name, reading)

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from operator import itemgetter
@@ -175,9 +175,10 @@ class _RecordReader:
             name: Distinct(read.__getitem__, cells.get(name, absent), instead="")
             for name, read in self._texts.items()
         }
+        readers: dict[str, Mapping[str, float | None]] = {**self._sizes, "timelimit": self._timelimit}
         numbers = {
-            name: Distinct[float | None](read.__getitem__, cells.get(name, absent), instead=None)
-            for name, read in (*self._sizes.items(), ("timelimit", self._timelimit))
+            name: Distinct(read.__getitem__, cells.get(name, absent), instead=None)
+            for name, read in readers.items()
         }
         life, sound, local = self._lives(cells, texts["state"].mask(_OPEN.__contains__))
         ok &= np.logical_and.reduce(

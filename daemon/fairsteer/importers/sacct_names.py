@@ -43,7 +43,7 @@ def parse_format(text: str) -> tuple[str, ...]:
                 f"--columns: {shown(item)} is not the name of a column. Give the list that followed"
                 " sacct's --format, such as JobID,Account%30,Start,End,AllocTRES."
             )
-        if field[1].lower() == "all":
+        if "all".startswith(field[1].lower()):
             raise InputError("--columns: what ALL means depends on the release of Slurm. Name each column.")
         names.append(full_name(field[1]))
     return tuple(names)

@@ -1,8 +1,7 @@
 """Hands out a text in blocks of whole lines, and splits a block into columns."""
 
 import io
-from collections.abc import Collection, Mapping
-from typing import TextIO
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -87,8 +86,11 @@ class Block:
 class Lines:
     """A text whose line ends are all newlines. What was taken from it can be put back."""
 
-    def __init__(self, text: TextIO, source: str) -> None:
-        self._streams, self._source = [text], source
+    def __init__(self, chunks: Iterator[bytes], source: str) -> None:
+        """`chunks` are pieces of UTF-8."""
+        self._chunks, self._source = chunks, source
+        self._waiting: list[io.BytesIO] = []
+        """What comes before the next chunk, the last first."""
         self.number = 0
         """How many lines have been taken."""
 
@@ -98,32 +100,47 @@ class Lines:
         self.number += bool(line)
         if len(line) > MAX_LINE:
             raise self._too_long(self.number)
-        return line
+        return line.decode()
 
     def block(self, size: int) -> Block | None:
-        """About `size` characters. A last line without a line end comes as a block of its own."""
-        text = self._streams[-1].read(size)
-        data = (text + self._rest_of_line()).encode()
-        if not data:
+        """About `size` bytes. A last line without a line end comes as a block of its own."""
+        pieces = []
+        while size and (piece := self._next(io.BytesIO.read, size)):
+            pieces.append(piece)
+            size -= len(piece)
+        if not pieces:
             return None
+        data = b"".join([*pieces, self._rest_of_line()])
         block = Block(data, self.number + 1)
-        if rest := data[len(block.data) :]:
-            self._streams.append(io.StringIO(rest.decode()))
+        self._waiting.append(io.BytesIO(data[len(block.data) :]))
         if len(too_long := np.flatnonzero(np.diff(block.offsets) > MAX_LINE)):
             raise self._too_long(block.first + int(too_long[0]))
         self.number += len(block)
         return block
 
-    def put_back(self, text: str) -> None:
-        if text:
-            self._streams.append(io.StringIO(text))
-            self.number -= text.count("\n") + (not text.endswith("\n"))
+    def put_back(self, data: bytes) -> None:
+        if data:
+            self._waiting.append(io.BytesIO(data))
+            self.number -= data.count(b"\n") + (not data.endswith(b"\n"))
 
-    def _rest_of_line(self) -> str:
-        while not (line := self._streams[-1].readline(MAX_LINE + 1)) and len(self._streams) > 1:
-            self._streams.pop()
+    def _rest_of_line(self) -> bytes:
+        line = b""
+        while len(line) <= MAX_LINE and not line.endswith(b"\n"):
+            if not (piece := self._next(io.BytesIO.readline, MAX_LINE + 1)):
+                break
+            line += piece
         return line
 
+    def _next(self, read: Callable[[io.BytesIO, int], bytes], size: int) -> bytes:
+        while True:
+            if not self._waiting:
+                if (chunk := next(self._chunks, None)) is None:
+                    return b""
+                self._waiting.append(io.BytesIO(chunk))
+            if piece := read(self._waiting[-1], size):
+                return piece
+            self._waiting.pop()
+
     def _too_long(self, number: int) -> InputError:
-        problem = f"the line is longer than {MAX_LINE:,} characters"
+        problem = f"the line is longer than {MAX_LINE:,} bytes"
         return InputError(f"{self._source}, line {number}: {problem}. {MAKE_A_DUMP}")

@@ -86,7 +86,7 @@ def _sheet(path: Path, name: str) -> Iterator[Text]:
             out.write(cells[-1] + "\n")
         else:
             csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(cells)
-    yield Text(name, "", io.StringIO(out.getvalue()))
+    yield as_text(Bytes(io.BytesIO(out.getvalue().encode()).read, name))
 
 
 def _tar_members(stream: Bytes) -> Iterator[Member]:

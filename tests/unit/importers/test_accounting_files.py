@@ -3,6 +3,7 @@ import gzip
 import json
 import math
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,11 @@ XDMOD_ROW = (
     b"7_1|8|heron|gpu|normal|astro|G|1|ann|2|2026-03-02T07:00:00|Unknown|2026-03-02T08:00:00|2026-03-02T10:00:00"
     b"|02:00:00|0:0|COMPLETED|1|8|8|4Gn|cpu=8|cpu=8,gres/gpu=2|1-00:00:00|g01|a|b\n"
 )
+XDMOD_NAMES = re.findall(
+    r"\w+",
+    "JobID JobIDRaw cluster partition qos account group gid user uid Submit eligible start end Elapsed"
+    " exitcode state NNodes NCPUS reqcpus reqmem reqtres AllocTRES timelimit nodelist jobname",
+)
 NEUTRAL = (
     b"job_id,user,account,submit,runtime,timelimit,gpus,start,end\n"
     b"1,ann,astro,2026-03-02T07:00:00Z,60,3600,2,2026-03-02 08:00,1772438460\n2,bo,bio,1772434800,1.5,,1,,\n"
@@ -33,7 +39,7 @@ def saved(folder, data):
 
 def test_cases_give_their_records():
     expected = list(csv.DictReader((CASES / "expected.tsv").read_text().splitlines(), delimiter="\t"))
-    assert sorted(row["file"] for row in expected) == sorted(path.name for path in CASES.glob("*.sacct"))
+    assert sorted(row["file"] for row in expected) == sorted(path.name for path in CASES.glob("[0-9]*"))
     for row in expected:
         jobs = {job.key: job for job in read(CASES / row["file"])}.values()
         assert (len(jobs), sum(job.start is not None for job in jobs)) == (
@@ -166,6 +172,36 @@ def test_xdmod_array_rows(xdmod):
 @pytest.mark.parametrize("name", ["non-ended-job-state.log", "unknown-job-state.log"])
 def test_jobs_that_xdmod_skips_are_kept(xdmod, name):
     assert [(job.elapsed, job.size.cpus) for job in read(xdmod / name)] == [(81142, 12), (0, 40)]
+
+
+def plain_sums(path):
+    """Jobs and hours of GPUs, CPUs and nodes, worked out with nothing of fairsteer's."""
+    lines = (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()).decode().splitlines()
+    names = XDMOD_NAMES if path.parent.name == "xdmod" else lines.pop(0).split("|")
+    runs = {}
+    for row in (dict(zip(names, line.split("|", len(names) - 1), strict=True)) for line in lines):
+        if "." in row["JobID"]:
+            continue
+        days, _, clock = row.get("Elapsed", "").rpartition("-")
+        hours = 24 * int(days or 0) + sum(int(n or 0) / 60**i for i, n in enumerate(clock.split(":")))
+        hours = int(row["ElapsedRaw"]) / 3600 if "ElapsedRaw" in row else hours
+        tres = dict(item.split("=") for item in row["AllocTRES"].split(",") if item)
+        gpus = tres.get("gres/gpu") or sum(int(n) for name, n in tres.items() if name.startswith("gres/gpu:"))
+        counts = (gpus, tres.get("cpu", row.get("NCPUS", 0)), tres.get("node", row.get("NNodes", 0)))
+        spans = [item.split("-") for item in row["JobID"].partition("[")[2].rstrip("]").split(",") if item]
+        for task in [n for span in spans for n in range(int(span[0]), int(span[-1]) + 1)] or [None]:
+            runs[row.get("JobIDRaw", row["JobID"]), row["Submit"], task] = [int(n) * hours for n in counts]
+    return [len(runs), *map(sum, zip(*runs.values(), strict=True))]
+
+
+def test_every_public_dump_gives_the_jobs_and_hours_of_a_plain_sum(shared_data):
+    patterns = ("sacct/xdmod/*.log*", "sacct/slurm2sql/test-data[12].csv", "cases/*.sacct")
+    paths = [path for pattern in patterns for path in (shared_data / "accounting").glob(pattern)]
+    assert len(paths) >= 17
+    for path in paths:
+        jobs = {job.key: job for job in read(path)}.values()
+        hours = (sum(job.size[at] * job.elapsed for job in jobs) / 3600 for at in range(3))
+        assert [len(jobs), *hours] == pytest.approx(plain_sums(path)), path
 
 
 def test_phillips(xdmod):

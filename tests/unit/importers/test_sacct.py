@@ -152,6 +152,27 @@ def test_cancelled_within_a_second_or_in_the_queue(changes, started):
     assert (job.end, job.state) == (JOB.end, "CANCELLED")
 
 
+def test_an_id_that_is_used_again_is_another_job():
+    assert one().key != one(Submit="2026-01-02T07:00:00").key
+
+
+def test_a_start_that_moves_while_nodes_boot_stays_one_record():
+    booting = one(State="RUNNING", Start=ROW["Submit"], End="Unknown", Elapsed="00:09:00")
+    assert (booting.key, JOB.supersedes(booting), booting.supersedes(JOB)) == (JOB.key, True, False)
+
+
+def test_memory_in_any_unit_and_measures_of_gpus_count_nothing():
+    tres = "cpu=8,gres/gpu=2,gres/gpumem=80G,gres/gpuutil=97,mem=1.50T,node=1"
+    assert one(AllocTRES=tres, ReqMem="4000Mc") == one(ReqMem="4Gn") == JOB
+
+
+def test_a_segment_that_repeats_the_start_of_a_resized_job_begins_at_the_resize():
+    resize = "2026-03-02T08:30:00"
+    first = ROW | {"End": resize, "Elapsed": "00:30:00", "State": "RESIZING"}
+    jobs = parse(table(first, ROW | {"Submit": resize}, ROW | {"Submit": resize, "JobIDRaw": "8"}))
+    assert [(job.start - JOB.start, job.elapsed) for job in jobs] == [(0, 1800), (1800, 5400), (0, 7200)]
+
+
 def test_open_jobs():
     assert one(State="RUNNING", End="Unknown") == JOB._replace(state="RUNNING", end=None)
     assert one(State="RUNNING", End=None).end is None

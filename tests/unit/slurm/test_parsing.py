@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsteer.errors import SchedulerError
+from fairsteer.importers.sacct_names import FREE_TEXT
 from fairsteer.model.cluster import Node, Standing
 from fairsteer.model.jobs import Size
-from fairsteer.schedulers.slurm import controller, database, nodes, queue, tables
+from fairsteer.schedulers.slurm import accounting, controller, database, nodes, queue, tables
 from fairsteer.schedulers.slurm.hostlist import expand
 from fairsteer.schedulers.slurm.reservations import parse_reservations
 from fairsteer.schedulers.slurm.site_factors import parse_site_factors
@@ -27,6 +28,62 @@ def test_no_text_in_a_cell_forges_or_swallows_a_row(rows):
 def test_a_cut_or_misshapen_answer_is_an_error(text):
     with pytest.raises(SchedulerError, match="`squeue`"), tables.understanding("squeue"):
         list(tables.marked_rows(text, ("x", "y"), "<>"))
+
+
+def polled(*changes):
+    row = dict.fromkeys(accounting.COLUMNS, "") | {"JobIDRaw": "7", "JobID": "7", "Submit": "1772434800"}
+    row |= {
+        "Start": "1772434860",
+        "End": "Unknown",
+        "ElapsedRaw": "5",
+        "State": "RUNNING",
+        "AllocTRES": "gres/gpu=2",
+    }
+    mark = tables.new_mark()
+    text = "".join("".join(cell + mark for cell in (row | change).values()) + "\n" for change in changes)
+    return accounting.jobs_between(
+        Prints(lambda argv: text.replace(mark, argv[7].partition("=")[2])), "c", 0, 2**31
+    )
+
+
+@given(st.lists(st.text('a|\n\r 1,"\x7f\x1b', max_size=30) | st.just("x" * 1024), max_size=5))
+def test_no_account_forges_or_swallows_a_record_or_stops_the_poll(accounts):
+    jobs = polled(*({"JobIDRaw": str(n), "Account": text, "Group": text} for n, text in enumerate(accounts)))
+    assert [(job.cluster, job.job_id, job.size.gpus) for job in jobs] == [
+        ("c", str(n), 2) for n in range(len(accounts))
+    ]
+    assert all(job.account.isprintable() for job in jobs)
+
+
+def test_odd_rows_of_a_poll_keep_their_place():
+    waiting = {
+        "JobID": "7_[1-9%3]",
+        "State": "PENDING",
+        "ElapsedRaw": "0",
+        "Group": "Lab",
+        "Reservation": "(null)",
+    }
+    jobs = polled(
+        {"Eligible": "4294967294"}, waiting, {"JobIDRaw": "9", "AllocTRES": "", "ReqTRES": "gres/gpu=1"}
+    )
+    assert [(job.job_id, job.tasks, job.group, job.reservation, job.size.gpus) for job in jobs] == [
+        *(("7", 1, "", "", 2), ("7", 3, "lab", "", 2), ("9", 1, "", "", 1))
+    ]
+    with pytest.raises(SchedulerError, match="line 2, column Submit: 'soon'"):
+        polled({}, {"Submit": "soon"})
+
+
+def test_the_poll_asks_for_no_free_text_and_no_column_that_some_release_lacks():
+    lacking = {"SLUID", "Restarts", "Reserved", "Planned", "ReqGRES", "AllocGRES"}
+    assert not {*FREE_TEXT, *lacking} & set(accounting.COLUMNS)
+
+
+@pytest.mark.parametrize(
+    "cells", [{"JobID": "x"}, {"SubmitTime": ""}, {"TimeLimit": "soon"}, {"tres_alloc": "cpu"}]
+)
+def test_a_queue_that_makes_no_sense_is_an_error(cells):
+    with pytest.raises(SchedulerError, match="`squeue`"), tables.understanding("squeue"):
+        job(**cells)
 
 
 def job(**cells):
@@ -163,7 +220,8 @@ class Prints:
         self.left = list(texts)
 
     def ask(self, *argv):
-        return self.left.pop(0)
+        text = self.left.pop(0)
+        return text(argv) if callable(text) else text
 
 
 def test_a_cap_on_one_type_is_not_the_cap():

@@ -10,6 +10,7 @@ from fairsteer.importers.cells import CellError
 from fairsteer.importers.columns import rewritten
 from fairsteer.importers.header import Header
 from fairsteer.importers.notes import Notes
+from fairsteer.importers.resizes import mend_resizes
 from fairsteer.importers.sacct_columns import VARIED, read_columns
 from fairsteer.importers.sacct_record import RecordReader
 from fairsteer.model.jobs import Job
@@ -77,7 +78,7 @@ def parse_accounting(text: str, mark: str) -> JobTable:
         except CellError as error:
             raise error.at("sacct", row + 1) from None
         places += [row] * (len(jobs) - len(places))
-    return plain.merged(jobs, places)
+    return mend_resizes(plain.merged(jobs, places))
 
 
 def _as_names(cells: pa.Array) -> pa.Array:
