@@ -1,8 +1,13 @@
 """Makes changes, so that whatever happens the store can tell what was there before.
 
-For each batch: read the knobs again, journal the intent, write, read back, journal the outcome.
+A batch is what one command can set. For each, the intent is journalled and then it is written. The knobs
+are read before a round of batches and read back after it, and then the outcomes are journalled. A lever's
+first batch is a round by itself, so that a lever which does not work is stopped at once.
 """
 
+import time
+from collections import deque
+from typing import NamedTuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -20,6 +25,8 @@ from fairsteer.store.store import Store
 Clock = Callable[[], float]
 _MAY_LAND = HOUR
 """How long a write that was not seen is still looked for."""
+_ROUND = 5
+"""Seconds after which the knobs are read again, so that a change made by hand is not written over."""
 DONE = (Status.APPLIED, Status.SENT)
 
 
@@ -80,73 +87,107 @@ class Writer:
         cycle: int | None = None,
         objection: Callable[[], str] = lambda: "",
     ) -> Written:
-        """`objection` is asked before each batch. In a cycle, a failed batch stops its lever."""
-        written, broken = Written(), set()
-        holdings = self.store.journal.holdings()
-        for batch in _batches(changes):
-            if batch[0].lever in broken:
-                continue
-            written.stopped = objection()
-            if written.stopped:
-                break
-            intents = [self.entry(action, Status.INTENDED, change)._replace(cycle=cycle) for change in batch]
-            try:
-                entries = self._write_batch(batch, intents, holdings, snapshot.loaded)
-            except SchedulerError as error:
-                written.stopped = str(error)
-                break
-            written.entries += entries
-            statuses = {entry.status for entry in entries}
-            if cycle is not None and Status.UNCONFIRMED in statuses and statuses.isdisjoint(DONE):
-                broken.add(batch[0].lever)
-        return written
+        """`objection` is asked before each batch. In a cycle, a failed round stops its lever."""
+        writing = _Writing(self, self.store.journal.holdings(), snapshot.loaded, action, cycle, objection)
+        broken = set()
+        for (lever, _), batches in groupby(_batches(changes), key=lambda b: (b[0].lever, b[0].knob.kind)):
+            if lever not in broken and not writing.written.stopped and not writing.work_off(deque(batches)):
+                broken.add(lever)
+        return writing.written
 
-    def _write_batch(
-        self, batch: list[Change], intents: list[Entry], holdings: Mapping[Knob, Holding], loaded: str
-    ) -> list[Entry]:
-        before = self.scheduler.read([change.knob for change in batch])
+
+class _Sent(NamedTuple):
+    entry: Entry
+    change: Change
+    holding: Holding
+    complaint: str
+
+
+@dataclass
+class _Writing:
+    writer: Writer
+    holdings: Mapping[Knob, Holding]
+    loaded: str
+    action: str
+    cycle: int | None
+    objection: Callable[[], str]
+    written: Written = field(default_factory=Written)
+
+    def work_off(self, batches: deque[list[Change]]) -> bool:
+        """Returns whether the lever may go on. What is read back also serves the next round."""
+        knobs, scheduler = [change.knob for batch in batches for change in batch], self.writer.scheduler
+        values: Mapping[Knob, Value] | None = None
+        tried = False
+        while batches and not self.written.stopped:
+            try:
+                values = scheduler.read(knobs) if values is None else values
+            except SchedulerError as error:
+                self.written.stopped = str(error)
+                break
+            sent = self._round(batches, values, _ROUND if tried else 0)
+            if sent:
+                values, statuses = self._read_back(knobs, sent)
+                if self.cycle is not None and statuses.isdisjoint(DONE):
+                    return False
+            tried, values = tried or bool(sent), values if sent else None
+        return True
+
+    def _round(self, batches: deque[list[Change]], before: Mapping[Knob, Value], seconds: int) -> list[_Sent]:
+        sent: list[_Sent] = []
+        deadline = time.monotonic() + seconds
+        while batches:
+            self.written.stopped = self.objection()
+            if self.written.stopped:
+                break
+            sent += self._send(batches.popleft(), before)
+            if time.monotonic() >= deadline or (sent and sent[-1].complaint):
+                break
+        return sent
+
+    def _send(self, batch: list[Change], before: Mapping[Knob, Value]) -> list[_Sent]:
         held, entries = {}, []
-        for change, intent in zip(batch, intents, strict=True):
-            knob, holding = change.knob, holdings.get(change.knob)
+        for change in batch:
+            knob, holding = change.knob, self.holdings.get(change.knob)
+            intent = self.writer.entry(self.action, Status.INTENDED, change)._replace(cycle=self.cycle)
             original = holding.original if holding else change.old
             # A job keeps its value while it runs or is held, and would be requeued with it.
             unseen_return = knob not in before and knob.kind == Kind.JOB and change.new == original
             if unseen_return or (knob in before and before[knob] == change.old):
-                held[knob] = Holding(knob, change.lever, original, change.old, loaded)
+                held[knob] = Holding(knob, change.lever, original, change.old, self.loaded)
                 entries.append(intent)
             else:
-                why = (
-                    f"it had become {show_value(before[knob])}"
-                    if knob in before
-                    else "it was gone or had started"
-                )
+                why = "it was gone or had started"
+                why = f"it had become {show_value(before[knob])}" if knob in before else why
                 entries.append(intent._replace(status=Status.SKIPPED, detail=why))
-        entries = self.store.journal.record(entries, holdings=held)
-        if not held:
-            return entries
-        after, complaint = self._set(list(held), batch[0].new)
-        updates: dict[Knob, Holding | None] = {}
-        for index, change in enumerate(batch):
-            if (holding := held.get(change.knob)) is None:
-                continue
-            entries[index] = _outcome(entries[index], change, after, complaint)
-            if entries[index].status in DONE:
-                back = change.new == holding.original
-                updates[change.knob] = None if back else holding._replace(written=change.new)
-        self.store.journal.record(settled=entries, holdings=updates)
-        return entries
-
-    def _set(self, knobs: list[Knob], value: Value) -> tuple[Mapping[Knob, Value] | None, str]:
-        """What was read back, if anything could be, and the scheduler's complaint, if it had one."""
+        entries = self.writer.store.journal.record(entries, holdings=held)
+        self.written.entries += [entry for entry in entries if entry.status == Status.SKIPPED]
         complaint = ""
         try:
-            self.scheduler.write(knobs, value)
+            if held:
+                self.writer.scheduler.write(list(held), batch[0].new)
         except SchedulerError as error:
             complaint = str(error)
+        pairs = zip(entries, batch, strict=True)
+        return [_Sent(entry, c, held[c.knob], complaint) for entry, c in pairs if c.knob in held]
+
+    def _read_back(
+        self, knobs: list[Knob], sent: list[_Sent]
+    ) -> tuple[Mapping[Knob, Value] | None, set[Status]]:
+        after, trouble = None, ""
         try:
-            return self.scheduler.read(knobs), complaint
+            after = self.writer.scheduler.read(knobs)
         except SchedulerError as error:
-            return None, complaint or str(error)
+            trouble = str(error)
+        entries: list[Entry] = []
+        updates: dict[Knob, Holding | None] = {}
+        for entry, change, holding, complaint in sent:
+            entries.append(_outcome(entry, change, after, complaint or trouble))
+            if entries[-1].status in DONE:
+                back = change.new == holding.original
+                updates[change.knob] = None if back else holding._replace(written=change.new)
+        self.writer.store.journal.record(settled=entries, holdings=updates)
+        self.written.entries = sorted([*self.written.entries, *entries], key=lambda entry: entry.id)
+        return after, {entry.status for entry in entries}
 
 
 def _outcome(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:

@@ -1,6 +1,7 @@
 """Sets each account's hours from the job records beside sreport's."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -54,17 +55,26 @@ def _next_hour(moment: int, zone: ZoneInfo) -> int:
     return hour_of(moment + HOUR - 1, zone)
 
 
+def _coverage(sources: Sources) -> tuple[Span | None, int | None]:
+    """The time that the records span, and where polling began."""
+    polled_from = None if sources.files else sources.one_store().jobs.marks().polled_from
+    return extent_of(sources.records), polled_from
+
+
+def _tables(sources: Sources, span: Span) -> Iterator[JobTable]:
+    return (jobs for records in sources.records for jobs in records.overlapping(span))
+
+
 class Reconciler:
     def __init__(self, sources: Sources, resource: Resource, now: int) -> None:
         self._sources, self._resource, self._zone = sources, resource, sources.zone
         self._as_of = sources.as_of(None, sources.zone)
-        extent = extent_of(sources.records)
-        polled_from = None if sources.files else sources.one_store().jobs.marks().polled_from
+        extent, polled_from = _coverage(sources)
         self._first = polled_from or (extent.start if extent else None)
         self._whole_from = polled_from
         if sources.files and extent:
             # sacct lists a long job whole, so a dump has records from before the time that it covers.
-            ends = self._records(extent).numbers("end")
+            ends = JobTable.joined(_tables(sources, extent)).numbers("end")
             self._whole_from = int(np.fmin.reduce(ends, initial=extent.end))
         self._rolled_up = hour_of(min(now - _ROLLUP_TAKES, self._as_of.moment), self._zone)
 
@@ -104,17 +114,15 @@ class Reconciler:
         rows.sort(key=lambda r: (r.agrees, -(r.ours if r.agrees else abs(r.ours - r.sreport)), r.name))
         return Reconciliation(span, rows, warnings)
 
-    def _records(self, span: Span) -> JobTable:
-        return JobTable.joined(
-            jobs for records in self._sources.records for jobs in records.overlapping(span)
-        )
-
     def _seconds(self, span: Span) -> tuple[dict[str, float], list[str]]:
         usage = measure_usage(self._sources.records, Meter(self._resource), span, self._as_of, "account")
         return {row.name: round(row.hours * HOUR, 3) for row in usage.rows}, list(usage.warnings)
 
     def _causes(self, apart: dict[str, tuple[float, Charge]], span: Span) -> dict[str, list[Cause]]:
-        in_records = causes_in(self._records(span), self._resource, span)
+        jobs = JobTable.joined(
+            part.where(part.among("account", apart)) for part in _tables(self._sources, span)
+        )
+        in_records = causes_in(jobs, self._resource, span)
         fresh = Span(max(span.start, self._rolled_up), span.end)
         unsummed = self._seconds(fresh)[0] if fresh.seconds > 0 else {}
         late = f"sreport may not have summed the time after {self._shown(fresh.start)}"
