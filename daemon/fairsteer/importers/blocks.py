@@ -17,7 +17,7 @@ FEWEST = 50
 that a last line without a line end, which is a block of its own, is looked at singly."""
 _SMALLEST, _LARGEST = 1 << 12, 1 << 23
 _RECENT = 1 << 17
-_MAX_ROW_LINES = 500
+_MAX_ROW_LINES = 200
 
 
 class Plain(NamedTuple):

@@ -39,7 +39,8 @@ def read_tables(paths: Sequence[Path], reading: Reading) -> Iterator[JobTable]:
 
 
 def read_jobs(path: Path, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
-    """The same for one path, job by job."""
+    """The same for one path, job by job. A bad row is an error."""
+    notes.strict = True
     for table in read_tables([path], Reading(zone, notes)):
         yield from table
 

@@ -53,7 +53,8 @@ _NEEDED = {
 }
 ALLOCATION = ("nodelist", "alloctres", "cpus", "nodes")
 GRACE = 86400
-MAX_TASKS_RUN = 10_000
+MAX_TASKS_RUN = 100_000
+"""The most jobs that the ranges of array tasks in one dump may stand for."""
 OPEN = frozenset({"RUNNING", "SUSPENDED"})
 FINAL = frozenset(
     {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "OUT_OF_MEMORY", "DEADLINE"}
@@ -69,7 +70,7 @@ class RecordReader:
         self.at = _locate(header, source)
         """The position of each value that the header has."""
         self._names = {value: header.names[index].strip() for value, index in self.at.items()}
-        self.zone = zone
+        self.zone, self._tasks_left = zone, MAX_TASKS_RUN
         self.sizes = SizeReader(self._names)
         self.texts = {
             **{value: self._column(value, parse_account) for value in ("cluster", "account", "group")},
@@ -209,10 +210,14 @@ class RecordReader:
             return (job._replace(job_id=job.job_id.partition("_")[0], tasks=tasks),)
         # Slurm gives each task a row of its own when it starts, so this row was made some other way.
         ranges, array = fields.array_ranges(label), label.partition("_")[0]
-        if not re.search(r"\d\]$", label) or "." in label or not 0 < sum(map(len, ranges)) <= MAX_TASKS_RUN:
+        count = sum(map(len, ranges))
+        if not re.search(r"\d\]$", label) or "." in label or not count:
+            raise CellError(label, "has run, but is not a whole list of tasks. Give each task a row.")
+        if count > self._tasks_left:
             raise CellError(
-                label, f"has run, but is not a whole list of up to {MAX_TASKS_RUN:,} tasks. Give each a row."
+                label, f"takes the ranges that ran past {MAX_TASKS_RUN:,} tasks. Give each a row."
             )
+        self._tasks_left -= count
         self._warn("A row for a range of array tasks has run; it counts once for each task.", line)
         return tuple(job._replace(job_id=f"{array}_{task}") for tasks in ranges for task in tasks)
 

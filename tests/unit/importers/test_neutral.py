@@ -146,10 +146,10 @@ def test_a_bad_row_is_set_aside_and_swallows_nothing(bad):
 
 
 def test_a_last_number_cut_short():
-    with pytest.raises(InputError, match="line 3, column gpus: '2' seems cut short"):
-        read(f"{HEADER}\n{LINE}4\n{LINE}")
+    with pytest.raises(InputError, match="line 32, column gpus: '2' seems cut short"):
+        read(HEADER + f"\n{LINE}4" * 30 + f"\n{LINE}")
     notes = Notes()
-    assert len(read(f"{HEADER}\n{LINE}4\n{LINE}\n{LINE}", notes)) == 3
+    assert len(read(f"{HEADER}\n{LINE}4\n{LINE}", notes)) == 2
     assert "Check that its gpus is whole" in notes.warnings[0]
 
 

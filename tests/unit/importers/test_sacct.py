@@ -40,7 +40,7 @@ def table(*rows):
 
 def one(zone="UTC", notes=None, **changes):
     """The usual row with some cells changed. None takes a column away."""
-    (job,) = parse(table({k: v for k, v in (ROW | changes).items() if v is not None}), zone, notes)
+    (job,) = parse(table({k: v for k, v in (ROW | changes).items() if v is not None}) + "\n", zone, notes)
     return job
 
 
@@ -125,7 +125,7 @@ def test_a_range_that_ran_is_a_job_for_each_task():
     assert jobs == [JOB._replace(job_id=job_id) for job_id in ("7", "7_1", "7_2", "7_4", "7_8")]
     assert "once for each task" in notes.warnings[0]
     for label in ("7_[1-3,...]", "7_[1-3", "7_[1-999999999]"):
-        with pytest.raises(InputError, match="not a whole list"):
+        with pytest.raises(InputError, match=r"not a whole list|past 100,000 tasks"):
             one(JobID=label)
 
 
