@@ -19,7 +19,7 @@ def account_name(number: int) -> str:
 
 def text(*parts) -> pa.Array:
     """Joins numbers and strings, row by row."""
-    arrays = [p if isinstance(p, str) else pc.cast(pa.array(p), pa.string()) for p in parts]
+    arrays = [p if isinstance(p, str | pa.Array) else pc.cast(pa.array(p), pa.string()) for p in parts]
     return pc.binary_join_element_wise(*arrays, "")
 
 

@@ -7,10 +7,10 @@ first batch is a round by itself, so that a lever which does not work is stopped
 
 import time
 from collections import deque
-from typing import NamedTuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
