@@ -296,10 +296,10 @@ def job_fields(cluster):
 
 def test_a_site_factor_reaches_every_part_of_its_jobs_and_nothing_else(way, cluster, scheduler):
     fill(cluster)
-    options = ("--comment=mine --requeue --mail-type=FAIL", "--partition=gpu,cpu", "--array=1-5")
+    options = ("--comment=mine --requeue --mail-type=FAIL", "--partition=gpu,cpu", "--array=1-2")
     jobs = [sbatch(cluster, f"--gpus=1 {each}") for each in options]
     jobs.append(sbatch(cluster, "--gpus=1 : --account=south-ai --gpus=2"))
-    cluster.run("scontrol", "update", f"JobId={jobs[2]}_3", "Comment=apart")  # gives the task a record
+    cluster.run("scontrol", "update", f"JobId={jobs[2]}_1", "Comment=apart")  # gives each task a record
     knobs, bystander = [site_factor(job) for job in jobs], site_factor(sbatch(cluster, "--gpus=1"))
     gone = site_factor("999999")
     eventually(lambda: scheduler.read([gone, *knobs, bystander]) == dict.fromkeys([*knobs, bystander], 0))
@@ -311,9 +311,9 @@ def test_a_site_factor_reaches_every_part_of_its_jobs_and_nothing_else(way, clus
         assert scheduler.read(expected) == expected
     snapshot = scheduler.snapshot()
     assert {knob: value for knob, value in snapshot.values.items() if knob.kind is Kind.JOB} == expected
-    assert sorted(job.handle for job in snapshot.queue if job.priority > 2_000_000) == sorted(
-        [*jobs, *jobs[2:]]
-    )
+    assert {(job.handle, job.priority > 2_000_000) for job in snapshot.queue if not job.start} == {
+        (knob.name, value > 0) for knob, value in expected.items()
+    }
     changed = {word for _, word in job_fields(cluster) ^ before}
     assert changed == ({"Nice=0", "Nice=-2000000"} if way.via == "rest" else set())
 
@@ -360,8 +360,10 @@ def test_every_run_of_a_requeued_job_is_a_record(cluster, scheduler):
 
 
 def test_a_record_is_whole_in_any_window_that_it_touches(cluster, scheduler):
-    job = cluster.submit("south-bio", 3, 3)
-    eventually(lambda: [record.state for record in scheduler.jobs_by_id([job])] == ["COMPLETED"])
+    job = cluster.submit("south-bio", 3, 300)
+    eventually(lambda: any(record.elapsed >= 3 for record in scheduler.jobs_by_id([job])))
+    cluster.run("scancel", job)
+    eventually(lambda: [record.state for record in scheduler.jobs_by_id([job])] == ["CANCELLED"])
     (record,) = scheduler.jobs_by_id([job])
     assert (record.elapsed, record.size.gpus) == (record.end - record.start, 3)
     assert record in scheduler.jobs_between(record.start + 1, record.start + 2)
@@ -504,7 +506,7 @@ def lax_cluster(way, start_slurm):
 
 def test_typed_gpus_and_an_account_that_imitates_a_row(way, lax_cluster):
     scheduler = way.open(lax_cluster)
-    running = started(lax_cluster, lax_cluster.submit(FORGERY, 8, 300))
+    running = started(lax_cluster, lax_cluster.submit(FORGERY + "\x1b\udce9", 8, 300))
     asks = {
         "--gpus=a100:3": 3,
         "--gres=gpu:a100:2 --nodes=2": 4,
@@ -521,3 +523,4 @@ def test_typed_gpus_and_an_account_that_imitates_a_row(way, lax_cluster):
     assert {node.size.gpu_types for node in snapshot.nodes} == {"a100=4"}
     eventually(lambda: {job.job_id for job in scheduler.jobs_between(0, 2**31)} == set(sizes))
     assert [record.size.gpus for record in scheduler.jobs_by_id([running])] == [8]
+    assert_sees_what_the_commands_see(scheduler, lax_cluster)

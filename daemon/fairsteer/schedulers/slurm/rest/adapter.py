@@ -38,11 +38,11 @@ class SlurmRest:
         self._site_factors = site_factors and self._nice
         self._registered = False
 
-    def jobs_between(self, start: int, end: int) -> list[Job]:
+    def jobs_between(self, start: int, end: int) -> Sequence[Job]:
         self._confirm_registered()
         return database.jobs_between(self._client, self.cluster, start, end)
 
-    def jobs_by_id(self, job_ids: Collection[str]) -> list[Job]:
+    def jobs_by_id(self, job_ids: Collection[str]) -> Sequence[Job]:
         self._confirm_registered()
         return database.jobs_by_id(self._client, self.cluster, job_ids)
 

@@ -1,13 +1,15 @@
 """What slurmdbd holds: job records, associations, QOS and the caller's privilege."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
 from fairsteer.importers.json_fields import Fields
+from fairsteer.importers.resizes import mend_resizes
 from fairsteer.importers.slurm_json import job_from_json
-from fairsteer.model.jobs import Job
+from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.model.knobs import Value
 from fairsteer.schedulers.slurm.database import ROOT, Association, confirm_registered
 from fairsteer.schedulers.slurm.rest.client import Client, Item, listed, reading
@@ -20,37 +22,42 @@ ASSOCIATION_CAPS, QOS_CAPS = "max.tres.total", "limits.max.tres.total"
 
 _IDS_PER_QUERY = 2000  # slurmrestd reads no more than 80 kB of a request's head.
 _EARLIEST, _LATEST = 1_000_000, 2**31 - 1
+_NOT_IN_A_NAME = re.compile(r"[|\x00-\x1f\x7f]")
 _WHOLE_RECORDS = ("show_duplicates", "skip_steps", "disable_truncate_usage_time")
 _QOS_FLAGS = {"DENY_LIMIT": "denyonlimit", "OVERRIDE_PARTITION_QOS": "overpartqos"}
 """The flags whose names differ from sacctmgr's by more than underscores, of those that the checks use."""
 _PRIVILEGES = {"Operator": Privilege.OPERATOR, "Administrator": Privilege.ADMIN}
 
 
-def jobs_between(client: Client, cluster: str, start: int, end: int) -> list[Job]:
+def jobs_between(client: Client, cluster: str, start: int, end: int) -> JobTable:
     first, last = max(_EARLIEST, int(start)), min(_LATEST, int(end))
     window = [f"start_time=uts{first}", f"end_time=uts{last}"]
-    return _records(client, cluster, window) if first <= last else []
+    return _records(client, cluster, window) if first <= last else NO_JOBS
 
 
-def jobs_by_id(client: Client, cluster: str, job_ids: Collection[str]) -> list[Job]:
-    found: list[Job] = []
+def jobs_by_id(client: Client, cluster: str, job_ids: Collection[str]) -> JobTable:
+    found = []
     for batch in batches(sorted(filter(is_job_id, job_ids)), _IDS_PER_QUERY):
-        # Asked for an array's id, Slurm also gives its other tasks.
-        ids, selection = set(batch), [f"step={job_id}" for job_id in batch]
-        found += (job for job in _records(client, cluster, selection) if job.job_id in ids)
-    return found
+        jobs = _records(client, cluster, [f"step={job_id}" for job_id in batch])
+        found.append(jobs.where(jobs.among("job_id", batch)))  # An array's id also selects its other tasks.
+    return JobTable.joined(found)
 
 
-def _records(client: Client, cluster: str, selection: list[str]) -> list[Job]:
-    def record(item: Item) -> Any:
-        return job_from_json(item) if "job_id" in item and "time" in item else item
-
+def _records(client: Client, cluster: str, selection: list[str]) -> JobTable:
     with reading("slurmdb/jobs/"):
-        reply = client.get(
-            "slurmdb/jobs/", [f"cluster={client.cluster}", *_WHOLE_RECORDS, *selection], record
-        )
+        query = [f"cluster={client.cluster}", *_WHOLE_RECORDS, *selection]
+        jobs = listed(client.get("slurmdb/jobs/", query, _record), "jobs")
         # As with sacct, the reason is not used: accounting keeps it long after it has passed.
-        return [job._replace(cluster=cluster, blocked=False) for job in listed(reply, "jobs")]
+        return mend_resizes(JobTable.of(job._replace(cluster=cluster, blocked=False) for job in jobs))
+
+
+def _record(item: Item) -> Any:
+    """Where associations are not enforced, an account is any text a user likes. It must not stop the poll."""
+    if "job_id" not in item or "time" not in item:
+        return item
+    job = Fields(item)
+    account, group = (_NOT_IN_A_NAME.sub("?", job.text(key).strip())[:1000] for key in ("account", "group"))
+    return job_from_json(item | {"account": account})._replace(group=group.lower())
 
 
 def own_associations(client: Client) -> list[tuple[Association, Item]]:
