@@ -52,7 +52,8 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Part]:
     for member in texts_in(path):
         try:
             with member.open() as text:
-                yield from _read_text(text, reading)
+                may_be_other = member.among_others and _is_unlabelled_json(text)
+                yield from (_read_if_jobs if may_be_other else _read_text)(text, reading)
             found += 1
         except (NoAccounting, NotTextError) as error:
             if not member.among_others:
@@ -66,6 +67,23 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Part]:
         notes.warn(name, f"Passed over {counted(len(others), 'file')} with no accounting: {listed(others)}.")
     if (notes.rows, len(notes.rejected)) == (rows, rejected):
         notes.warn(name, "It holds no jobs.")
+
+
+def _is_unlabelled_json(text: Text) -> bool:
+    return '"jobs"' not in text.head and slurm_json.recognises(text.head)
+
+
+def _read_if_jobs(text: Text, reading: Reading) -> Iterator[Part]:
+    """For a file that may be a bare list of jobs, but is more likely something else."""
+    notes = reading.notes
+    rows, rejected = notes.rows, len(notes.rejected)
+    try:
+        yield from _read_text(text, reading)
+    except InputError as error:
+        if notes.rows > rows:
+            raise
+        del notes.rejected[rejected:], notes.formats[text.name]
+        raise NoAccounting(str(error)) from None
 
 
 def _read_text(text: Text, reading: Reading) -> Iterator[Part]:

@@ -130,7 +130,8 @@ def find_header(head: Sequence[str], source: str, reading: Reading) -> Header:
         if _XDMOD_ROW.match(text):
             return Header(index, XDMOD, "|")
         if _looks_like_a_job(text, delimiter):
-            raise InputError(f"{source}, line {index + 1}: {_headless(text, columns)} {MAKE_A_DUMP}")
+            fault = NoAccounting if not columns and _has_other_header(text, head[:index]) else InputError
+            raise fault(f"{source}, line {index + 1}: {_headless(text, columns)} {MAKE_A_DUMP}")
     if not any(text.strip() for text in head):
         raise NoAccounting(f"{source}: the file is empty. {MAKE_A_DUMP}")
     raise NoAccounting(
@@ -169,6 +170,15 @@ def _headless(text: str, columns: tuple[str, ...]) -> str:
     return (
         f"{shown(text.strip())} looks like a job, but no header comes before it, and it is not in XDMoD's"
         " layout. Put the header first, or name the columns with --columns, as for sacct's --format."
+    )
+
+
+def _has_other_header(row: str, above: Sequence[str]) -> bool:
+    """Whether a line of words above it has as many cells, so that this is a table of something else."""
+    return any(
+        line.count(d) == row.count(d) > 3 and not re.search(r"\d\d", line)
+        for line in above
+        for d in DELIMITERS
     )
 
 

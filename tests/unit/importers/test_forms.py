@@ -161,6 +161,8 @@ def folder(tmp_path):
         "c": joined([NAMES, ROWS[2]]).encode(),
         ".hidden/old": DUMP.encode(),
         "empty": b"",
+        "settings.json": b'{"meta": {"colour": "red"}}',
+        "visits.csv": b"who,from,where,why,when\nann,a,b,c,2026-03-02\n",
         "README": b"Dumps of 2026",
         "plot.png": b"\x89PNG\0\0\0",
         "map.csv": b"account,user,domain\nbio,ann,life\n",
@@ -175,7 +177,7 @@ def test_a_folder_is_read_in_name_order_as_one_table(jobs, folder):
     reading = Reading()
     assert list(read_tables([folder], reading)) == [jobs]
     (warning,) = reading.notes.warnings
-    assert "Passed over 3 files" in warning
+    assert "Passed over 5 files" in warning
     assert "plot.png" in warning
 
 
