@@ -20,21 +20,22 @@ COLUMNS = "JobIDRaw,Cluster,Account,User,Submit,Start,End,Elapsed,State,AllocTRE
 def finish(slurm, *jobs):
     """A short job's eligible time can reach accounting after its end, and no sum has the job until then."""
     command = ("sacct", "-XPno", "State,Eligible", "-j", ",".join(jobs))
-    cli.wait_for(lambda: len(re.findall(r"COMPLETED\|\d", slurm.run(*command))) == len(jobs))
+    cli.wait_for(lambda: len(re.findall(r"(?:COMPLETED|CANCELLED.*)\|\d", slurm.run(*command))) == len(jobs))
 
 
 def roll_up(slurm):
-    """The hours that the tests ran in are summed ahead of time."""
-    slurm.last = (int(time.time()) // HOUR + 1) * HOUR
+    """The hour that the tests run in is summed ahead of time."""
     slurm.run("sacctmgr", "-i", "rollup", f"uts{slurm.first}", f"uts{slurm.last}")
 
 
 @pytest.fixture(scope="module")
 def slurm(start_slurm):
     """north has a job of its own, and so have its child and another branch."""
+    # sreport shows an unfinished hour only by itself, so the tests must keep within one.
+    cli.wait_for(lambda: time.time() % HOUR < HOUR - 180, 200)
     first = int(time.time()) // HOUR * HOUR
     slurm = start_slurm(nodes=2, cpu_nodes=0)
-    slurm.first = first
+    slurm.first, slurm.last = first, first + HOUR
     slurm.run("sacctmgr", "-i", "add", "account", LONG_NAME, "parent=south")
     slurm.run("sacctmgr", "-i", "add", "user", user_name(), f"account=north,{LONG_NAME}")
     cli.wait_for(lambda: LONG_NAME in slurm.run("sshare", "-aPno", "account"))
@@ -110,7 +111,7 @@ def test_a_job_that_the_dump_lacks_is_caught(slurm, config, dump):
     assert result["difference"] == -result["rows"][0]["sreport_hours"] < 0
 
 
-def test_time_not_yet_polled_not_yet_summed_or_idly_reserved_is_named(slurm, config):
+def test_time_not_yet_polled_not_yet_summed_suspended_or_idly_reserved_is_named(slurm, config):
     def compared(resource="gpu", code=1):
         return differing(
             cli.data("reconcile", *hours(slurm), "-c", config, "--resource", resource, code=code)
@@ -124,10 +125,26 @@ def test_time_not_yet_polled_not_yet_summed_or_idly_reserved_is_named(slurm, con
     finish(slurm, slurm.submit("south-bio", 2, 1))
     cli.text("plan", "--config", config)
     result = cli.run("reconcile", *hours(slurm), "--config", config)
-    # slurmdbd sums by itself when the hour turns.
-    assert "south-bio: sreport may not have summed" in result.out or time.time() > slurm.last
+    assert "south-bio: sreport may not have summed" in result.out
     roll_up(slurm)
     assert compared(code=0) == {}
+
+    job = slurm.submit("south-ai", 1, 600)
+    for state, then in (
+        ("RUNNING", "scontrol suspend"),
+        ("SUSPENDED", "scontrol resume"),
+        ("RUNNING", "scancel"),
+    ):
+        cli.wait_for(
+            lambda s=state: re.match(rf"{s}\|\d", slurm.run("sacct", "-XPno", "State,Eligible", "-j", job))
+        )
+        time.sleep(1)
+        slurm.run(*then.split(), job)
+    finish(slurm, job)
+    roll_up(slurm)
+    cli.text("plan", "--config", config)
+    assert compared()["south-ai"][0] == "suspension"
+    assert compared("cpu", code=0) == {}
 
     slurm.run(
         "scontrol", "create", "reservation=r", "nodecnt=1", "accounts=north-mat", "start=now", "duration=9"

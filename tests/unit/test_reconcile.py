@@ -118,6 +118,16 @@ def test_records_that_do_not_cover_the_range_are_named(files, dropped, cause):
     assert causes(cli.data(*files(PARSABLE.replace("240", "300"), dump), code=1)) == {"bio": [cause]}
 
 
+@pytest.mark.parametrize(("day", "expected"), [("02", []), ("03", ["suspension"])])
+def test_suspension_explains_cpu_hours_only_at_an_end_of_the_range(files, day, expected):
+    dump = (
+        f"{DUMP}9|heron|chem|2026-03-02T00:00:00|2026-03-02T01:00:00|2026-03-{day}T09:00:00|04:00:00||FAILED|"
+    )
+    report = f"{PARSABLE}heron|chem|al||cpu|400\n".replace("gres/gpu", "cpu")
+    command = files(report, f"{dump}cpu=1\n".replace("gres/gpu", "cpu"))
+    assert causes(cli.data(*command, "--resource", "cpu", code=1)) == {"chem": expected}
+
+
 def test_a_job_without_an_eligible_time_is_named(files):
     dump = DUMP.replace("\n", "|2026-03-01T00:00:00\n").replace("TRES|2026-03-01T00:00:00", "TRES|Eligible")
     dump += "9|heron|chem|2026-03-02T01:00:00|2026-03-02T01:00:00|2026-03-02T02:00:00|01:00:00||FAILED|"

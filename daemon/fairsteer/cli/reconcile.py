@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fairsteer.cli import options as o
-from fairsteer.cli.clusters import Answer, for_each
+from fairsteer.cli.clusters import Answer, for_each, meant
 from fairsteer.errors import InputError
 from fairsteer.model.jobs import Resource
 from fairsteer.model.text import counted, hours_of, listed
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fairsteer.schedulers.slurm.sreport_text import Printout
     from fairsteer.service.reconciling import Reconciliation
     from fairsteer.service.sources import Sources
+    from fairsteer.settings.config import Config
     from fairsteer.settings.slurm import Slurm
 
 app = typer.Typer()
@@ -71,17 +72,23 @@ def _clusters(sources: "Sources", given: str | None, saved: "Printout | None") -
     """An empty name stands for whatever the records hold."""
     from fairsteer.service.connect import local_cluster
 
+    if given == "":
+        raise InputError("--cluster '' names no cluster; give a name, or leave the option out")
     if saved and any(saved.clusters):
         if given and given.lower() not in saved.clusters:
             raise InputError(f"{saved.source} has no cluster {given!r}; it has {listed(saved.clusters, 20)}")
         if not given and len(saved.clusters) > 1:
             raise InputError(f"{saved.source} has clusters {listed(saved.clusters, 20)}; add --cluster NAME")
         return [given.lower()] if given else saved.clusters
-    if given:
+    if saved and given:
         return [given.lower()]
-    if (sources.config_file or not sources.store_url) and sources.config:
-        return [sources.config.cluster_name] if saved or sources.files else sources.config.cluster_names
-    return [""] if saved else [local_cluster(os.environ).lower()]
+    if config := _config(sources):
+        return [config.cluster_name] if not given and (saved or sources.files) else meant(config, given)
+    return [""] if saved else [(given or local_cluster(os.environ)).lower()]
+
+
+def _config(sources: "Sources") -> "Config | None":
+    return sources.config if sources.config_file or not sources.store_url else None
 
 
 @dataclass(frozen=True)
@@ -117,8 +124,7 @@ class _Request:
     def _slurm(self, cluster: str) -> "Slurm":
         from fairsteer.settings.slurm import Slurm
 
-        sources = self.sources
-        config = sources.config if sources.config_file or not sources.store_url else None
+        config = _config(self.sources)
         return config.on(cluster).cluster.slurm if config else Slurm()
 
     def _about_range(self, printout: "Printout") -> list[str]:
@@ -128,7 +134,7 @@ class _Request:
         covered = f"{show_moment(span.start, zone)} to {show_moment(span.end, zone)} {zone.key}"
         if self.saved:
             raise InputError(f"{printout.source} covers {covered}; leave out --from and --to")
-        return [f"sreport counts whole hours, so the range is {covered}"]
+        return [f"sreport counts whole hours and stops near the present, so the range is {covered}"]
 
     def _shown(self, cluster: str, result: "Reconciliation", warnings: list[str]) -> Answer:
         zone, span = self.sources.zone, result.span

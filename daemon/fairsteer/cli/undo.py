@@ -153,13 +153,15 @@ def release(
     """Restore every value that fairsteer has touched, and pause."""
     from fairsteer.actuation import restore
     from fairsteer.service.connect import held_elsewhere
+    from fairsteer.store.store import Store
 
     site = _Site(config, store)
     outline = site.outline()
 
     def work(name: str) -> Answer:
         writer = site.writer(name)
-        wrote = writer.store.journal.entries(1, action=restore.STEER)
+        journals = (Store(writer.store.database, other).journal for other in outline.cluster_names)
+        wrote = any(journal.entries(1, action=restore.STEER) for journal in journals)
         doubt = f"{writer.store.database.name} has never recorded a write to {name}; is it the right store?"
         result = restore.release(writer, force=force, dry_run=dry_run)
         return _answer(result, dry_run, [] if wrote else [doubt])

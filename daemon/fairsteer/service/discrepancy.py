@@ -41,8 +41,8 @@ def causes_in(jobs: JobTable, resource: Resource, span: Span) -> dict[str, list[
     runaway = np.where(np.isnan(end) & (limit > 0) & (elapsed > limit), past_limit, 0.0)
     reserved = np.where(jobs.among("state", [RESERVATION]), within, 0.0)
     in_reservation = np.where(~jobs.among("reservation", [""]) & (within > 0), math.inf, 0.0)
-    on_an_edge = (within > 0) & ((start < span.start) | (stop > span.end))
-    paused = np.where(on_an_edge, amount * np.fmax(suspended, end - start - elapsed), 0.0)
+    paused = np.where(within > 0, amount * np.fmax(suspended, end - start - elapsed), 0.0)
+    on_an_edge = (start < span.start) | (stop > span.end)
     never_eligible = np.where(jobs.has("eligible"), 0.0, within)
 
     found = defaultdict[str, list[Cause]](list)
@@ -54,9 +54,14 @@ def causes_in(jobs: JobTable, resource: Resource, span: Span) -> dict[str, list[
     ):
         said = f"reservation {names}: sreport also charges the time that it stood idle"
         found[account].append(Cause("reservation", said, most))
-    for account, ids, most in _by_account(jobs, paused, "job_id"):
-        said = f"job {ids} was suspended and crosses an end of the range; its record does not say when"
-        found[account].append(Cause("suspension", said, most, most))
+    if resource == "cpu":
+        for account, ids, most in _by_account(jobs, paused * on_an_edge, "job_id"):
+            said = f"job {ids} crosses an end of the range, and its record does not say when it was suspended"
+            found[account].append(Cause("suspension", said, most, most))
+    else:
+        for account, ids, most in _by_account(jobs, paused, "job_id"):
+            said = f"job {ids} was suspended; sreport charges that time for all but CPUs, and fairsteer never"
+            found[account].append(Cause("suspension", said, most))
     for account, ids, most in _by_account(jobs, never_eligible, "job_id"):
         said = f"job {ids} ran with no eligible time, and sreport leaves such a job out"
         found[account].append(Cause("never-eligible", said, sreport_less=most))
