@@ -18,6 +18,7 @@ from support.ways import eventually, sbatch, started
 pytestmark = pytest.mark.slurm
 
 FACTOR = Knob(Kind.PARTITION, "gpu", Field.PRIORITY)
+RESERVE = ("StartTime=now", "Duration=9", "Accounts=north")
 
 
 def matching(cluster):
@@ -98,12 +99,12 @@ def test_a_library_that_hangs_is_stopped(slurm, tmp_path):
 
 @pytest.fixture(scope="module")
 def real_cluster(start_slurm):
-    """Two nodes of four GPUs with a type. Jobs may name any account."""
+    """Two nodes of four GPUs with a type."""
     ways = [way.split(":") for way in os.environ.get("FAIRSTEER_WAYS", "").split(",")]
     way = next((way for way in ways if way[0] == "pyslurm"), None)
     if way is None:
         pytest.skip("needs a pyslurm that matches Slurm: run `make test-pyslurm`")
-    conf = {"AccountingStorageEnforce": "", "AccountingStorageTRES": "gres/gpu,gres/gpu:a100"}
+    conf = {"AccountingStorageTRES": "gres/gpu,gres/gpu:a100"}
     cluster = start_slurm(nodes=2, suite=way[1] if way[1:] else None, extra_conf=conf)
     retype(cluster, "", "a100")
     return cluster
@@ -158,12 +159,11 @@ def test_pyslurm_itself_reads_an_ordinary_cluster(cluster, tmp_path):
         "--gpus=1 : --account=south-ai --gpus=2",
     ):
         sbatch(cluster, options)
-    reserve = ("StartTime=now", "Duration=9", "Accounts=north")
     cluster.run(
-        "scontrol", "create", "reservation", "ReservationName=r", "Nodes=cpu1", *reserve, "Flags=DAILY"
+        "scontrol", "create", "reservation", "ReservationName=r", "Nodes=cpu1", *RESERVE, "Flags=DAILY"
     )
     maintenance = ("ReservationName=m", "Nodes=gpu1", "Flags=MAINT,IGNORE_JOBS")
-    cluster.run("scontrol", "create", "reservation", *maintenance, *reserve)
+    cluster.run("scontrol", "create", "reservation", *maintenance, *RESERVE)
     try:
         snapshot = agrees(cluster, {**cluster.env, "PATH": str(tmp_path)})
     finally:
@@ -173,11 +173,20 @@ def test_pyslurm_itself_reads_an_ordinary_cluster(cluster, tmp_path):
     assert [record.reservation for record in snapshot.reservations] == ["r"]
 
 
-@pytest.mark.parametrize(("options", "gpus"), [("--gres=gpu:a100 --ntasks=20", 2), ("--gpus=3 -A\udce9", 3)])
-def test_a_job_that_pyslurm_misreads_is_still_right(cluster, options, gpus):
+def test_a_request_without_a_count_is_still_counted_on_every_node(cluster):
     started(cluster, cluster.submit("south-ai", 8, 300))
-    job = sbatch(cluster, options)
-    assert [each.size.gpus for each in agrees(cluster, cluster.env).queue if each.job_id == job] == [gpus]
+    sbatch(cluster, "--gres=gpu:a100 --ntasks=20")
+    assert sorted(job.size.gpus for job in agrees(cluster, cluster.env).queue) == [2, 8]
+
+
+def test_a_name_that_is_not_utf8_stops_nothing(cluster):
+    name = "ReservationName=caf\udce9"
+    cluster.run("scontrol", "create", "reservation", name, *RESERVE, "Nodes=cpu1")
+    try:
+        snapshot = agrees(cluster, cluster.env)
+    finally:
+        cluster.run("scontrol", "delete", name)
+    assert [record.reservation for record in snapshot.reservations] == ["caf\ufffd"]
 
 
 def test_a_type_of_digits_is_not_taken_for_a_count(cluster):

@@ -66,7 +66,7 @@ class SlurmLibrary(SlurmCommands):
             return parse_nodes(rows, partitions)
 
     def _read_queue(self) -> tuple[QueuedJob, ...]:
-        # Where only types are tracked, `--gpus=3` is in no field that pyslurm can read.
+        # Where only types are tracked, `--gpus=3` may be in no field that pyslurm can read.
         tracked = words(self._known("AccountingStorageTRES"))
         if GPU not in tracked or (rows := self._call("queue")) is None:
             return super()._read_queue()

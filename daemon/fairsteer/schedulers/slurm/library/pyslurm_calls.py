@@ -167,7 +167,7 @@ def answer(slurm: str, call: str | None, arguments: list[Any]) -> dict[str, obje
         return {"result": _CALLS[call](pyslurm, *arguments) if call else None}
     except pyslurm.RPCError as error:
         return {"problem": "refused", "detail": str(error)}
-    except (Inexact, ValueError):  # such as a user's text that is not UTF-8, or a count like 4G
+    except (Inexact, ValueError):  # such as a name that is not UTF-8, or a count like 4G
         return {"result": None}
 
 
