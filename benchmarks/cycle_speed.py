@@ -126,7 +126,7 @@ class Centre(Runner):
             *accounts,
             *((centre.account_name(a), f"user{u}", "") for a, u in self.pairs),
         ]
-        if named := re.search(r"accounts?=(\S+)", said):
+        if named := re.search(r"account=(\S+)", said):
             wanted = set(named[1].split(","))
             everyone = [row for row in everyone if row[0] in wanted]
         if said.endswith("Account,QOS"):

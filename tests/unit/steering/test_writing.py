@@ -1,14 +1,16 @@
 """Writing stays safe when the scheduler, the data or fairsteer itself fails."""
 
+from unittest import mock
+
 import pytest
 
-from fairsteer.actuation import restore
+from fairsteer.actuation import restore, writer
 from fairsteer.errors import InputError, SchedulerError, StoreError
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.times import HOUR
 from fairsteer.store.journal import Journal
-from support.stage import DOMAINS, cap, priority, steering
+from support.stage import DOMAINS, Stage, cap, decision, priority, steering
 
 AT_ONCE = {"max_step": "100%"}
 
@@ -38,7 +40,9 @@ def test_the_intent_and_the_original_are_stored_before_the_write(contended, stor
     seen, write = [], contended.write
 
     def watched(knobs, value):
-        seen.append((store.journal.open_entries()[0].change.new, store.journal.holdings()[knobs[0]].original))
+        seen.append(
+            (store.journal.open_entries()[-1].change.new, store.journal.holdings()[knobs[0]].original)
+        )
         write(knobs, value)
 
     contended.write = watched
@@ -48,7 +52,7 @@ def test_the_intent_and_the_original_are_stored_before_the_write(contended, stor
 
 @pytest.mark.parametrize("then", ["cycle", "release"])
 @pytest.mark.parametrize("after", [False, True])
-@pytest.mark.parametrize("step", range(25))
+@pytest.mark.parametrize("step", range(22))
 def test_a_crash_at_any_step_loses_no_original(contended, store, monkeypatch, step, after, then):
     contended.values[priority("mat")] = 7
     before, countdown = dict(contended.values), iter(range(step, -99, -1))
@@ -78,6 +82,34 @@ def test_a_crash_at_any_step_loses_no_original(contended, store, monkeypatch, st
     assert (store.journal.holdings(), store.journal.open_entries()) == ({}, [])
     applied = [(entry.change.knob, entry.change.new) for entry in store.journal.entries(status="applied")]
     assert applied == contended.writes
+
+
+def test_the_reads_of_a_cycle_do_not_grow_with_what_it_writes(store):
+    names = [f"d{n}" for n in range(40)]
+    stage = Stage(names=names)
+    for name in names:
+        stage.waits(name)
+    reads, read = [], stage.read
+    stage.read = lambda knobs: reads.append(knobs) or read(knobs)
+    policy = decision({name: {"share": 1, "accounts": [name]} for name in names})
+    with mock.patch.object(writer, "_ROUND", 3600):
+        cycle, _ = steering(stage, store, policy=policy, guards=AT_ONCE).cycle()
+    assert (cycle.outcome, len(stage.writes), len(reads)) == ("applied", 40, 3)
+
+
+def test_when_writing_is_slow_a_hand_edit_made_meanwhile_is_seen(contended, store):
+    write = contended.write
+
+    def edited_meanwhile(knobs, value):
+        write(knobs, value)
+        if len(contended.writes) == 2:
+            contended.values[priority("bio")] = 5
+
+    contended.write = edited_meanwhile
+    with mock.patch.object(writer, "_ROUND", 0):
+        _, written = steering(contended, store, guards=AT_ONCE).cycle()
+    assert [entry.status for entry in written.entries] == ["applied", "applied", "skipped"]
+    assert contended.values[priority("bio")] == 5
 
 
 def test_a_write_that_claims_success_but_does_not_take_is_a_failure(contended, store):

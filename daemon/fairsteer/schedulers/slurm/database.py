@@ -10,7 +10,14 @@ from fairsteer.errors import SchedulerError
 from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob, Value
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.site import Caller, Privilege, Qos, words
-from fairsteer.schedulers.slurm.tables import Row, piped_rows, settings, tres_counts, understanding
+from fairsteer.schedulers.slurm.tables import (
+    Row,
+    piped_cells,
+    piped_rows,
+    settings,
+    tres_counts,
+    understanding,
+)
 
 ROOT = "root"
 GPU = "gres/gpu"
@@ -37,32 +44,34 @@ class Association(NamedTuple):
         return f"{self.account}/{self.user}/{self.partition}" if self.user else self.account
 
 
+def _listing(runner: Runner, entity: str, columns: Sequence[str], *options: str) -> str:
+    return runner.ask("sacctmgr", "-n", "-P", "show", entity, *options, "format=" + ",".join(columns))
+
+
 def _show(runner: Runner, entity: str, columns: Sequence[str], *options: str) -> list[Row]:
-    text = runner.ask("sacctmgr", "-n", "-P", "show", entity, *options, "format=" + ",".join(columns))
+    text = _listing(runner, entity, columns, *options)
     with understanding(f"sacctmgr show {entity}"):
         return list(piped_rows(text, columns))
 
 
-def read_associations(runner: Runner, cluster: str) -> list[Association]:
+def read_associations(runner: Runner, cluster: str, accounts: Sequence[str] = ()) -> list[Association]:
+    """By default, of every account."""
+    only = [f"cluster={cluster}", *(["account=" + ",".join(accounts)] if accounts else [])]
     # Without woplimits a child lists its parent's priority, and restoring that would pin it there.
-    rows = _show(runner, "association", _ASSOCIATION, "woplimits", "where", f"cluster={cluster}")
+    text = _listing(runner, "association", _ASSOCIATION, "woplimits", "where", *only)
     with understanding("sacctmgr show association"):
-        found = [_association(row) for row in rows]
-        if len({(a.account, a.user, a.partition) for a in found}) < len(found):
+        found = [_association(*cells) for cells in piped_cells(text, len(_ASSOCIATION))]
+        if len({association[1:4] for association in found}) < len(found):
             raise ValueError("an association is listed twice")
     return found
 
 
-def _association(row: Row) -> Association:
+def _association(*cells: str) -> Association:
+    number, account, user, partition, parent, priority, fairshare, limits = cells
+    share = SHARE_OF_PARENT if fairshare == "parent" else _number(fairshare)
+    cap = _gpu_cap(limits) if limits else None
     return Association(
-        id=int(row["ID"]),
-        account=row["Account"].lower(),
-        user=row["User"],
-        partition=row["Partition"],
-        parent=row["ParentName"].lower(),
-        priority=_number(row["Priority"]),
-        fairshare=SHARE_OF_PARENT if row["Fairshare"] == "parent" else _number(row["Fairshare"]),
-        gpu_cap=_gpu_cap(row["GrpTRES"]),
+        int(number), account.lower(), user, partition, parent.lower(), _number(priority), share, cap
     )
 
 
@@ -109,8 +118,10 @@ def association_values(associations: Iterable[Association]) -> dict[Knob, Value]
 def read_granted_qos(runner: Runner, cluster: str) -> dict[str, frozenset[str]]:
     """A query of its own, because here the inherited value is the one that counts."""
     granted: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-    for row in _show(runner, "association", ("Account", "QOS"), "where", f"cluster={cluster}"):
-        granted[row["Account"].lower()] |= words(row["QOS"])
+    text = _listing(runner, "association", ("Account", "QOS"), "where", f"cluster={cluster}")
+    with understanding("sacctmgr show association"):
+        for account, qos in piped_cells("\n".join(set(text.split("\n"))), 2):
+            granted[account.lower()] |= words(qos)
     return dict(granted)
 
 

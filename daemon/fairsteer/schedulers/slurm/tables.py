@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +30,7 @@ def marked_format(columns: Sequence[str], mark: str) -> str:
 def marked_rows(text: str, columns: Sequence[str], mark: str) -> Iterator[Row]:
     """Rows in which `mark` follows every cell, so that cells may hold pipes and line breaks."""
     cells = (column.to_pylist() for column in marked_columns(text, columns, mark).values())
-    return (_row(list(row), columns) for row in zip(*cells, strict=True))
+    return (dict(zip(columns, map(_cell, row), strict=True)) for row in zip(*cells, strict=True))
 
 
 def marked_columns(text: str, columns: Sequence[str], mark: str) -> dict[str, pa.Array]:
@@ -55,13 +56,16 @@ def tidied(column: pa.Array) -> pa.DictionaryArray:
 
 def piped_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:
     """Rows of `sacctmgr -P` or sprio. Only for columns that no user can fill with text."""
-    return (_row(line.split("|"), columns) for line in text.split("\n") if line)
+    return (dict(zip(columns, cells, strict=True)) for cells in piped_cells(text, len(columns)))
 
 
-def _row(cells: list[str], columns: Sequence[str]) -> Row:
-    if len(cells) != len(columns):
-        raise ValueError(f"expected {len(columns)} columns, found {'|'.join(cells)[:200]!r}")
-    return {column: _cell(cell) for column, cell in zip(columns, cells, strict=True)}
+def piped_cells(text: str, width: int) -> Iterator[list[str]]:
+    tidy = cache(_cell)
+    for line in filter(None, text.split("\n")):
+        cells = line.split("|")
+        if len(cells) != width:
+            raise ValueError(f"expected {width} columns, found {line[:200]!r}")
+        yield list(map(tidy, cells))
 
 
 def _cell(text: str) -> str:

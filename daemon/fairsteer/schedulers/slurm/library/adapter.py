@@ -29,11 +29,11 @@ class SlurmLibrary(SlurmCommands):
     """As last read. Each snapshot reads them, so an upgrade of Slurm is noticed in the next cycle."""
     _checked = False
 
-    def jobs_between(self, start: int, end: int) -> list[Job]:
+    def jobs_between(self, start: int, end: int) -> Sequence[Job]:
         self._check()
         return super().jobs_between(start, end)
 
-    def jobs_by_id(self, job_ids: Collection[str]) -> list[Job]:
+    def jobs_by_id(self, job_ids: Collection[str]) -> Sequence[Job]:
         self._check()
         return super().jobs_by_id(job_ids)
 
