@@ -451,6 +451,9 @@ def test_a_cycle_steers_through_the_configuration_and_release_leaves_no_trace(
     cli.text("release", "--config", config)
     assert scheduler.read(knobs) == {knobs[0]: None, knobs[1]: 0}
     assert (stored(cluster), dump(cluster)) == untouched[1]
+    if way.via == "rest":
+        token = (cluster.directory / "token").read_bytes()
+        assert {token in file.read_bytes() for file in tmp_path.glob("fairsteer.db*")} == {False}
 
 
 def test_another_clusters_name_is_refused_everywhere(way, cluster):

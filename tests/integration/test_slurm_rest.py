@@ -123,6 +123,22 @@ def test_a_qos_with_a_preempt_mode_is_never_written(way, cluster, mode):
         manage(cluster, "modify qos normal set PreemptMode=cluster")
 
 
+def test_a_job_that_ends_just_before_a_write_does_not_keep_back_the_next(way, cluster, monkeypatch):
+    jobs = [cluster.submit("south-ai", 1, 300, "--begin=now+1hour") for _ in range(2)]
+    knobs, post = [Knob(Kind.JOB, job, Field.SITE_FACTOR) for job in jobs], Client.post
+
+    def cancel_and_post(client, path, body):
+        if len(jobs) == 2:
+            cluster.run("scancel", jobs.pop(jobs.index(path.rpartition("/")[2])))
+        post(client, path, body)
+
+    monkeypatch.setattr(Client, "post", cancel_and_post)
+    scheduler = way.open(cluster)
+    scheduler.write(knobs, 9)
+    assert scheduler.read(knobs) == {Knob(Kind.JOB, jobs[0], Field.SITE_FACTOR): 9}
+    cluster.cancel_all()
+
+
 def test_a_job_is_listed_after_its_account_and_qos_are_deleted(way, cluster):
     for change in ("add qos old", "add account old qos=old", f"add user {ME} account=old"):
         manage(cluster, change)

@@ -249,7 +249,7 @@ def test_the_token_file_is_read_for_every_request(server, tmp_path):
         f"{token()}\n{token()}": "does not hold one JSON Web Token",
         "a.b.c": "does not hold one JSON Web Token",
         "": "does not hold one JSON Web Token",
-        "x" * 20_000: "too large",
+        "x" * 20_000: "larger than the limit",
     }.items():
         file.write_text(text)
         assert message in failure(slurm.snapshot)

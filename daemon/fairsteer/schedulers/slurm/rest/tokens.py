@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fairsteer.errors import SchedulerError
+from fairsteer.errors import InputError, SchedulerError
+from fairsteer.textfile import read_text
 
 RENEW = "Make a new one with `scontrol token username=USER lifespan=SECONDS`."
 
@@ -52,11 +53,11 @@ def _text(file: Path | None) -> str:
 def read_small_file(file: Path, most: int, what: str) -> str:
     """Never waits on a pipe or reads a device."""
     try:
-        if file.exists() and (not file.is_file() or file.stat().st_size > most):
-            raise SchedulerError(f"{file} cannot be the {what}: it is too large, or is no plain file.")
-        return file.read_text("utf-8-sig", "replace")
-    except OSError as error:
-        raise SchedulerError(f"Could not read the {what} {file}: {error.strerror}.") from None
+        if file.exists() and not file.is_file():
+            raise SchedulerError(f"{file} cannot be the {what}: it is no plain file.")
+        return read_text(file, most)
+    except (OSError, InputError) as error:
+        raise SchedulerError(f"Could not read the {what}: {error}") from None
 
 
 def _claims(payload: str) -> dict[str, object] | None:
