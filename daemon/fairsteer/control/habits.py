@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -39,8 +40,9 @@ class Habits:
 
     def of_jobs(self, jobs: Sequence[QueuedJob]) -> Vector:
         known = self._by_name
-        found = (known.get((job.user, job.account), known.get((job.user,), self._everybody)) for job in jobs)
-        return vector(list(found))
+        owners = list(map(attrgetter("user", "account"), jobs))
+        typical = {o: known.get(o, known.get(o[:1], self._everybody)) for o in set(owners)}
+        return vector(list(map(typical.__getitem__, owners)))
 
 
 def runtime(typical: Vector, limit: Vector) -> Vector:

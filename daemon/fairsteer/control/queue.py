@@ -1,14 +1,31 @@
 """The queue as the controller sees it: by domain, and only what is in scope."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
 
 from fairsteer.control.meter import Meter
+from fairsteer.control.runs import total_by
 from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing, lineage
+from fairsteer.model.jobtable import Indices
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.shares import Vector, vector
 from fairsteer.policy.matching import Matcher, partition_in_scope
+
+
+class Side(NamedTuple):
+    """The running jobs or the waiting ones, as columns."""
+
+    jobs: list[QueuedJob]
+    domain: Indices
+    width: Vector
+    totals: Vector
+    """Of `width`, by domain."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +50,19 @@ class Queue:
     @cached_property
     def running(self) -> list[list[QueuedJob]]:
         """By domain, with `unassigned` last."""
-        return self._by_domain([job for job in self.counted if job.standing == Standing.RUNNING])
+        return self._sorted[0]
 
     @cached_property
     def waiting(self) -> list[list[QueuedJob]]:
         """By domain, with `unassigned` last. Only jobs that would run if there were room."""
-        return self._by_domain([job for job in self.counted if self.wants_room(job)])
+        return self._sorted[1]
+
+    @cached_property
+    def unassigned_accounts(self) -> set[str]:
+        """Of the jobs that count, whatever their standing."""
+        return {
+            account for (account, _), domain in self._domains.items() if domain == self.matcher.unassigned
+        }
 
     @cached_property
     def counted(self) -> list[QueuedJob]:
@@ -61,18 +85,37 @@ class Queue:
             self._at_our_cap[job.account, job.qos] = any(knob in self.our_caps for knob in knobs)
         return self._at_our_cap[job.account, job.qos]
 
-    def widths(self, jobs: Iterable[QueuedJob]) -> list[float]:
-        amount = self.meter.amount
-        return [amount(job.size) * job.tasks for job in jobs]
+    @cached_property
+    def held(self) -> Side:
+        return self._side(self.running)
 
-    def amounts(self, by_domain: list[list[QueuedJob]]) -> Vector:
-        return vector([sum(self.widths(jobs)) for jobs in by_domain])
+    @cached_property
+    def asked(self) -> Side:
+        return self._side(self.waiting)
+
+    def _side(self, by_domain: list[list[QueuedJob]]) -> Side:
+        jobs, amount = list(chain.from_iterable(by_domain)), self.meter.amount
+        domain = np.repeat(np.arange(len(by_domain)), [len(group) for group in by_domain])
+        width = vector([amount(job.size) * job.tasks for job in jobs])
+        return Side(jobs, domain, width, total_by(domain, width, len(by_domain)))
 
     def domain_of(self, job: QueuedJob) -> int:
-        return self.matcher.index(job.account, "", "", job.partition)
+        """Of a job that counts."""
+        return self._domains[job.account, job.partition]
 
-    def _by_domain(self, jobs: list[QueuedJob]) -> list[list[QueuedJob]]:
-        groups: list[list[QueuedJob]] = [[] for _ in range(self.matcher.unassigned + 1)]
-        for job in jobs:
-            groups[self.domain_of(job)].append(job)
-        return groups
+    @cached_property
+    def _domains(self) -> dict[tuple[str, str], int]:
+        places = set(map(attrgetter("account", "partition"), self.counted))
+        return {place: self.matcher.index(place[0], queue=place[1]) for place in places}
+
+    @cached_property
+    def _sorted(self) -> tuple[list[list[QueuedJob]], ...]:
+        running: list[list[QueuedJob]] = [[] for _ in range(self.matcher.unassigned + 1)]
+        waiting: list[list[QueuedJob]] = [[] for _ in running]
+        domains, ready, runs = self._domains, Standing.READY, Standing.RUNNING
+        for job in self.counted:
+            if job.standing is runs:
+                running[domains[job.account, job.partition]].append(job)
+            elif job.standing is ready or self.wants_room(job):
+                waiting[domains[job.account, job.partition]].append(job)
+        return running, waiting

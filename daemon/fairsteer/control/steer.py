@@ -1,5 +1,6 @@
 """The controller: puts the domains in order of need. It never sees a true run time in advance."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,7 +12,6 @@ from fairsteer.control.deviation import Book, Deviation, domains_of
 from fairsteer.control.habits import remainder, runtime
 from fairsteer.control.queue import Queue
 from fairsteer.control.runs import Runs, total_by
-from fairsteer.model.cluster import QueuedJob
 from fairsteer.model.plan import Position
 from fairsteer.model.shares import Vector, normalise, vector, water_fill
 from fairsteer.model.times import HOUR, show_duration
@@ -73,7 +73,7 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
     """Positions in the policy's order of domains."""
     queue, deviation, caps = situation.queue, situation.deviation, situation.outlook.caps
     target, capacity = deviation.target, max(queue.capacity, 1e-9)
-    running, waiting = queue.amounts(queue.running)[:-1], queue.amounts(queue.waiting)[:-1]
+    running, waiting = queue.held.totals[:-1], queue.asked.totals[:-1]
     committed, queued = _ahead(situation)
     booked = deviation.hours + committed
     claim = np.maximum(caps.cap, target)
@@ -136,16 +136,14 @@ def _ahead(situation: Situation) -> tuple[Vector, Vector]:
     """The hours that running jobs, and that waiting ones, are expected to use before the period ends."""
     queue, now, left = situation.queue, situation.now, situation.time_left
     totals = []
-    for by_domain in (queue.running, queue.waiting):
-        jobs: list[QueuedJob] = [job for group in by_domain for job in group]
-        typical, limit = situation.book.habits.of_jobs(jobs), vector([j.timelimit or np.inf for j in jobs])
-        if by_domain is queue.running:
-            seconds = remainder(typical, limit, vector([max(now - (job.start or now), 0) for job in jobs]))
+    for side in (queue.held, queue.asked):
+        typical = situation.book.habits.of_jobs(side.jobs)
+        limit = vector([job.timelimit or math.inf for job in side.jobs])
+        if side is queue.held:
+            seconds = remainder(typical, limit, vector([max(now - (j.start or now), 0) for j in side.jobs]))
         else:
             seconds = runtime(typical, limit)
-        domain = np.repeat(np.arange(len(by_domain)), [len(group) for group in by_domain])
-        hours = vector(queue.widths(jobs)) * np.minimum(seconds, left) / HOUR
-        totals.append(total_by(domain, hours, len(by_domain)))
+        totals.append(total_by(side.domain, side.width * np.minimum(seconds, left) / HOUR, len(side.totals)))
     committed, queued = sum((vector(book.ahead(left)) for book in situation.elsewhere), vector(totals))
     return committed[:-1], queued[:-1]
 

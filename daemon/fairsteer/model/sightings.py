@@ -39,10 +39,19 @@ def places(wanted: JobTable, among: JobTable) -> Indices:
     """Where in `among` each wanted record's key is, or -1."""
     if not len(wanted) or not len(among):
         return np.full(len(wanted), -1, dtype=np.intp)
-    keys, count = numbered(pa.concat_tables([among.arrow.select(KEY), wanted.arrow.select(KEY)]), KEY)
-    at = np.full(count, -1, dtype=np.intp)
-    at[keys[: len(among)]] = np.arange(len(among))
-    return at[keys[len(among) :]]
+    # Nearly always the id alone finds the record.
+    by_id = pc.index_in(wanted.arrow["job_id"], among.arrow["job_id"].combine_chunks())
+    at: Indices = by_id.fill_null(-1).to_numpy().astype(np.intp)
+    mine, theirs = wanted.arrow.select(KEY), among.arrow.select(KEY)
+    guess = np.maximum(at, 0)
+    same_cluster = as_mask(pc.equal(mine["cluster"], theirs["cluster"].take(pa.array(guess))))
+    unsure = (at >= 0) & ~(same_cluster & (wanted.numbers("submit") == among.numbers("submit")[guess]))
+    if unsure.any():
+        keys, count = numbered(pa.concat_tables([theirs, mine.filter(pa.array(unsure))]), KEY)
+        place = np.full(count, -1, dtype=np.intp)
+        place[keys[: len(among)]] = np.arange(len(among))
+        at[unsure] = place[keys[len(among) :]]
+    return at
 
 
 def differing(one: JobTable, other: JobTable, names: tuple[str, ...] = NAMES) -> Mask:

@@ -67,7 +67,7 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
         period_start=term.span.start,
         period_end=term.span.end,
         capacity=queue.capacity,
-        busy=float(queue.amounts(queue.running).sum()),
+        busy=float(queue.held.totals.sum()),
         mae=deviation.mae,
         attainable_mae=deviation.attainable_mae,
     )

@@ -150,7 +150,7 @@ class JobStore:
         table = tables.accounts
         query = select(table.c.name, table.c.parent).where(table.c.cluster == self.cluster)
         with self.database.reading() as connection:
-            return {row.name: row.parent for row in connection.execute(query).all()}
+            return {row[0]: row[1] for row in connection.execute(query).all()}
 
     def save_tree(self, tree: AccountTree) -> dict[str, str]:
         """Returns the whole stored tree."""

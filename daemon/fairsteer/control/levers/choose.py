@@ -63,7 +63,7 @@ def check_policy(levers: Sequence[Lever], ground: Ground, ceilings: Mapping[str,
         yield Finding(Level.WARNING, "domains", message, "correct its `accounts` in the policy")
     yield from _check_matching(levers, queue.matcher.fields)
     leaves = set() if queue.matcher.fields - {"account"} else set(tree).difference(tree.values())
-    used = {job.account for job in queue.counted if queue.domain_of(job) == queue.matcher.unassigned}
+    used = queue.unassigned_accounts
     if loose := sorted(used | {name for name in leaves if queue.matcher.name(name) == UNASSIGNED}):
         message = (
             f"no domain holds {listed(loose)}; jobs there gain no priority, so steered jobs go before them"

@@ -15,11 +15,11 @@ class _Normalised(Lever):
     kinds: tuple[Kind, ...]
 
     def check_scale(self) -> Iterable[Finding]:
-        ground = self.ground
+        ground, priority = self.ground, Field.PRIORITY
         others = {
-            knob: ground.original(knob) or 0
-            for knob in ground.values
-            if knob.kind in self.kinds and knob.field == Field.PRIORITY and knob not in self.knobs
+            knob: (ground.original(knob) if knob in ground.holdings else value) or 0
+            for knob, value in ground.values.items()
+            if knob.field == priority and knob.kind in self.kinds and knob not in self.knobs
         }
         largest = max(others.values(), default=0)
         if largest > 10 * self.top:
@@ -71,7 +71,7 @@ class AccountPriority(_Normalised):
         own = [
             knob.name.rstrip("/")
             for knob, value in ground.values.items()
-            if knob.kind in self.kinds and knob.field == Field.PRIORITY and value is not None
+            if value is not None and knob.kind in self.kinds and knob.field == Field.PRIORITY
             if knob not in self.knobs and matcher.index(knob.name.split("/")[0]) != matcher.unassigned
         ]
         if own:

@@ -3,6 +3,8 @@
 import pwd
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 from os import geteuid
 from typing import NamedTuple
 
@@ -24,6 +26,8 @@ GPU = "gres/gpu"
 
 _ASSOCIATION = ("ID", "Account", "User", "Partition", "ParentName", "Priority", "Fairshare", "GrpTRES")
 _QOS = ("Name", "Priority", "GrpTRES", "Flags", "Preempt", "PreemptMode", "LimitFactor")
+_REMEMBERED = 200_000
+"""Nearly all associations read the same from one cycle to the next."""
 _PRIVILEGES = {"Operator": Privilege.OPERATOR, "Administrator": Privilege.ADMIN}
 
 
@@ -60,14 +64,15 @@ def read_associations(runner: Runner, cluster: str, accounts: Sequence[str] = ()
     # Without woplimits a child lists its parent's priority, and restoring that would pin it there.
     text = _listing(runner, "association", _ASSOCIATION, "woplimits", "where", *only)
     with understanding("sacctmgr show association"):
-        found = [_association(*cells) for cells in piped_cells(text, len(_ASSOCIATION))]
+        found = [_association(line) for line in text.split("\n") if line]
         if len({association[1:4] for association in found}) < len(found):
             raise ValueError("an association is listed twice")
     return found
 
 
-def _association(*cells: str) -> Association:
-    number, account, user, partition, parent, priority, fairshare, limits = cells
+@lru_cache(maxsize=_REMEMBERED)
+def _association(line: str) -> Association:
+    number, account, user, partition, parent, priority, fairshare, limits = piped_cells(line, _ASSOCIATION)
     share = SHARE_OF_PARENT if fairshare == "parent" else _number(fairshare)
     cap = _gpu_cap(limits) if limits else None
     return Association(
@@ -103,24 +108,30 @@ def heirs(associations: Sequence[Association], accounts: Iterable[str]) -> list[
 
 
 def association_values(associations: Iterable[Association]) -> dict[Knob, Value]:
-    values: dict[Knob, Value] = {}
-    for association in associations:
-        name = association.name
-        if association.user:
-            values[Knob(Kind.ASSOCIATION, name, Field.PRIORITY)] = association.priority
-        elif name != ROOT:
-            values[Knob(Kind.ACCOUNT, name, Field.PRIORITY)] = association.priority
-            values[Knob(Kind.ACCOUNT, name, Field.FAIRSHARE)] = association.fairshare
-            values[Knob(Kind.ACCOUNT, name, Field.GPU_CAP)] = association.gpu_cap
-    return values
+    return dict(chain.from_iterable(map(_values, associations)))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _values(association: Association) -> tuple[tuple[Knob, Value], ...]:
+    if association.user:
+        return ((Knob(Kind.ASSOCIATION, association.name, Field.PRIORITY), association.priority),)
+    fields = {
+        Field.PRIORITY: association.priority,
+        Field.FAIRSHARE: association.fairshare,
+        Field.GPU_CAP: association.gpu_cap,
+    }
+    knobs = ((Knob(Kind.ACCOUNT, association.name, field), value) for field, value in fields.items())
+    return tuple(knobs) if association.name != ROOT else ()
 
 
 def read_granted_qos(runner: Runner, cluster: str) -> dict[str, frozenset[str]]:
     """A query of its own, because here the inherited value is the one that counts."""
     granted: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-    text = _listing(runner, "association", ("Account", "QOS"), "where", f"cluster={cluster}")
+    columns = ("Account", "QOS")
+    text = _listing(runner, "association", columns, "where", f"cluster={cluster}")
     with understanding("sacctmgr show association"):
-        for account, qos in piped_cells("\n".join(set(text.split("\n"))), 2):
+        for line in set(text.split("\n")) - {""}:
+            account, qos = piped_cells(line, columns)
             granted[account.lower()] |= words(qos)
     return dict(granted)
 

@@ -1,6 +1,8 @@
 """Running and waiting jobs, from squeue."""
 
-from collections.abc import Callable, Iterable, Mapping
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -90,9 +92,21 @@ def _parse_columns(columns: Mapping[str, pa.Array]) -> tuple[QueuedJob, ...]:
         "tasks": _each(lambda tasks: array_tasks(f"_[{tasks}]") if tasks else 1, cells["ArrayTaskID"]),
         "reason": _each(_reason, is_running, cells["Reason"]),
     }
-    return tuple(
-        map(partial(tuple.__new__, QueuedJob), zip(*map(fields.__getitem__, QueuedJob._fields), strict=True))
-    )
+    rows = zip(*map(fields.__getitem__, QueuedJob._fields), strict=True)
+    with _collector_paused():
+        return tuple(map(partial(tuple.__new__, QueuedJob), rows))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python's garbage collector would go through the growing list again and again, and find nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _each(parse: Callable[..., Any], *columns: pa.Array) -> list[Any]:

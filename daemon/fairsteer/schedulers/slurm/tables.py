@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -56,16 +55,15 @@ def tidied(column: pa.Array) -> pa.DictionaryArray:
 
 def piped_rows(text: str, columns: Sequence[str]) -> Iterator[Row]:
     """Rows of `sacctmgr -P` or sprio. Only for columns that no user can fill with text."""
-    return (dict(zip(columns, cells, strict=True)) for cells in piped_cells(text, len(columns)))
+    lines = filter(None, text.split("\n"))
+    return (dict(zip(columns, piped_cells(line, columns), strict=True)) for line in lines)
 
 
-def piped_cells(text: str, width: int) -> Iterator[list[str]]:
-    tidy = cache(_cell)
-    for line in filter(None, text.split("\n")):
-        cells = line.split("|")
-        if len(cells) != width:
-            raise ValueError(f"expected {width} columns, found {line[:200]!r}")
-        yield list(map(tidy, cells))
+def piped_cells(line: str, columns: Sequence[str]) -> list[str]:
+    cells = line.split("|")
+    if len(cells) != len(columns):
+        raise ValueError(f"expected {len(columns)} columns, found {line[:200]!r}")
+    return list(map(_cell, cells))
 
 
 def _cell(text: str) -> str:
