@@ -6,12 +6,14 @@
 import argparse
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import centre
 import psycopg
@@ -57,71 +59,86 @@ def blocks(rows):
         }
 
 
-def show(name, rows, seconds, memory=None):
-    peak = f"  peak {memory:,.0f} MB" if memory else ""
-    print(f"{rows:>12,} rows  {name:<34}{seconds:8.1f} s {rows / seconds:>9,.0f} rows/s{peak}", flush=True)
-    return seconds
+def show(name, rows, runs):
+    """Returns the median time."""
+    seconds, memory = zip(*runs, strict=True)
+    middle, spread = statistics.median(seconds), f"{min(seconds):.1f} to {max(seconds):.1f}"
+    peak = f", peak {max(memory):,.0f} MB" if max(memory) else ""
+    print(f"{rows:>11,} {name:<30}{middle:7.1f} s ({spread}), {rows / middle:,.0f} rows/s{peak}", flush=True)
+    return middle
 
 
-def ours(name, rows, dump, url, env=()):
-    seconds, memory = timed(sys.executable, "-m", "fairsteer", "import", dump, "--store", url, env=env)
-    return show(name, rows, seconds, memory)
+def imported(rows, dump, url, env=()):
+    run = timed(sys.executable, "-m", "fairsteer", "import", dump, "--store", url, env=env)
+    with (
+        mock.patch.dict(os.environ, env),
+        closing(Database.open(url)) as store,
+        store.reading() as connection,
+    ):
+        assert connection.exec_driver_sql("SELECT count(*) FROM jobs").scalar() == rows
+    return run
 
 
-def count(url):
-    with closing(Database.open(url)) as database, database.reading() as connection:
-        return connection.exec_driver_sql("SELECT count(*) FROM jobs").scalar()
+def into_sqlite(folder, rows, runs, peer):
+    def once(keep=False):
+        for old in () if keep else folder.glob("store.db*"):
+            old.unlink()
+        return imported(rows, folder / "dump", f"sqlite:///{folder}/store.db")
 
-
-def into_sqlite(folder, rows, dump, peer):
-    url = f"sqlite:///{folder}/store.db"
-    seconds = ours("fairsteer, SQLite", rows, dump, url)
-    assert count(url) == rows
+    ours = [once() for _ in range(runs - runs // 2)]
     if peer:
-        ours("  the same file again", rows, dump, url)
         # slurm2sql takes a file only as CSV, so it gets the same cells with commas between them.
         with (folder / "dump.csv").open("wb") as file:
             for block in blocks(rows):
                 csv.write_csv(pa.table(block), file, csv.WriteOptions(include_header=not file.tell()))
-        theirs = show("slurm2sql", rows, *timed(peer, folder / "peer.db", "--csv-input", folder / "dump.csv"))
-        print(f"  fairsteer is {theirs / seconds:.1f} times as fast")
+        theirs = show(
+            "slurm2sql", rows, [timed(peer, folder / "peer.db", "--csv-input", folder / "dump.csv")]
+        )
+    seconds = show("fairsteer, SQLite", rows, ours + [once() for _ in range(runs // 2)])
+    if peer:
+        print(f"  {theirs / seconds:.1f} times as fast")
+        show("the same file again", rows, [once(keep=True)])
 
 
-def into_postgres(folder, rows, dump):
-    server = Postgres.up(folder / "postgres")
+def into_postgres(folder, rows, runs):
+    server, ours, bare = Postgres.up(folder / "postgres"), [], []
     try:
-        server.create_database("store")
-        url = server.url("store")
-        unsaid = url.replace(f":{server.password}@", "@")
-        seconds = ours("fairsteer, PostgreSQL", rows, dump, unsaid, {"PGPASSWORD": server.password})
-        assert count(url) == rows
-        with psycopg.connect(url.replace("+psycopg", ""), autocommit=True) as connection:
-            with (
-                (folder / "parsed").open("wb") as file,
-                connection.cursor().copy("COPY jobs TO STDOUT") as out,
-            ):
-                file.writelines(out)
-            connection.execute("CREATE TABLE bare (LIKE jobs); DROP TABLE jobs; CHECKPOINT")
-            began = time.monotonic()
-            with (
-                (folder / "parsed").open("rb") as file,
-                connection.cursor().copy("COPY bare FROM STDIN") as to,
-            ):
-                shutil.copyfileobj(file, to, 1 << 20)
-            bare = show("COPY of parsed rows, no index", rows, time.monotonic() - began)
-        print(f"  fairsteer takes {seconds / bare:.1f} times as long")
+        for _ in range(runs):
+            server.create_database("store")
+            url = server.url("store")
+            unsaid = url.replace(f":{server.password}@", "@")
+            ours.append(imported(rows, folder / "dump", unsaid, {"PGPASSWORD": server.password}))
+            bare.append((bare_copy(folder, url), 0))
+            server.drop_database("store")
     finally:
         server.down()
+    ratio = show("fairsteer, PostgreSQL", rows, ours) / show("bare COPY", rows, bare)
+    print(f"  {ratio:.1f} times as long")
+
+
+def bare_copy(folder, url):
+    """Of the rows just stored, from a file into a table with no key and no index."""
+    with psycopg.connect(url.replace("+psycopg", ""), autocommit=True) as connection:
+        with (folder / "parsed").open("wb") as file, connection.cursor().copy("COPY jobs TO STDOUT") as out:
+            file.writelines(out)
+        connection.execute("CREATE TABLE bare (LIKE jobs); DROP TABLE jobs; CHECKPOINT")
+        os.sync()
+        began = time.monotonic()
+        with (folder / "parsed").open("rb") as file, connection.cursor().copy("COPY bare FROM STDIN") as to:
+            shutil.copyfileobj(file, to, 1 << 20)
+        return time.monotonic() - began
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[1_000_000, 3_000_000, 10_000_000])
     parser.add_argument("--peer", default=shutil.which("slurm2sql"), help="run on the first size only")
+    parser.add_argument("--runs", type=int, default=5, help="of the first size; the median counts")
     options = parser.parse_args()
     for size in options.rows:
         with tempfile.TemporaryDirectory() as name:
             place = Path(name)
             centre.write_dump(place / "dump", blocks(size))
-            into_sqlite(place, size, place / "dump", options.peer if size == options.rows[0] else None)
-            into_postgres(place, size, place / "dump")
+            first = size == options.rows[0]
+            into_sqlite(place, size, options.runs if first else 1, options.peer if first else None)
+            into_postgres(place, size, options.runs if first else 1)

@@ -46,14 +46,14 @@ def import_files(
     format: o.As = o.Format.TEXT,
 ) -> None:
     """Load accounting files into the store, and show the quality of their data. Safe to repeat."""
-    from fairsteer.reports.intake import intake_json, intake_text, rejection_warnings
+    from fairsteer.reports.intake import intake_json, intake_text
     from fairsteer.service import importing
     from fairsteer.service.sources import Sources
 
     zone = timezone or o.UTC_ZONE
     sources = Sources(files, config, store, policy, cluster, zone).reading(columns, delimiter, strict)
     intake = importing.import_files(sources)
-    warn(intake.warnings + rejection_warnings(intake.rejected, "correct the file and import it again"))
+    warn(intake.warnings)
     if format is o.Format.JSON:
         print(as_json(intake_json(intake)))
     else:

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from fairsteer.schedulers.slurm.sreport_text import Printout
     from fairsteer.service.reconciling import Reconciliation
     from fairsteer.service.sources import Sources
-    from fairsteer.settings.config import Config
     from fairsteer.settings.slurm import Slurm
 
 app = typer.Typer()
@@ -49,6 +48,9 @@ def reconcile(
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.OnlyCluster = None,
+    columns: o.Columns = None,
+    delimiter: o.Delimiter = None,
+    strict: o.Strict = False,
     format: o.As = o.Format.TEXT,
 ) -> None:
     """Compare each account's hours with sreport's. Exits with 1 if any differ."""
@@ -61,7 +63,7 @@ def reconcile(
         raise InputError("--from is not before --to; the end is left out, so for one day give the next")
     if str(sreport) == "-" and Path("-") in (files or ()):
         raise InputError("standard input can hold the records or sreport's output, not both; name a file")
-    sources = Sources(files or (), config, store, zone=zone)
+    sources = Sources(files or (), config, store, zone=zone).reading(columns, delimiter, strict)
     saved = read_sreport(sreport, resource, zone) if sreport else None
     names = _clusters(sources, cluster, saved)
     request = _Request(sources, resource, first, last, tolerance, saved)
@@ -82,13 +84,9 @@ def _clusters(sources: "Sources", given: str | None, saved: "Printout | None") -
         return [given.lower()] if given else saved.clusters
     if saved and given:
         return [given.lower()]
-    if config := _config(sources):
+    if config := sources.configured:
         return [config.cluster_name] if not given and (saved or sources.files) else meant(config, given)
     return [""] if saved else [(given or local_cluster(os.environ)).lower()]
-
-
-def _config(sources: "Sources") -> "Config | None":
-    return sources.config if sources.config_file or not sources.store_url else None
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ class _Request:
         from fairsteer.schedulers.slurm.sreport import charges, is_whole, run_sreport
         from fairsteer.service.reconciling import Reconciler
 
-        sources = replace(self.sources, cluster_name=cluster or None, notes=Notes())
+        sources = replace(self.sources, cluster_name=cluster or None, notes=Notes(self.sources.notes.strict))
         reconciler = Reconciler(sources, self.resource, int(time.time()))
         if (printout := self.saved) is None:
             span = reconciler.choose_range(self.first, self.last)
@@ -124,7 +122,7 @@ class _Request:
     def _slurm(self, cluster: str) -> "Slurm":
         from fairsteer.settings.slurm import Slurm
 
-        config = _config(self.sources)
+        config = self.sources.configured
         return config.on(cluster).cluster.slurm if config else Slurm()
 
     def _about_range(self, printout: "Printout") -> list[str]:

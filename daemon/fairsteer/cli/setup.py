@@ -27,6 +27,8 @@ def init(
     cluster: o.ClusterName = None,
     resource: o.ResourceOption = None,
     timezone: o.Zone = None,
+    columns: o.Columns = None,
+    delimiter: o.Delimiter = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace files that exist, keeping them as NAME.old.")
     ] = False,
@@ -44,6 +46,7 @@ def init(
     if not force and (there := [str(path) for path in written if path.exists()]):
         raise InputError(f"{' and '.join(there)}: already there; use another --dir, or --force to replace")
     sources = Sources(files or (), None, None, policy, cluster, timezone or o.UTC_ZONE, resource)
+    sources.reading(columns, delimiter, strict=False)
     draft = draft_from_files(sources) if files else draft_from_cluster(sources)
     if not store and config_file.exists():
         store = _store_in(config_file)

@@ -51,6 +51,7 @@ def job_from_json(item: Mapping[str, Any]) -> Job:
         tasks=_tasks(job, "array.task", "array.limits.max.running.tasks") if start is None else 1,
         blocked=start is None and is_blocked(job.text("state.reason")),
         reservation=job.name("reservation.name"),
+        group=job.name("group").lower(),
     )
 
 
@@ -90,6 +91,7 @@ def job_from_controller(item: Mapping[str, Any]) -> Job:
         tasks=_tasks(job, "array_task_string", "array_max_tasks") if start is None else 1,
         blocked=start is None and is_blocked(job.text("state_reason")),
         reservation=job.name("resv_name"),
+        group=job.name("group_name").lower(),
     )
 
 

@@ -46,11 +46,11 @@ def intake_json(intake: Intake) -> dict[str, Any]:
     return asdict(intake) | {"rejected": [row._asdict() for row in intake.rejected]}
 
 
-def rejection_warnings(rejected: Sequence[Rejected], advice: str) -> list[str]:
+def rejection_warnings(rejected: Sequence[Rejected]) -> list[str]:
     if not rejected:
         return []
     said = f"{counted(len(rejected), 'row')} could not be read and {'is' if len(rejected) == 1 else 'are'}"
-    return [*map(str, rejected[:_MOST_SHOWN]), f"{said} not counted; {advice}"]
+    return [*map(str, rejected[:_MOST_SHOWN]), f"{said} not counted; correct the file and give it again"]
 
 
 def intake_text(intake: Intake) -> str:

@@ -16,8 +16,8 @@ RUNAWAYS = (
     "`sacctmgr show runawayjobs` lists such jobs"
 )
 NO_GPUS = (
-    "no record names a GPU; Slurm records them only with AccountingStorageTRES=gres/gpu, and PBS as `ngpus`. "
-    "For another resource, use --resource cpu, node or billing"
+    "no record names a GPU; Slurm records them only with AccountingStorageTRES=gres/gpu, PBS as `ngpus`, "
+    "and SWF never. For another resource, use --resource cpu, node or billing"
 )
 _NOTABLE = 0.1
 

@@ -33,7 +33,7 @@ def diagnose(config: Config, decision: Decision) -> list[Finding]:
     except InputError:
         raise
     except FairsteerError as error:
-        fix = "correct that; the cluster's name and `slurm.environment` are in the configuration"
+        fix = "correct that; the cluster's name and its `slurm` settings are in the configuration"
         findings.append(Finding(Level.BROKEN, "scheduler", str(error), fix))
     return findings
 

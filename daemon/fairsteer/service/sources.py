@@ -106,6 +106,7 @@ class Sources:
                     yield jobs
                 else:
                     yield jobs.replaced(cluster=only or (self._only_cluster() if for_store else ""))
+        self.notes.warnings += rejection_warnings(self.notes.rejected)
         if others:
             self.notes.warnings.append(
                 f"only cluster {only} is counted; the files also hold {listed(sorted(others))}"
@@ -131,7 +132,6 @@ class Sources:
         """For each cluster. Files come with no account tree, unless a store is named too."""
         if self.files:
             clusters = JobTable.joined(self.read_files()).by_cluster()
-            self.notes.warnings += rejection_warnings(self.notes.rejected, "--strict refuses such a file")
             return [RecordsInMemory(n, jobs, self._tree(n), self.patience) for n, jobs in clusters.items()]
         if self.wanted and (others := [n for n in cluster_names(self._database) if n not in self.wanted]):
             shown = listed(name or "(unnamed)" for name in others)

@@ -25,8 +25,8 @@ _LIST = ", ".join(_WRITTEN)
 _OVERWRITE = f" ON CONFLICT ({', '.join(_KEY)}) DO UPDATE SET " + ", ".join(
     f"{name} = excluded.{name}" for name in _WRITTEN if name not in _KEY
 )
-_SQLITE_ROWS = 30
-"""In one statement. Older releases take 999 values."""
+_SQLITE_ROWS = 200
+"""In one statement, during which Python is free for other work."""
 _COPY_BYTES = 8 << 20
 _AS_COPIED = csv.ConvertOptions(
     column_types=SCHEMA, true_values=["t"], false_values=["f"], null_values=[""], strings_can_be_null=False
@@ -82,10 +82,11 @@ def _insert_values(connection: Connection, jobs: JobTable, ending: str) -> None:
     def statement(rows: int) -> str:
         same = [f"?{number + 1}" for number in range(len(fixed))]
         values = ", ".join(f"({', '.join(same + ['?'] * width)})" for _ in range(rows))
-        return f"INSERT INTO jobs ({', '.join(fixed + varying)}) VALUES {values}{ending}"
+        # OR FAIL spares each statement a journal of its own. The caller rolls back.
+        return f"INSERT OR FAIL INTO jobs ({', '.join(fixed + varying)}) VALUES {values}{ending}"
 
     with _cursor(connection) as cursor:
-        for batch in table.select(varying).to_batches(_SQLITE_ROWS * 200):
+        for batch in table.select(varying).to_batches(_SQLITE_ROWS * 20):
             cells: list[Any] = [None] * (batch.num_rows * width)
             for place, column in enumerate(batch.columns):
                 # As numpy gives them, a null is NaN, which SQLite stores as NULL.
@@ -121,12 +122,10 @@ def _fetched(connection: Connection, query: str, values: list[Any]) -> Generator
 
 
 def _copy_in(connection: Connection, jobs: JobTable, table: str) -> None:
-    with (
-        _cursor(connection) as cursor,
-        cursor.copy(f"COPY {table} ({_LIST}) FROM STDIN (FORMAT csv)") as copy,
-    ):
-        # In small parts, so that the server is at work while the next is made.
-        for batch in _written(jobs).to_batches(2000):
+    statement = f"COPY {table} ({_LIST}) FROM STDIN (FORMAT csv)"
+    with _cursor(connection) as cursor, cursor.copy(statement) as copy:
+        # In parts, so that the server is at work while the next is made.
+        for batch in _written(jobs).to_batches(5000):
             text = io.BytesIO()
             csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
             copy.write(text.getbuffer())

@@ -179,6 +179,7 @@ class Database:
             if self._file:
                 # The file keeps this mode. SQLite fails at once if two connections set it together.
                 with self.reading() as connection:
+                    connection.exec_driver_sql("PRAGMA page_size=16384")
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
             with self.transaction() as connection:
                 config.attributes["connection"] = connection

@@ -111,7 +111,9 @@ class SlurmCommands:
         if Kind.PARTITION in kinds:
             values |= controller.partition_values(controller.read_partitions(runner))
         if Kind.JOB in kinds:
-            values |= read_site_factors(runner, self._read_queue())
+            values |= read_site_factors(
+                runner, self._read_queue({k.name for k in knobs if k.kind is Kind.JOB})
+            )
         return {knob: values[knob] for knob in knobs if knob in values}
 
     def write(self, knobs: Sequence[Knob], value: Value) -> None:
@@ -134,8 +136,8 @@ class SlurmCommands:
     def _read_nodes(self, partitions: Mapping[str, Partition]) -> tuple[Node, ...]:
         return read_nodes(self._runner, partitions)
 
-    def _read_queue(self) -> tuple[QueuedJob, ...]:
-        return read_queue(self._runner)
+    def _read_queue(self, handles: Collection[str] | None = None) -> tuple[QueuedJob, ...]:
+        return read_queue(self._runner, handles)
 
     def _read_reservations(self, nodes: Sequence[Node], now: int) -> tuple[Job, ...]:
         return read_reservations(self._runner, self.cluster, nodes, now)

@@ -1,13 +1,14 @@
 """Running and waiting jobs, from squeue."""
 
 import gc
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fairsteer.importers.columns import Distinct, digits, part, rewritten, without_memory
@@ -21,7 +22,7 @@ from fairsteer.importers.slurm_fields import (
 )
 from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.jobs import Size
-from fairsteer.model.jobtable import Mask
+from fairsteer.model.jobtable import Mask, as_mask
 from fairsteer.schedulers.slurm.nodes import total_size
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.tables import (
@@ -46,11 +47,18 @@ _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "EXPEDITING"} | _HELD
 _GPU_CAPS = {"AssocGrpGRES", "QOSGrpGRES"}
 
 
-def read_queue(runner: Runner) -> tuple[QueuedJob, ...]:
+def read_queue(runner: Runner, handles: Collection[str] | None = None) -> tuple[QueuedJob, ...]:
+    """With `handles`, at least the jobs that have these. Asking squeue for them fails if one is gone."""
     mark = new_mark()
     text = runner.ask("squeue", "--local", "--all", "--noheader", marked_format(COLUMNS, mark))
     with understanding("squeue"):
-        return _parse_columns(marked_columns(text, COLUMNS, mark))
+        columns = marked_columns(text, COLUMNS, mark)
+        if handles is not None:
+            wanted = pa.array(list(handles), pa.string())
+            ids = (pc.utf8_trim_whitespace(columns[name]) for name in ("JobID", "ArrayJobID", "HetJobID"))
+            rows = np.logical_or.reduce([as_mask(pc.is_in(column, wanted)) for column in ids])
+            columns = {name: part(column, rows) for name, column in columns.items()}
+        return _parse_columns(columns)
 
 
 def parse_queue(rows: Iterable[Row]) -> tuple[QueuedJob, ...]:

@@ -65,11 +65,11 @@ class SlurmLibrary(SlurmCommands):
         with understanding("pyslurm.Nodes"):
             return parse_nodes(rows, partitions)
 
-    def _read_queue(self) -> tuple[QueuedJob, ...]:
+    def _read_queue(self, handles: Collection[str] | None = None) -> tuple[QueuedJob, ...]:
         # Where only types are tracked, `--gpus=3` may be in no field that pyslurm can read.
         tracked = words(self._known("AccountingStorageTRES"))
         if GPU not in tracked or (rows := self._call("queue")) is None:
-            return super()._read_queue()
+            return super()._read_queue(handles)
         with understanding("pyslurm.Jobs"):
             return parse_queue(rows)
 

@@ -57,7 +57,7 @@ def _record(item: Item) -> Any:
         return item
     job = Fields(item)
     account, group = (_NOT_IN_A_NAME.sub("?", job.text(key).strip())[:1000] for key in ("account", "group"))
-    return job_from_json(item | {"account": account})._replace(group=group.lower())
+    return job_from_json(item | {"account": account, "group": group})
 
 
 def own_associations(client: Client) -> list[tuple[Association, Item]]:
