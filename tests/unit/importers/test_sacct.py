@@ -9,6 +9,7 @@ from fairsteer.errors import InputError
 from fairsteer.importers.notes import MAX_WARNINGS, Notes
 from fairsteer.model.jobs import Job, Size
 from support.dumps import read_dump
+from support.formats import merged
 
 T = 1772434800  # 2026-03-02T07:00:00Z
 ROW = {
@@ -158,7 +159,7 @@ def test_an_id_that_is_used_again_is_another_job():
 
 def test_a_start_that_moves_while_nodes_boot_stays_one_record():
     booting = one(State="RUNNING", Start=ROW["Submit"], End="Unknown", Elapsed="00:09:00")
-    assert (booting.key, JOB.supersedes(booting), booting.supersedes(JOB)) == (JOB.key, True, False)
+    assert merged([JOB, booting]) == merged([booting, JOB]) == [JOB]
 
 
 def test_memory_in_any_unit_and_measures_of_gpus_count_nothing():
