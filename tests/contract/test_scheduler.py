@@ -217,6 +217,7 @@ def test_an_accounts_priority_reaches_just_those_who_inherit_it(cluster, schedul
         scheduler.write([account("north")], value)
         expected = {name: in_force if name in heirs else old for name, old in before.items()}
         eventually(lambda expected=expected: priorities_in_force(cluster) == expected)
+        scheduler.snapshot()  # From here on, a write knows the account tree and the release.
 
 
 def test_clearing_a_qos_priority_does_not_make_it_the_highest(cluster, scheduler, untouched):
@@ -237,6 +238,7 @@ def test_a_write_to_what_does_not_exist_fails_and_creates_nothing(cluster, sched
     ):
         with pytest.raises(SchedulerError):
             scheduler.write([knob], 1)
+        assert scheduler.read([knob]) == {}
     assert (stored(cluster), dump(cluster)) == untouched[1]
 
 

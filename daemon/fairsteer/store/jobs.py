@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from fairsteer.model.activity import Activity
 from fairsteer.model.cluster import AccountTree
@@ -36,6 +36,11 @@ class Marks(NamedTuple):
     first_time: int | None = None
     revision: int | None = None
     """Goes up whenever records are saved."""
+
+
+_MARKS = select(*(tables.clusters.c[name] for name in Marks._fields)).where(
+    tables.clusters.c.cluster == bindparam("name")
+)
 
 
 class _Recent(NamedTuple):
@@ -166,10 +171,8 @@ class JobStore:
         return stored | dict(tree)
 
     def marks(self) -> Marks:
-        table = tables.clusters
-        query = select(*(table.c[name] for name in Marks._fields)).where(table.c.cluster == self.cluster)
         with self.database.reading() as connection:
-            return Marks(*(connection.execute(query).first() or ()))
+            return Marks(*(connection.execute(_MARKS, {"name": self.cluster}).first() or ()))
 
     def write_marks(self, connection: Connection, **marks: int | str | None) -> None:
         upsert = self.database.upsert(tables.clusters, *marks)

@@ -1,7 +1,6 @@
 """Slurm, through its command-line tools."""
 
 import time
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from fairsteer.errors import SchedulerError
@@ -12,6 +11,7 @@ from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm import accounting, controller, database, writes
 from fairsteer.schedulers.slurm.checks import inspect_site
+from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.nodes import read_nodes
 from fairsteer.schedulers.slurm.queue import read_queue
 from fairsteer.schedulers.slurm.reservations import read_reservations
@@ -22,7 +22,6 @@ from fairsteer.schedulers.slurm.tables import Row
 
 _NAMED_BY_CLUSTER = {Kind.ACCOUNT, Kind.ASSOCIATION}
 """Commands on the other kinds go to whichever cluster slurm.conf names."""
-_MOST_NAMED = 500
 
 
 def local_cluster_name(environment: Mapping[str, str] = {}, timeout: float = 60) -> str:
@@ -51,9 +50,7 @@ class SlurmCommands:
         self._site_factors = site_factors
         self._confirmed = False
         self._registered = False
-        self._release = ""
-        self._children: dict[str, list[str]] | None = None
-        """Each account's sub-accounts, as of the last snapshot."""
+        self._family = Family()
 
     def jobs_between(self, start: int, end: int) -> Sequence[Job]:
         self._confirm_registered()
@@ -72,9 +69,7 @@ class SlurmCommands:
         site = self._site(config, partitions)
         associations = database.read_associations(runner, self.cluster)
         tree = database.account_tree(associations)
-        self._children = defaultdict(list)
-        for name, parent in tree.items():
-            self._children[parent].append(name)
+        self._family = Family(tree, config.get("SLURM_VERSION", ""))
         nodes = self._read_nodes(site.partitions)
         queue = self._read_queue()
         values = database.association_values(associations)
@@ -104,7 +99,7 @@ class SlurmCommands:
         values: dict[Knob, Value] = {}
         if kinds & _NAMED_BY_CLUSTER:
             self._confirm_registered()
-            names = {knob.name.partition("/")[0] for knob in knobs if knob.kind in _NAMED_BY_CLUSTER}
+            names = {knob.name for knob in knobs if knob.kind in _NAMED_BY_CLUSTER}
             values |= database.association_values(self._associations_of(names))
         if Kind.QOS in kinds:
             values |= database.qos_values(database.read_qos(runner))
@@ -143,16 +138,9 @@ class SlurmCommands:
         return read_reservations(self._runner, self.cluster, nodes, now)
 
     def _pass_priority_down(self, accounts: Sequence[str]) -> None:
-        """Makes a new priority reach the users of sub-accounts that inherit it.
-
-        Slurm 23.11 to 24.11 tell slurmctld only about an account's own users; the others keep
-        the old priority until it restarts. Clearing a sub-account's priority, which is unset already,
-        changes no setting but sends its users what they inherit now.
-        """
-        if self._release and not "23.11" <= self._release < "25.11":
-            return
-        below = self._below(accounts)
-        if below is not None and not below:
+        """Makes a new priority reach the users of sub-accounts that inherit it."""
+        below = self._family.to_remind(accounts)
+        if below == set():
             return
         heirs = database.heirs(self._associations_of(below), accounts)
         knobs = [Knob(Kind.ACCOUNT, name, Field.PRIORITY) for name in heirs if writes.is_plain_name(name)]
@@ -160,27 +148,13 @@ class SlurmCommands:
             setting, names = writes.assignment(knobs, None), (knob.name for knob in knobs)
             writes.run_all(self._runner, writes.commands(self.cluster, Kind.ACCOUNT, names, setting))
 
-    def _below(self, accounts: Sequence[str]) -> set[str] | None:
-        """None before any snapshot."""
-        if self._children is None:
-            return None
-        found: set[str] = set()
-        waiting = [account.lower() for account in accounts]
-        while waiting:
-            children = set(self._children.get(waiting.pop(), ())) - found
-            found |= children
-            waiting += children
-        return found
-
-    def _associations_of(self, accounts: Collection[str] | None) -> list[database.Association]:
-        """At least those of these accounts, in one query."""
-        few = accounts and len(accounts) <= _MOST_NAMED and all(map(writes.is_plain_name, accounts))
-        return database.read_associations(self._runner, self.cluster, sorted(accounts or ()) if few else ())
+    def _associations_of(self, names: Collection[str] | None) -> list[database.Association]:
+        return database.read_associations(self._runner, self.cluster, selection(names))
 
     def _associations(self, names: Sequence[str]) -> list[database.Association]:
         """Those that still exist: a user who has left must not keep the others from being restored."""
         wanted = set(names)
-        found = [a for a in self._associations_of({n.partition("/")[0] for n in names}) if a.name in wanted]
+        found = [a for a in self._associations_of(names) if a.name in wanted]
         if not found:
             raise SchedulerError(f"Cluster {self.cluster} has no association {names[0]}.")
         return found
@@ -197,7 +171,6 @@ class SlurmCommands:
 
     def _config(self) -> Row:
         config = controller.read_config(self._runner)
-        self._release = config.get("SLURM_VERSION", "")
         self._confirmed = config["ClusterName"].lower() == self.cluster.lower()
         if not self._confirmed:
             raise SchedulerError(

@@ -11,6 +11,7 @@ from fairsteer.model.knobs import Kind, Knob, Value
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm.controller import partition_values
 from fairsteer.schedulers.slurm.database import account_tree, association_values, qos_values
+from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.rest import controller, database, writes
 from fairsteer.schedulers.slurm.rest.client import Client
 from fairsteer.schedulers.slurm.rest.dump import read_dump
@@ -37,6 +38,7 @@ class SlurmRest:
         self._nice = settings.site_factor_as_nice
         self._site_factors = site_factors and self._nice
         self._registered = False
+        self._family = Family()
 
     def jobs_between(self, start: int, end: int) -> Sequence[Job]:
         self._confirm_registered()
@@ -51,6 +53,8 @@ class SlurmRest:
         client, taken = self._client, int(time.time())
         site = self._site()
         associations = database.read_associations(client)
+        tree = account_tree(associations)
+        self._family = Family(tree, site.config.get("SLURM_VERSION", ""))
         nodes = controller.read_nodes(client, site.partitions)
         queue = controller.read_queue(client)
         values = association_values(associations) | qos_values(site.qos) | partition_values(site.partitions)
@@ -58,7 +62,7 @@ class SlurmRest:
             taken=taken,
             queue=queue.jobs,
             nodes=nodes,
-            accounts=account_tree(associations),
+            accounts=tree,
             values=values | queue.values() if self._site_factors else values,
             reservations=controller.read_reservations(client, self.cluster, nodes, taken),
             accounting_backlog=controller.read_backlog(client),
@@ -74,7 +78,8 @@ class SlurmRest:
         values: dict[Knob, Value] = {}
         if kinds & {Kind.ACCOUNT, Kind.ASSOCIATION}:
             self._confirm_registered()
-            values |= association_values(database.read_associations(client))
+            names = [knob.name for knob in knobs if knob.kind in (Kind.ACCOUNT, Kind.ASSOCIATION)]
+            values |= association_values(database.read_associations(client, selection(names)))
         if Kind.QOS in kinds:
             values |= qos_values({qos.name: qos for qos, _ in database.all_qos(client)})
         if Kind.PARTITION in kinds:
@@ -88,7 +93,7 @@ class SlurmRest:
             return
         number, kind = number_to_write(knobs, value), knobs[0].kind
         if kind in (Kind.ACCOUNT, Kind.ASSOCIATION):
-            writes.write_associations(self._client, knobs, number)
+            writes.write_associations(self._client, knobs, number, self._family)
         elif kind is Kind.QOS:
             writes.write_qos(self._client, knobs, number)
         elif kind is Kind.JOB and self._nice:

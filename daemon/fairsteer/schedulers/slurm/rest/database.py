@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -60,16 +60,17 @@ def _record(item: Item) -> Any:
     return job_from_json(item | {"account": account, "group": group})
 
 
-def own_associations(client: Client) -> list[tuple[Association, Item]]:
+def own_associations(client: Client, accounts: Sequence[str] = ()) -> list[tuple[Association, Item]]:
     """Without this option a child lists its parent's values, and restoring those would pin them there."""
     option = "without_parent_limits" if client.version == "v0.0.41" else "Exclude limits from parents"
-    items = client.items(ASSOCIATIONS, "associations", [f"cluster={client.cluster}", option])
+    query = [f"cluster={client.cluster}", option, *(f"account={name}" for name in accounts)]
+    items = client.items(ASSOCIATIONS, "associations", query)
     with reading(ASSOCIATIONS):
         return [(_association(Fields(item)), item) for item in items]
 
 
-def read_associations(client: Client) -> list[Association]:
-    return [association for association, _ in own_associations(client)]
+def read_associations(client: Client, accounts: Sequence[str] = ()) -> list[Association]:
+    return [association for association, _ in own_associations(client, accounts)]
 
 
 def _association(item: Fields) -> Association:

@@ -13,6 +13,7 @@ from fairsteer.importers.json_fields import Fields
 from fairsteer.model.cluster import Standing
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.schedulers.slurm.database import Association, heirs
+from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.rest import controller, database
 from fairsteer.schedulers.slurm.rest.client import Client, Item, Refused, reading
 from fairsteer.schedulers.slurm.writes import CLEAR, JOB_IS_GONE, is_plain_name
@@ -26,17 +27,17 @@ _NO_ACCOUNT = "/"
 _BATCH = 100
 
 
-def write_associations(client: Client, knobs: Sequence[Knob], number: int) -> None:
+def write_associations(client: Client, knobs: Sequence[Knob], number: int, family: Family) -> None:
     """Sets those that still exist: a user who has left must not keep the others from being restored."""
     kind, _, field = knobs[0]
     names = {knob.name.lower() if kind is Kind.ACCOUNT else knob.name for knob in knobs}
-    listing = database.own_associations(client)
+    remind = family.to_remind(names) if (kind, field) == (Kind.ACCOUNT, Field.PRIORITY) else set()
+    listing = database.own_associations(client, selection(None if remind is None else names | remind))
     chosen = [pair for pair in listing if pair[0].name in names]
     if not chosen:
         raise SchedulerError(f"Cluster {client.cluster} has no {kind} {knobs[0].name}.")
     _post_associations(client, chosen, field, number)
-    if (kind, field) == (Kind.ACCOUNT, Field.PRIORITY):
-        # Slurm 23.11 to 24.11 pass a priority on to a sub-account's users only when that is written to.
+    if remind != set():
         below = set(filter(is_plain_name, heirs([association for association, _ in listing], names))) - names
         _post_associations(client, [pair for pair in listing if pair[0].name in below], field, CLEAR)
 
