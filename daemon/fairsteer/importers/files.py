@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import pyarrow.compute as pc
 
 from fairsteer.errors import InputError
 from fairsteer.importers import pbs, slurm_json, swf
 from fairsteer.importers.blocks import STEP, read_blocks
-from fairsteer.importers.header import MAKE_A_DUMP, MAX_PREAMBLE, NoAccounting, find_header
+from fairsteer.importers.header import MAKE_A_DUMP, MAX_PREAMBLE, EmptyFile, NoAccounting, find_header
+from fairsteer.importers.identity import KEY_COLUMNS, compare_keys
 from fairsteer.importers.neutral import NeutralTable
-from fairsteer.importers.notes import Notes, Reading
+from fairsteer.importers.notes import Reading
 from fairsteer.importers.resizes import mend_seen_resizes
 from fairsteer.importers.sacct import SacctTable
 from fairsteer.importers.splitting import Lines
@@ -35,14 +35,21 @@ def read_tables(paths: Sequence[Path], reading: Reading) -> Iterator[JobTable]:
     Merge them with `sightings.latest`. A path may be a folder or an archive. A fault of a whole
     file may show only at its end, so keep nothing until the last table has been read.
     """
-    return mend_seen_resizes(_batched(part for path in paths for part in _read_path(path, reading)))
+    return mend_seen_resizes(_batched(_read_paths(paths, reading)))
 
 
-def read_jobs(path: Path, zone: ZoneInfo, notes: Notes) -> Iterator[Job]:
-    """The same for one path, job by job. A bad row is an error."""
-    notes.strict = True
-    for table in read_tables([path], Reading(zone, notes)):
-        yield from table
+def _read_paths(paths: Sequence[Path], reading: Reading) -> Iterator[Part]:
+    """An empty file among others is passed over, so that `accounting/*` works as the folder does."""
+    empty: list[str] = []
+    for path in paths:
+        try:
+            yield from _read_path(path, reading)
+        except EmptyFile:
+            empty.append(display_name(path))
+            if len(empty) == len(paths):
+                raise
+    if empty:
+        reading.notes.warn(listed(empty), f"Passed over {counted(len(empty), 'empty file')}.")
 
 
 def _read_path(path: Path, reading: Reading) -> Iterator[Part]:
@@ -57,6 +64,8 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Part]:
             found += 1
         except (NoAccounting, NotTextError) as error:
             if not member.among_others:
+                if isinstance(error, EmptyFile):
+                    raise
                 advice = f" {MAKE_A_DUMP}" if isinstance(error, NotTextError) else ""
                 raise InputError(f"{error}{advice}") from None
             others.append(member.name)
@@ -93,6 +102,8 @@ def _read_text(text: Text, reading: Reading) -> Iterator[Part]:
         notes.formats[text.name] = known.NAME
         jobs = known.read(text.stream, text.name, reading)
         yield from iter(lambda: list(islice(jobs, 10_000)), [])
+        if known is slurm_json and notes.rows > rows:
+            compare_keys(KEY_COLUMNS, text.name, reading)
     else:
         yield from _read_table(text, reading)
     bad, sound = len(notes.rejected) - first, notes.rows - rows + notes.skipped.total() - skipped

@@ -37,6 +37,10 @@ class NoAccounting(InputError):
     """Nothing in the file looks like job records."""
 
 
+class EmptyFile(NoAccounting):
+    """As PBS leaves for a day on which nothing happened."""
+
+
 class Header(NamedTuple):
     line: int
     """The number of the line before the first row."""
@@ -125,6 +129,11 @@ def find_header(head: Sequence[str], source: str, reading: Reading) -> Header:
         below = head[index + 1] if index + 1 < len(head) else ""
         if not continued and (header := as_header(text, index + 1, delimiter, below)):
             return header
+        if not (continued or columns or delimiter) and _is_spaced_header(text, below):
+            raise InputError(
+                f"{source}, line {index + 1}: only spaces divide the header, and no line of dashes shows"
+                f" where its columns are. If it was made so, give --delimiter ' '. {MAKE_A_DUMP}"
+            )
         if columns and (header := _under_columns(text, index, columns, delimiter)):
             return header
         if _XDMOD_ROW.match(text):
@@ -133,12 +142,23 @@ def find_header(head: Sequence[str], source: str, reading: Reading) -> Header:
             fault = NoAccounting if not columns and _has_other_header(text, head[:index]) else InputError
             raise fault(f"{source}, line {index + 1}: {_headless(text, columns)} {MAKE_A_DUMP}")
     if not any(text.strip() for text in head):
-        raise NoAccounting(f"{source}: the file is empty. {MAKE_A_DUMP}")
+        raise EmptyFile(f"{source}: the file is empty. {MAKE_A_DUMP}")
+    if failure := next((text for text in head if text.startswith("sacct: error:")), None):
+        raise NoAccounting(
+            f"{source}: it holds no jobs, but an error from sacct: {shown(failure.split(':', 2)[2].strip())}."
+            f" Put that right first. {MAKE_A_DUMP}"
+        )
     raise NoAccounting(
         f"{source}: no header in the first {MAX_PREAMBLE} lines. Expected the output of sacct, a PBS"
         " accounting log, an SWF trace, or a CSV with job_id,user,account,submit,runtime,timelimit,gpus."
         f" For sacct output without a header, give --columns. {MAKE_A_DUMP}"
     )
+
+
+def _is_spaced_header(text: str, below: str) -> bool:
+    """As after `column -t`, or where the dashes of fixed-width output were taken out."""
+    is_row = _is_timed(below) and "|" not in below and len(below.split()) >= 4
+    return is_row and as_header(text, 0, " ") is not None
 
 
 def _given_delimiter(text: str | None) -> str | None:

@@ -22,6 +22,9 @@ _RECORD = re.compile(_HEAD, re.ASCII)
 _FIRST_RECORD = re.compile(r"^[ \t\ufeff]*" + _HEAD, re.ASCII | re.MULTILINE)
 _ATTRIBUTE = re.compile(r"(?:ctime|Exit_status|walltime)=\d")
 _JOB_ID = re.compile(r"\d[!-~]*", re.ASCII)
+_GPU_GRES = re.compile(r"gpu(?!s?[:=]0)")
+_CUT_WALLTIME = re.compile(r" resources_used\.walltime=(\d\d?|\d+:\d\d?)$")
+"""The start of HH:MM:SS at the end of a line. Some Torque writes seconds, so the times must disagree too."""
 _LEAVING = {"D": "CANCELLED", "A": "FAILED", "M": "MOVED"}
 _NO_ALLOCATION = {
     **dict.fromkeys("uce", "PBS phase of a job that released nodes"),
@@ -95,11 +98,16 @@ class _Log:
             if not jobs:
                 self._warn("A rerun record has no start before it, so that run is not counted.", line)
             return self._counted(jobs, "PBS rerun record without its run")
-        return self._whole_record(stamp, self._records.read(kind, job_id, record), kind, record, line)
+        job = self._records.read(kind, job_id, record)
+        if job.suspended > 60 and (cut := _CUT_WALLTIME.search(text[-60:])):
+            raise CellError(cut[1], "seems cut short. Copy the log again.", "resources_used.walltime")
+        return self._whole_record(stamp, job, kind, record, line)
 
     def _whole_record(self, stamp: str, job: Job, kind: str, record: dict[str, str], line: int) -> list[Job]:
         if not job.size.gpus and record.get("Resource_List.gpu", "0") != "0":
             self._warn("The site's resource gpu is not counted as GPUs; only ngpus and gpus are.", line)
+        if not job.size.gpus and _GPU_GRES.search(record.get("Resource_List.gres", "")):
+            self._warn("GPUs that are asked for in gres are not counted; only ngpus and gpus are.", line)
         if kind == "Q":
             jobs = self.lives.queued(job, record.get("array_indices", ""))
         elif kind == "S":

@@ -9,9 +9,9 @@ from fairsteer.importers.stamps import EARLIEST, LATEST
 from fairsteer.model.jobs import Job
 
 _WANTED = re.compile(
-    r" (Resource_List\.(?:n(?:gpus|cpus|odect|odes)|select|walltime|gpus?|procs)|[ce]time|start|end|user"
+    r" (Resource_List\.(?:n(?:gpus|cpus|odect|odes)|select|walltime|gpus?|gres|procs)|[ce]time|start|end|user"
     r"|group|account|project|queue|exec_(?:host|vnode|gpus)|resources_used\.walltime|Exit_status|resvID"
-    r"|array_indices|depend)=([^ ]*)"
+    r"|array_indices|depend|resources?_assigned\.ngpus)=([^ ]*)"
 )
 # Nothing is escaped, so a quote closes a value only before a space. A job's name is never quoted.
 _ANY = re.compile(

@@ -35,6 +35,8 @@ def read_size(record: Mapping[str, str]) -> Size:
         procs = _count(get("Resource_List.procs", "0"), "Resource_List.procs")
         cpus = _slots(hosts, "exec_host") or max(spec.cpus + procs, cpus)
         nodes = nodes or spec.nodes or counted.nodes
+    for name in ("resource_assigned.ngpus", "resources_assigned.ngpus"):
+        gpus = gpus or _count(get(name, "0"), name)
     return Size(float(gpus), float(cpus), float(nodes))
 
 

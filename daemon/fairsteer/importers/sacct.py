@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from fairsteer.importers.blocks import Plain, Row
-from fairsteer.importers.cells import BadRow, CellError, shown
+from fairsteer.importers.cells import BadRow, CellError, column_key, shown
 from fairsteer.importers.header import COMMAND, Header, as_header
+from fairsteer.importers.identity import KEY_COLUMNS, compare_keys
 from fairsteer.importers.last_line import check_last_cell
 from fairsteer.importers.notes import Reading
 from fairsteer.importers.sacct_columns import VARIED, read_columns
@@ -22,6 +23,7 @@ from fairsteer.model.jobs import Job
 
 _CHATTER = re.compile(r"sacct: |#|```|[^|]*[$#%>]\s*$")
 """sacct's own messages, comments, and a prompt that was copied with the output."""
+_PROMPT = re.compile(r"(?:\(\S+\) )?(?:\[[^\]]{1,200}\]|[\w.-]{1,64}@\S{1,200})?[$#%>](?: .{0,40})?$")
 
 
 class SacctTable:
@@ -35,6 +37,8 @@ class SacctTable:
         self._surplus = Surplus(header, self._used)
         self._free = self._surplus.free
         self.after_row = False
+        keys = set(map(column_key, header.names))
+        compare_keys([name for name in KEY_COLUMNS if column_key(name) in keys], source, reading)
 
     def read_plain(self, block: Block) -> Plain:
         if self._header.spans:
@@ -105,6 +109,8 @@ class SacctTable:
         """Whether the line can be passed over without losing a job."""
         if not any(cell.strip() for cell in cells):
             return True
+        if self._header.spans and _PROMPT.match(line) and not any(map(JOB_ID.fullmatch, cells)):
+            return True  # a short line fits under the dashes, so it has all the cells of a row
         if len(cells) >= self._width or self._starts_a_row(cells):
             return False
         # With cells of its own, even what looks like a comment may be the end of the row above.

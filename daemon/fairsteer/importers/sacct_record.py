@@ -51,6 +51,10 @@ _NEEDED = {
     "End or Elapsed": ("end", "elapsed"),
     "AllocTRES": ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes"),
 }
+_REPEATED_HOUR = (
+    "A job starts or ends in the hour that the clocks repeat, so its time may be an hour off."
+    " Add the Elapsed column."
+)
 ALLOCATION = ("nodelist", "alloctres", "cpus", "nodes")
 GRACE = 86400
 MAX_TASKS_RUN = 100_000
@@ -195,6 +199,8 @@ class RecordReader:
             start, end = self._stamps.settle((start_text, end_text), submit, start, end, span)
             if abs(end - start - span) == 3600 and not start_text.isdigit():
                 self._warn("Elapsed is an hour off End - Start. If the clocks changed, set --timezone.", line)
+            if elapsed is None and self._stamps.is_in_doubt((start_text, end_text), start, end):
+                self._warn(_REPEATED_HOUR, line)
         if elapsed is None:
             if end < start:
                 raise CellError(

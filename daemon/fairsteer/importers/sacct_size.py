@@ -14,6 +14,10 @@ SIZE_VALUES = ("alloctres", "reqtres", "allocgres", "reqgres", "cpus", "nodes", 
 _NOTHING = Size()
 _FROM_REQTRES = "Jobs that ran but have no AllocTRES count with what they asked for in ReqTRES."
 _FROM_REQGRES = "GPUs are counted from ReqGRES, as asked for on each node. AllocGRES would be exact."
+_NO_NODES = (
+    "ReqGRES gives GPUs for each node, but no column gives the nodes, so a job on several counts too few."
+    " Add NNodes, or AllocGRES."
+)
 
 
 class Sized(NamedTuple):
@@ -53,7 +57,9 @@ class SizeReader:
         if held.gpus or (started and "allocgres" in self._names):
             return Sized(held)
         asked = self._column("reqgres", partial(parse_gres, nodes=nodes or 1.0))[cells["reqgres"]]
-        return Sized(asked, _FROM_REQGRES if started and asked.gpus else "")
+        if not (started and asked.gpus):
+            return Sized(asked)
+        return Sized(asked, _FROM_REQGRES if nodes else _NO_NODES)
 
     def _column(self, value: str, parse: Callable[[str], T]) -> Column[T]:
         return Column(self._names.get(value, value), parse)

@@ -19,6 +19,9 @@ _YEAR_FIRST = re.compile(r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)(?:[T ]
 _DOTTED = re.compile(r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4})(?:,? +(?P<time>.+))?")
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _NAMED = re.compile(r"(?P<d>\d\d?)[- ](?P<m>[A-Z]{3})[- ](?P<y>\d{4})(?:,? +(?P<time>.+))?")
+_CTIME = re.compile(
+    r"[A-Z]{3} (?P<m>[A-Z]{3}) +(?P<d>\d\d?) (?P<time>\d\d:\d\d:\d\d(?: UTC| GMT)?) (?P<y>\d{4})"
+)
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _FIX = "Write it like 2026-03-02T08:00:00Z; for sacct, set SLURM_TIME_FORMAT=%s."
 
@@ -58,6 +61,10 @@ class Stamps:
         pairs = [(s, e) for s in self._readings(texts[0], start) for e in self._readings(texts[1], end)]
         return min(pairs, key=lambda p: (abs(p[1] - p[0] - span) > 2, p[1] < p[0], p[0] < submit))
 
+    def is_in_doubt(self, texts: tuple[str, str], start: int, end: int) -> bool:
+        """Whether a settled start or end could have been the later of two moments."""
+        return any(len(self._readings(text, at)) > 1 for text, at in zip(texts, (start, end), strict=True))
+
     def _readings(self, text: str, first: int) -> tuple[int, ...]:
         moment = None if text.isdigit() else _moment(text, "")
         if moment is None or moment.tzinfo is not None:
@@ -89,7 +96,7 @@ def _loose_moment(text: str) -> datetime:
     if _NUMBER.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
     text = text.upper()
-    if parts := _YEAR_FIRST.fullmatch(text) or _DOTTED.fullmatch(text) or _NAMED.fullmatch(text):
+    if parts := next(filter(None, (f.fullmatch(text) for f in (_YEAR_FIRST, _DOTTED, _NAMED, _CTIME))), None):
         month = int(parts["m"]) if parts["m"].isdigit() else _MONTHS.index(parts["m"]) + 1
         time = re.sub(r" *(UTC|GMT)$", "Z", parts["time"] or "00:00")
         time = re.sub(r"^(?=\d:)", "0", time)

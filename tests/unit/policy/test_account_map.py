@@ -145,3 +145,12 @@ def test_a_fault_is_named_with_its_place(tmp_path, content, message):
         read(tmp_path, content)
     assert str(refusal.value).startswith(str(tmp_path / "map"))
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("heading", "settings", "warned"),
+    [("Project", "", True), ("PBS project", "", False), ("Project", "columns: {project: Project}", False)],
+)
+def test_projects_may_be_meant_as_slurm_accounts(tmp_path, heading, settings, warned):
+    ((_, table),) = read(tmp_path, f"{heading},Domain\nx,bio\n", settings)[1]
+    assert ["write `columns: {account: Project}`" in text for text in table.warnings] == [True] * warned

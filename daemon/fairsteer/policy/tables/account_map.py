@@ -43,6 +43,8 @@ def map_entries(
         domain, kinds = one_column(sheet, header, "domain", given.domain) or 0, _kinds(sheet, given)
         report.sheets += filter(None, [sheet.name])
         report.columns |= {key: header.at(c).text for key, c in {"domain": domain, **kinds}.items()}
+        if "project" in kinds and not given.project:
+            report.warnings += _slurm_has_no_projects(header.at(kinds["project"]).text, report.file)
         for row, owner in Body(sheet, domain, kinds.values(), settings, names, report).entries(
             sheet.rows[1:]
         ):
@@ -50,6 +52,12 @@ def map_entries(
             for kind, column in kinds.items():
                 for name in names_in(sheet, row, column, kind):
                     yield Entry(kind, name, owner, sheet, row, column)
+
+
+def _slurm_has_no_projects(heading: str, file: str) -> list[str]:
+    """Many Slurm centres call their accounts projects."""
+    advice = f"if it holds Slurm accounts, write `columns: {{account: {heading}}}`"
+    return [] if "pbs" in heading.lower() else [f"{file}: {heading!r} is read as PBS projects; {advice}"]
 
 
 def _score(given: MapColumns, texts: Sequence[str]) -> int:
