@@ -288,3 +288,46 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     result = cli.run("import", tmp_path / "t.csv", "--store", tmp_path / "t.csv")
     assert (result.code, (tmp_path / "t.csv").read_text()) == (1, TRACE)
     assert "not a database" in result.err
+
+
+DUMP = {
+    "Cluster": "heron",
+    "JobIDRaw": "10{n}",
+    "JobID": "7_{n}",
+    "Account": "a",
+    "Submit": "2026-03-02T08:00:00",
+    "Start": "2026-03-02T08:00:00",
+    "End": "2026-03-02T09:0{n}:00",
+    "AllocTRES": "gres/gpu=1",
+}
+
+
+def dump(path, without="", tasks=range(8)):
+    cells = {name: cell for name, cell in DUMP.items() if name != without}
+    path.write_text(
+        "|".join(cells) + "\n" + "".join("|".join(cells.values()).format(n=n) + "\n" for n in tasks)
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options", "fix"),
+    [
+        ("", "Cluster", (), "--cluster heron"),
+        ("Cluster", "", (), "new store"),
+        ("", "JobIDRaw", (), "JobIDRaw"),
+        ("JobIDRaw", "", (), "JobIDRaw"),
+        ("", "", ("--timezone", "Asia/Kolkata"), "--timezone"),
+    ],
+)
+def test_jobs_that_would_count_twice_are_refused(url, tmp_path, first, second, options, fix):
+    cli.text("import", dump(tmp_path / "one", first), "--store", url)
+    again = ("import", dump(tmp_path / "two", second), "--store", url, *options)
+    assert fix in cli.refusal(*again)
+    assert cli.data("usage", "--store", url)["jobs"] == 8
+    assert cli.data(*again, "--force")["new"] == 8
+
+
+def test_dumps_that_merely_overlap_are_not_refused(url, tmp_path):
+    cli.text("import", dump(tmp_path / "one", "Cluster", range(6)), "--store", url, "--cluster", "heron")
+    assert cli.data("import", dump(tmp_path / "two"), "--store", url)["new"] == 2

@@ -43,6 +43,9 @@ def import_files(
     columns: o.Columns = None,
     delimiter: o.Delimiter = None,
     strict: o.Strict = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also import jobs that seem to be stored under other keys.")
+    ] = False,
     format: o.As = o.Format.TEXT,
 ) -> None:
     """Load accounting files into the store, and show the quality of their data. Safe to repeat."""
@@ -52,7 +55,7 @@ def import_files(
 
     zone = timezone or o.UTC_ZONE
     sources = Sources(files, config, store, policy, cluster, zone).reading(columns, delimiter, strict)
-    intake = importing.import_files(sources)
+    intake = importing.import_files(sources, force=force)
     warn(intake.warnings)
     if format is o.Format.JSON:
         print(as_json(intake_json(intake)))

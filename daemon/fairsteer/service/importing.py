@@ -20,18 +20,20 @@ from fairsteer.policy.schema import Policy
 from fairsteer.reports.intake import ClusterIntake, Intake
 from fairsteer.reports.quality import in_order
 from fairsteer.service.sources import Sources
+from fairsteer.service.twins import Twins
 from fairsteer.store.database import Database
 from fairsteer.store.imports import importing
 from fairsteer.store.jobs import JobStore, cluster_names
 
 
-def import_files(sources: Sources) -> Intake:
+def import_files(sources: Sources, *, force: bool = False) -> Intake:
+    """Without `force`, it refuses jobs that seem to be stored already under other keys."""
     has_policy = sources.policy_file or (sources.configured and sources.configured.policy.exists())
     decision = load_policy(sources.policy_path()) if has_policy else None
     tables = sources.read_files(for_store=True)
     first = list(islice(tables, 1))  # A wrong file name must not leave an empty store behind.
     database, notes, now = sources.database(create=True), sources.notes, int(time.time())
-    survey = _Survey(database, decision.policy_at(now) if decision else None)
+    survey = _Survey(database, decision.policy_at(now) if decision else None, force)
     with importing(database) as running, closing(_ahead(map(survey.note, chain(first, tables)))) as pieces:
         for jobs in pieces:
             running.add(jobs)
@@ -88,15 +90,17 @@ class _Sums:
 class _Survey:
     """Looks at the records on their way to the store."""
 
-    def __init__(self, database: Database, policy: Policy | None) -> None:
+    def __init__(self, database: Database, policy: Policy | None, force: bool) -> None:
         self._database, self._policy = database, policy
         self._sums: dict[str, _Sums] = defaultdict(_Sums)
-        stores = [JobStore(database, name) for name in cluster_names(database)] if policy else []
-        self._trees = {store.cluster: store.tree() for store in stores}
+        stores = [JobStore(database, name) for name in cluster_names(database)]
+        self._twins = Twins([] if force else stores)
+        self._trees = {store.cluster: store.tree() for store in stores if policy}
         self._matchers: dict[str, Matcher] = {}
 
     def note(self, sightings: JobTable) -> JobTable:
         for cluster, jobs in sightings.by_cluster().items():
+            self._twins.check(cluster, jobs)
             sums, ran = self._sums[cluster], jobs.has("start")
             if spans := [span for span in (sums.span, jobs.extent()) if span]:
                 sums.span = Span(min(span.start for span in spans), max(span.end for span in spans))

@@ -53,7 +53,8 @@ def overwrite(connection: Connection, jobs: JobTable) -> None:
 
 
 def read(connection: Connection, *conditions: ColumnElement[bool]) -> Generator[JobTable, None, None]:
-    query = select(*(tables.jobs.c[name] for name in _READ)).where(*conditions).compile(connection)
+    wanted = select(*(tables.jobs.c[name] for name in _READ)).where(*conditions)
+    query = wanted.compile(connection, compile_kwargs={"render_postcompile": True})
     values = query.params
     if _is_sqlite(connection):
         return _fetched(connection, str(query), [values[name] for name in query.positiontup or ()])

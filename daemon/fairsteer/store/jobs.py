@@ -1,7 +1,7 @@
 """One cluster's job records and account tree, and how far it has been read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -128,8 +128,11 @@ class JobStore:
     def reservations(self) -> JobTable:
         return JobTable.joined(self._read(tables.IS_RESERVATION))
 
-    def by_id(self, job_id: str) -> JobTable:
-        return JobTable.joined(self._read(_JOBS.c.job_id == job_id))
+    def by_id(self, *job_ids: str) -> JobTable:
+        return JobTable.joined(self._read(_JOBS.c.job_id.in_(job_ids)))
+
+    def last_seen_at(self, moments: Sequence[int]) -> JobTable:
+        return JobTable.joined(self._read(_JOBS.c.last_time.in_(moments)))
 
     def _read(self, *conditions: ColumnElement[bool]) -> Iterator[JobTable]:
         with (
