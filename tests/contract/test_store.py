@@ -1,7 +1,6 @@
 """The same behaviour on SQLite and on a real PostgreSQL."""
 
 import itertools
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,15 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fairsteer.actuation.restore import release, rollback
-from fairsteer.control.deviation import judge
-from fairsteer.control.runs import AsOf
 from fairsteer.errors import StoreError
-from fairsteer.model.jobs import RESERVATION, Job, Size
-from fairsteer.model.times import DAY, HOUR, Span
-from fairsteer.policy.timeline import Timeline
-from fairsteer.reports import clerk
-from fairsteer.reports.books import Books
-from fairsteer.reports.clerk import Clerk
+from fairsteer.model.jobs import Job, Size
+from fairsteer.model.times import DAY, Span
 from fairsteer.reports.records import RecordsInMemory
 from fairsteer.store import bulk
 from fairsteer.store.database import Database
@@ -28,28 +21,7 @@ from fairsteer.store.store import Store
 from fairsteer.store.tables import metadata
 from support import cli
 from support.stage import START, Stage, decision, priority, steering, stored
-
-HEADER = "job_id,user,account,submit,runtime,timelimit,gpus\n"
-TRACE = HEADER + '1,u,"a\'; DROP TABLE jobs; --",2026-01-05T00:00Z,3600,7200,2\n'
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
-def url(request, tmp_path):
-    return (
-        f"sqlite:///{tmp_path}/s.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
-    )
-
-
-@pytest.fixture
-def database(url):
-    opened = Database.open(url, create=True, durable=False)
-    yield opened
-    opened.close()
-
-
-def rows(database, query):
-    with database.reading() as connection:
-        return [tuple(row) for row in connection.exec_driver_sql(query)]
+from support.stores import rows
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(database):
@@ -60,7 +32,11 @@ def test_the_migrations_make_the_tables_that_the_code_uses(database):
 names = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=6) | st.sampled_from(
     ['"', "\\.", "\\N", "NULL", "a,b", "a\nb", "\ufeffa", " ", "%s", "?1"]
 )
+
+
 moments = st.none() | st.integers(START, START + 50)
+
+
 sightings = st.builds(
     lambda **fields: Job("", **fields),
     job_id=st.sampled_from("123"),
@@ -76,6 +52,8 @@ sightings = st.builds(
         lambda **fields: Size(**fields), gpus=st.floats(0, 1e4), gpu_types=st.sampled_from(["", "a100=1"])
     ),
 )
+
+
 clusters = map(str, itertools.count())
 
 
@@ -124,90 +102,6 @@ def test_an_older_dump_does_not_reopen_a_job_but_a_poll_does(database):
     store.save([ended])
     assert (store.save([running]), stored(store)) == (0, [ended])
     assert (store.save([running], fresh=True), stored(store)) == (1, [running])
-
-
-def test_import_makes_the_store_and_keeps_text_as_text(url, tmp_path):
-    (tmp_path / "t.csv").write_text(TRACE)
-    assert "no store is there yet" in cli.refusal("usage", "--store", url)
-    assert [cli.data("import", tmp_path / "t.csv", "--store", url)["changed"] for _ in range(2)] == [1, 0]
-    assert cli.data("usage", "--store", url)["rows"] == [
-        {"name": "a'; drop table jobs; --", "jobs": 1, "hours": 2.0}
-    ]
-
-
-def with_a_bad_row(folder):
-    good = "".join(f"{n},u,a,2026-01-05T00:00Z,60,60,1\n" for n in range(2, 70_000))
-    (folder / "t.csv").write_text(f"{TRACE}{good}x,u,a,2026-01-05T00:00Z,long,60,1\n")
-    return folder / "t.csv"
-
-
-def test_a_strict_import_with_a_bad_row_stores_nothing(url, database, tmp_path):
-    assert "line 70001" in cli.refusal("import", with_a_bad_row(tmp_path), "--store", url, "--strict")
-    for table in ("jobs", "job_days", "clusters", "imports"):
-        assert rows(database, f"SELECT count(*) FROM {table}") == [(0,)]
-
-
-def test_a_rejected_row_is_kept_once_with_its_line(url, database, tmp_path):
-    path = with_a_bad_row(tmp_path)
-    assert [cli.data("import", path, "--store", url)["new"] for _ in range(2)] == [69_999, 0]
-    (kept,) = cli.data("rejected", "--store", url)["rejected"]
-    assert (kept["source"], kept["line"]) == (str(path), 70_001)
-    assert kept["text"] == "x,u,a,2026-01-05T00:00Z,long,60,1"
-    assert "runtime" in kept["problem"] and "'long'" in kept["problem"]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_stored_tallies_give_what_the_records_give_whatever_happens(database, monkeypatch, seed):
-    """Every cycle is compared with one worked out from scratch, from all the records in memory."""
-    monkeypatch.setattr(clerk, "WORTH_KEEPING", 3)
-    rules = {
-        "count_reservations": True,
-        "refund_node_failures": True,
-        "scope": {"exclude_partitions": ["cpu"]},
-    }
-    stage, store, policy, draw = Stage(), Store(database, "c"), decision(**rules), random.Random(seed)
-    daemon = steering(stage, store, policy=policy, mode="shadow")
-    for step in range(45):
-        stage.now += draw.randrange(HOUR, 9 * HOUR)
-        for _ in range(6):
-            something_happens(stage, store, draw)
-        if step % 10 == 9:
-            daemon = steering(stage, Store(database, "c"), policy=policy, mode="shadow")
-        seen = daemon.preview()
-        scratch = Clerk(RecordsInMemory("c", stored(JobStore(database, "c"))))
-        books = Books([scratch], Timeline.of(policy), AsOf(stage.now))
-        truth = judge(books.of(seen.term.policy, seen.term.span), seen.deviation.target)
-        for figure in ("hours", "demand_hours", "estimated_hours", "unassigned_hours"):
-            assert getattr(seen.deviation, figure) == pytest.approx(getattr(truth, figure)), (step, figure)
-    assert 1 <= rows(database, "SELECT count(*) FROM tallies")[0][0] <= 12
-
-
-def something_happens(stage, store, draw):
-    account, gpus, kind = draw.choice(["ai", "mat", "bio", "stray"]), draw.randint(1, 4), draw.random()
-    known = [job for job in stored(store.jobs) if job.end and job.start and job.state != RESERVATION]
-    if kind < 0.3:
-        stage.waits(account, gpus, since=draw.randrange(HOUR), partition=draw.choice(["gpu", "gpu", "cpu"]))
-    elif kind < 0.5:
-        stage.runs(account, gpus, since=draw.randrange(HOUR), limit=draw.choice([HOUR, DAY, None]))
-    elif kind < 0.85 and stage.queue:
-        queued = draw.choice(stage.queue)
-        job = next(job for job in stage.records.values() if job.job_id == queued.job_id)
-        ran = stage.now - job.start if job.start else 0
-        state = draw.choice(["COMPLETED", "NODE_FAIL"]) if ran else "CANCELLED"
-        stage.leaves(job, end=stage.now, elapsed=ran, state=state, reservation=draw.choice(["", "r"]))
-    elif kind < 0.92:  # Somebody imports a record that accounting never gave.
-        late = Job("c", f"late{draw.random()}", stage.now - draw.randrange(3 * DAY), account, size=Size(gpus))
-        late = late._replace(start=late.submit, end=late.submit + 60, elapsed=60)
-        JobStore(store.database, "c").save([late])
-    elif kind < 0.98 and known:  # Or a correction.
-        job = draw.choice(known)._replace(account=account)
-        JobStore(store.database, "c").save([job])
-    else:
-        start = stage.now - 2 * DAY
-        held = Job(
-            "c", f"r{start}", start, account, start=start, end=stage.now, elapsed=2 * DAY, size=Size(1)
-        )
-        JobStore(store.database, "c").save([held._replace(state=RESERVATION, reservation="r")])
 
 
 def test_cycles_policies_windows_and_the_journal_are_kept(database, url):
@@ -288,46 +182,3 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     result = cli.run("import", tmp_path / "t.csv", "--store", tmp_path / "t.csv")
     assert (result.code, (tmp_path / "t.csv").read_text()) == (1, TRACE)
     assert "not a database" in result.err
-
-
-DUMP = {
-    "Cluster": "heron",
-    "JobIDRaw": "10{n}",
-    "JobID": "7_{n}",
-    "Account": "a",
-    "Submit": "2026-03-02T08:00:00",
-    "Start": "2026-03-02T08:00:00",
-    "End": "2026-03-02T09:0{n}:00",
-    "AllocTRES": "gres/gpu=1",
-}
-
-
-def dump(path, without="", tasks=range(8)):
-    cells = {name: cell for name, cell in DUMP.items() if name != without}
-    path.write_text(
-        "|".join(cells) + "\n" + "".join("|".join(cells.values()).format(n=n) + "\n" for n in tasks)
-    )
-    return path
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "options", "fix"),
-    [
-        ("", "Cluster", (), "--cluster heron"),
-        ("Cluster", "", (), "new store"),
-        ("", "JobIDRaw", (), "JobIDRaw"),
-        ("JobIDRaw", "", (), "JobIDRaw"),
-        ("", "", ("--timezone", "Asia/Kolkata"), "--timezone"),
-    ],
-)
-def test_jobs_that_would_count_twice_are_refused(url, tmp_path, first, second, options, fix):
-    cli.text("import", dump(tmp_path / "one", first), "--store", url)
-    again = ("import", dump(tmp_path / "two", second), "--store", url, *options)
-    assert fix in cli.refusal(*again)
-    assert cli.data("usage", "--store", url)["jobs"] == 8
-    assert cli.data(*again, "--force")["new"] == 8
-
-
-def test_dumps_that_merely_overlap_are_not_refused(url, tmp_path):
-    cli.text("import", dump(tmp_path / "one", "Cluster", range(6)), "--store", url, "--cluster", "heron")
-    assert cli.data("import", dump(tmp_path / "two"), "--store", url)["new"] == 2

@@ -25,7 +25,7 @@ from fairsteer.store.store import Store
 Clock = Callable[[], float]
 _MAY_LAND = HOUR
 """How long a write that was not seen is still looked for."""
-_ROUND = 5
+_ROUND = 2
 """Seconds after which the knobs are read again, so that a change made by hand is not written over."""
 DONE = (Status.APPLIED, Status.SENT)
 
@@ -100,7 +100,7 @@ class _Sent(NamedTuple):
     entry: Entry
     change: Change
     holding: Holding
-    complaint: str
+    complaint: str = ""
 
 
 @dataclass
@@ -112,19 +112,20 @@ class _Writing:
     cycle: int | None
     objection: Callable[[], str]
     written: Written = field(default_factory=Written)
+    _read_at: float = 0.0
 
     def work_off(self, batches: deque[list[Change]]) -> bool:
         """Returns whether the lever may go on. What is read back also serves the next round."""
-        knobs, scheduler = [change.knob for batch in batches for change in batch], self.writer.scheduler
+        knobs = [change.knob for batch in batches for change in batch]
         values: Mapping[Knob, Value] | None = None
         tried = False
         while batches and not self.written.stopped:
             try:
-                values = scheduler.read(knobs) if values is None else values
+                values = self._read(knobs) if values is None else values
             except SchedulerError as error:
                 self.written.stopped = str(error)
                 break
-            sent = self._round(batches, values, _ROUND if tried else 0)
+            sent = self._round(batches, values, alone=not tried)
             if sent:
                 values, statuses = self._read_back(knobs, sent)
                 if self.cycle is not None and statuses.isdisjoint(DONE):
@@ -132,50 +133,71 @@ class _Writing:
             tried, values = tried or bool(sent), values if sent else None
         return True
 
-    def _round(self, batches: deque[list[Change]], before: Mapping[Knob, Value], seconds: int) -> list[_Sent]:
+    def _read(self, knobs: list[Knob]) -> Mapping[Knob, Value]:
+        values = self.writer.scheduler.read(knobs)
+        self._read_at = time.monotonic()
+        return values
+
+    def _is_stale(self) -> bool:
+        return time.monotonic() >= self._read_at + _ROUND
+
+    def _round(self, batches: deque[list[Change]], before: Mapping[Knob, Value], alone: bool) -> list[_Sent]:
         sent: list[_Sent] = []
-        deadline = time.monotonic() + seconds
         while batches:
             self.written.stopped = self.objection()
             if self.written.stopped:
                 break
-            sent += self._send(batches.popleft(), before)
-            if time.monotonic() >= deadline or (sent and sent[-1].complaint):
+            intended, stale = self._intend(batches.popleft(), before), self._is_stale()
+            sent += self._send(self._look_again(intended) if stale and intended else intended)
+            if alone or stale or self._is_stale() or (sent and sent[-1].complaint):
                 break
         return sent
 
-    def _send(self, batch: list[Change], before: Mapping[Knob, Value]) -> list[_Sent]:
+    def _intend(self, batch: list[Change], before: Mapping[Knob, Value]) -> list[_Sent]:
         held, entries = {}, []
         for change in batch:
-            knob, holding = change.knob, self.holdings.get(change.knob)
-            intent = self.writer.entry(self.action, Status.INTENDED, change)._replace(cycle=self.cycle)
-            original = holding.original if holding else change.old
-            # A job keeps its value while it runs or is held, and would be requeued with it.
-            unseen_return = knob not in before and knob.kind == Kind.JOB and change.new == original
-            if unseen_return or (knob in before and before[knob] == change.old):
-                held[knob] = Holding(knob, change.lever, original, change.old, self.loaded)
-                entries.append(intent)
+            earlier = self.holdings.get(change.knob)
+            original = earlier.original if earlier else change.old
+            entry = self.writer.entry(self.action, Status.INTENDED, change)._replace(cycle=self.cycle)
+            if why := _obstacle(change, original, before):
+                entry = entry._replace(status=Status.SKIPPED, detail=why)
             else:
-                why = "it was gone or had started"
-                why = f"it had become {show_value(before[knob])}" if knob in before else why
-                entries.append(intent._replace(status=Status.SKIPPED, detail=why))
+                held[change.knob] = Holding(change.knob, change.lever, original, change.old, self.loaded)
+            entries.append(entry)
         entries = self.writer.store.journal.record(entries, holdings=held)
         self.written.entries += [entry for entry in entries if entry.status == Status.SKIPPED]
-        complaint = ""
-        try:
-            if held:
-                self.writer.scheduler.write(list(held), batch[0].new)
-        except SchedulerError as error:
-            complaint = str(error)
         pairs = zip(entries, batch, strict=True)
-        return [_Sent(entry, c, held[c.knob], complaint) for entry, c in pairs if c.knob in held]
+        return [_Sent(entry, change, held[change.knob]) for entry, change in pairs if change.knob in held]
+
+    def _look_again(self, intended: list[_Sent]) -> list[_Sent]:
+        """For when the store has kept a write waiting."""
+        try:
+            now = self._read([item.change.knob for item in intended])
+            whys = [_obstacle(item.change, item.holding.original, now) for item in intended]
+        except SchedulerError as error:
+            self.written.stopped = str(error)
+            whys = ["it could not be read again"] * len(intended)
+        dropped = [(item, why) for item, why in zip(intended, whys, strict=True) if why]
+        entries = [item.entry._replace(status=Status.SKIPPED, detail=why) for item, why in dropped]
+        as_before = {item.change.knob: self.holdings.get(item.change.knob) for item, _ in dropped}
+        self.writer.store.journal.record(settled=entries, holdings=as_before)
+        self.written.entries += entries
+        return [item for item, why in zip(intended, whys, strict=True) if not why]
+
+    def _send(self, intended: list[_Sent]) -> list[_Sent]:
+        try:
+            if intended:
+                self.writer.scheduler.write([item.change.knob for item in intended], intended[0].change.new)
+        except SchedulerError as error:
+            return [item._replace(complaint=str(error)) for item in intended]
+        return intended
 
     def _read_back(
         self, knobs: list[Knob], sent: list[_Sent]
     ) -> tuple[Mapping[Knob, Value] | None, set[Status]]:
         after, trouble = None, ""
         try:
-            after = self.writer.scheduler.read(knobs)
+            after = self._read(knobs)
         except SchedulerError as error:
             trouble = str(error)
         entries: list[Entry] = []
@@ -188,6 +210,13 @@ class _Writing:
         self.writer.store.journal.record(settled=entries, holdings=updates)
         self.written.entries = sorted([*self.written.entries, *entries], key=lambda entry: entry.id)
         return after, {entry.status for entry in entries}
+
+
+def _obstacle(change: Change, original: Value, values: Mapping[Knob, Value]) -> str:
+    if change.knob in values:
+        return "" if values[change.knob] == change.old else f"it had become {show_value(values[change.knob])}"
+    # A job keeps its value while it runs or is held, and would be requeued with it.
+    return "" if change.knob.kind == Kind.JOB and change.new == original else "it was gone or had started"
 
 
 def _outcome(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:

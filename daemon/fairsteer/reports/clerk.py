@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from fairsteer.control.meter import Meter
@@ -33,16 +34,23 @@ class Clerk:
         return (Runs.of(piece, meter, as_of, reservations) for piece in pieces)
 
     def tally(self, meter: Meter, span: Span, as_of: AsOf) -> Tally:
-        settled, horizon = self._settled(meter, span, as_of)
-        rest = self.runs(self.records.overlapping(Span(horizon, span.end)), meter, as_of)
-        return add_up(settled, (Tally.of(runs, span) for runs in rest))
+        with self._one_view():
+            settled, horizon = self._settled(meter, span, as_of)
+            rest = self.runs(self.records.overlapping(Span(horizon, span.end)), meter, as_of)
+            return add_up(settled, (Tally.of(runs, span) for runs in rest))
 
     def tally_now(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, Runs, int]:
         """For a period that is open. Also gives every record that has not ended before the moment given."""
         assert isinstance(self.records, JobStore)
-        settled, horizon = self._settled(meter, span, as_of)
-        (runs,) = self.runs([self.records.recent(horizon).overlapping(Span(horizon, span.end))], meter, as_of)
+        with self._one_view():
+            settled, horizon = self._settled(meter, span, as_of)
+            recent = self.records.recent(horizon).overlapping(Span(horizon, span.end))
+            (runs,) = self.runs([recent], meter, as_of)
         return Tally.added([settled, Tally.of(runs, span)]), runs, horizon
+
+    def _one_view(self) -> AbstractContextManager[None]:
+        """A record saved between reading a tally and reading the rest would be in neither."""
+        return self.records.database.pinned() if isinstance(self.records, JobStore) else nullcontext()
 
     def _settled(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, int]:
         """The tally of the records that had ended before a horizon, and that horizon."""

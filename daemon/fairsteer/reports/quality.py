@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from fairsteer.control.deviation import Book
 from fairsteer.control.meter import Meter
 from fairsteer.control.tally import Seen
 from fairsteer.model.text import counted, listed
 from fairsteer.model.times import DAY, Span, iso
 from fairsteer.policy.load import unmatched_rules
+from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import Policy
 from fairsteer.reports.records import Records
 
@@ -62,13 +62,9 @@ def demand_warnings(periods: Sequence[Seen]) -> Iterable[str]:
         )
 
 
-def policy_warnings(books: Sequence[Book], policy: Policy) -> Iterable[str]:
-    """A domain is named only if it has no account on any cluster."""
-    accounts: dict[int, tuple[Book, set[str]]] = {}
-    for book in books:
-        names = accounts.setdefault(id(book.matcher), (book, set()))[1]
-        names.update(book.tally.owners["account"].unique().to_pylist())
-    each = [unmatched_rules(policy, book.matcher, names) for book, names in accounts.values() if names]
+def policy_warnings(policy: Policy, clusters: Iterable[tuple[Matcher, set[str]]]) -> Iterable[str]:
+    """Given each cluster's accounts. A domain is named only if it has none on any."""
+    each = [unmatched_rules(policy, matcher, accounts) for matcher, accounts in clusters if accounts]
     return [warning for warning in each[0] if all(warning in other for other in each)] if each else ()
 
 

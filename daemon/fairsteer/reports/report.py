@@ -98,13 +98,17 @@ def build_report(books: Books, span: Span | None, utilisation: Utilisation | Non
     terms = books.timeline.terms(span) if span else []
     latest = (terms[-1] if terms else books.timeline.term_at(books.as_of.moment)).policy
     warnings = [*gap_warnings([clerk.records for clerk in books.clerks], span)] if span else []
+    accounts: list[set[str]] = [set() for _ in books.clerks]
+    for term in terms:
+        for names, book in zip(accounts, books.of(term.policy, _clipped(term.span, span)), strict=True):
+            names.update(book.tally.owners["account"].unique().to_pylist())
     for policy in {id(term.policy): term.policy for term in terms}.values():
         mine = [books.of(policy, _clipped(term.span, span)) for term in terms if term.policy is policy]
         for clerk, *periods_books in zip(books.clerks, *mine, strict=True):
             meter, seen = Meter.of(policy, clerk.records.cluster), [b.tally.seen for b in periods_books]
             said = [*data_warnings(sum(seen, Seen()), meter), *demand_warnings(seen)]
             warnings += about_cluster(clerk.records.cluster if books.clerks[1:] else "", said)
-        warnings += policy_warnings([book for period in mine for book in period], policy)
+        warnings += policy_warnings(policy, zip((book.matcher for book in mine[0]), accounts, strict=True))
     periods = [_period(books, term, _clipped(term.span, span), utilisation) for term in terms]
     for term, period in zip(terms, periods, strict=True):
         if needs_past_usage(term.policy) and not any(

@@ -1,20 +1,22 @@
 """Loads files into the store, and sums up the quality of what they held."""
 
-import threading
+import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from queue import SimpleQueue
+
+import pyarrow as pa
 
 from fairsteer.control.deviation import domains_of
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
-from fairsteer.model.jobtable import JobTable
+from fairsteer.errors import FairsteerError
+from fairsteer.model.jobtable import SCHEMA, JobTable
 from fairsteer.model.times import Span, iso
-from fairsteer.policy.load import load_policy
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import Policy
 from fairsteer.reports.intake import ClusterIntake, Intake
@@ -29,8 +31,10 @@ from fairsteer.store.jobs import JobStore, cluster_names
 def import_files(sources: Sources, *, force: bool = False) -> Intake:
     """Without `force`, it refuses jobs that seem to be stored already under other keys."""
     has_policy = sources.policy_file or (sources.configured and sources.configured.policy.exists())
-    decision = load_policy(sources.policy_path()) if has_policy else None
+    decision = sources.read_policy() if has_policy else None
     tables = sources.read_files(for_store=True)
+    if not all(path.is_file() or path.is_dir() for path in sources.files):
+        tables = _spooled(tables)
     first = list(islice(tables, 1))  # A wrong file name must not leave an empty store behind.
     database, notes, now = sources.database(create=True), sources.notes, int(time.time())
     survey = _Survey(database, decision.policy_at(now) if decision else None, force)
@@ -53,30 +57,30 @@ def import_files(sources: Sources, *, force: bool = False) -> Intake:
     )
 
 
-def _ahead(pieces: Iterator[JobTable]) -> Generator[JobTable, None, None]:
-    """Reads the next piece on another core while this one is being stored."""
-    # A daemon thread, so that Ctrl-C need not wait for standard input.
-    results: SimpleQueue[JobTable | BaseException | None] = SimpleQueue()
-    wanted, stopped = threading.Semaphore(2), threading.Event()
-
-    def read() -> None:
-        try:
-            while wanted.acquire() and not stopped.is_set() and (piece := next(pieces, None)) is not None:
-                results.put(piece)
-            results.put(None)
-        except BaseException as error:
-            results.put(error)
-
-    threading.Thread(target=read, daemon=True).start()
+def _spooled(tables: Iterator[JobTable]) -> Iterator[JobTable]:
+    """Reads them all before it gives the first, so that a slow pipe does not keep the store locked."""
     try:
-        while (result := results.get()) is not None:
-            if isinstance(result, BaseException):
-                raise result
-            wanted.release()
-            yield result
-    finally:
-        stopped.set()
-        wanted.release()
+        with tempfile.TemporaryFile() as file:
+            with pa.ipc.new_stream(file, SCHEMA, options=pa.ipc.IpcWriteOptions(compression="lz4")) as spool:
+                for table in tables:
+                    spool.write_table(table.compact().arrow)
+            file.seek(0)
+            yield from (JobTable(pa.Table.from_batches([batch])) for batch in pa.ipc.open_stream(file))
+    except OSError as error:
+        raise FairsteerError(f"the input cannot be kept in a temporary file ({error}); set TMPDIR") from None
+
+
+def _ahead(pieces: Iterator[JobTable]) -> Generator[JobTable, None, None]:
+    """Reads the next pieces on another core while this one is being stored."""
+
+    def read() -> JobTable | None:
+        return next(pieces, None)
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = deque(reader.submit(read) for _ in range(2))
+        while (piece := coming.popleft().result()) is not None:
+            coming.append(reader.submit(read))
+            yield piece
 
 
 @dataclass

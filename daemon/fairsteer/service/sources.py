@@ -17,7 +17,7 @@ from fairsteer.model.jobs import Job, Resource
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import listed
 from fairsteer.model.times import to_epoch
-from fairsteer.policy.load import load_policy
+from fairsteer.policy.load import read_policy
 from fairsteer.policy.timeline import Decision, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
@@ -151,8 +151,13 @@ class Sources:
         stored = [] if self.policy_file or self.files else self.pool.decisions()
         if stored and not self.wanted and not self.pool.share_a_policy():
             raise InputError("the store's clusters follow different policies; add --cluster or --policy")
-        decisions = stored or [(0, load_policy(self.policy_path()))]
+        decisions = stored or [(0, self.read_policy())]
         return Timeline([(since, self._with_resource(decision)) for since, decision in decisions])
+
+    def read_policy(self) -> Decision:
+        decision, tables = read_policy(self.policy_path())
+        self.notes.warnings += dict.fromkeys(warning for _, table in tables for warning in table.warnings)
+        return decision
 
     def policy_path(self) -> Path:
         path = self.policy_file or (self.config.policy if self.config else None)

@@ -12,6 +12,7 @@ from typing import Any
 from fairsteer.control.levers.choose import hard_ceilings
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
+from fairsteer.importers import pbs
 from fairsteer.model.cluster import AccountTree, Snapshot, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.grouping import grouped
@@ -65,7 +66,9 @@ def draft_from_files(sources: Sources) -> Draft:
     if len(names) > 1:
         raise InputError(f"the files hold the clusters {listed(names)}; choose one with --cluster")
     if sources.policy_file:
-        load_policy(sources.policy_file)
+        sources.read_policy()
+    if pbs.NAME in sources.notes.formats.values():
+        sources.notes.warnings.append("PBS logs can be reported on, but the configuration steers only Slurm")
     resource = _resource(sources, bool(jobs.numbers("gpus").any()))
     policy = None if sources.policy_file else starter_policy(jobs, {}, resource, sources.zone.key)
     cluster = sources.cluster_name or (names[0] if names else "cluster")

@@ -151,9 +151,9 @@ class Steering:
         def is_new(decisions: list[tuple[int, Decision]]) -> bool:
             return not decisions or decisions[-1][1].digest != self.decision.digest
 
-        if record and is_new(self.store.policies.decisions()):
-            self.store.policies.put_in_force(self.decision, now)
         decisions = self._pool.decisions()
+        if record and (is_new(decisions) or is_new(self.store.policies.decisions())):
+            self.store.policies.put_in_force(self.decision, now)
         return Timeline([*decisions, (now, self.decision)] if is_new(decisions) else decisions)
 
 

@@ -33,8 +33,8 @@ class Twins:
             self._found[problem] += 1
             if certain or self._found[problem] >= _NO_CHANCE:
                 raise InputError(
-                    f"nothing was imported, as jobs such as {job.job_id} would count twice: the store has them "
-                    f"{problem}. If they are other jobs, add --force"
+                    f"nothing was imported, as jobs such as {job.job_id} would count twice: "
+                    f"the store has them {problem}. If they are other jobs, add --force"
                 )
 
     def _likenesses(self, cluster: str, sample: JobTable, jobs: JobTable) -> Iterator[tuple[Job, str, bool]]:

@@ -2,10 +2,11 @@
 
 import fcntl
 import re
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ from fairsteer.shipped import shipped
 
 _TIMEOUT = 120
 """Seconds to wait for a lock, or for a statement on PostgreSQL."""
+_REPEATABLE = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '1h'"
 _URL_FORMS = "write sqlite:///FILE or postgresql://USER@HOST/DATABASE"
 
 
@@ -65,6 +67,7 @@ class Database:
     def __init__(self, url: URL, durable: bool = True) -> None:
         self.name = _without_secrets(url)
         self._file = Path(url.database or "") if url.drivername == "sqlite" else None
+        self._thread = threading.local()
         self._upserts: dict[object, Insert] = {}
         self.engine = _sqlite_engine(url, durable) if self._file else _postgres_engine(url)
 
@@ -85,20 +88,27 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._errors(), self.engine.connect() as connection:
+        pinned = getattr(self._thread, "connection", None)
+        with self._errors(), nullcontext(pinned) if pinned else self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """For long reads. Every query sees the store as the first one did."""
         with self.reading() as connection:
-            if self._file:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                connection.exec_driver_sql(
-                    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '1h'"
-                )
+            if not connection.in_transaction():
+                connection.exec_driver_sql("BEGIN" if self._file else _REPEATABLE)
             yield connection
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Meanwhile, all that this thread reads is of one snapshot."""
+        outer = getattr(self._thread, "connection", None)
+        with self.snapshot() as self._thread.connection:
+            try:
+                yield
+            finally:
+                self._thread.connection = outer
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:

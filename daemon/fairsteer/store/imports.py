@@ -53,8 +53,8 @@ class Import:
 
 @contextmanager
 def importing(database: Database) -> Iterator[Import]:
-    """One transaction: all that is added is stored, or nothing."""
-    with database.transaction() as connection:
+    """One transaction: all that is added is stored, or nothing. Two at once could wait for each other."""
+    with database.exclusive("import"), database.transaction() as connection:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA cache_size=-131072")
         running = Import(database, connection)

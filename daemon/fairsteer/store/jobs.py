@@ -87,16 +87,17 @@ class JobStore:
 
         They are kept in memory until somebody else saves, so a cycle does not read its queue again.
         """
-        revision, held = self.marks().revision, self._recent
+        held = self._recent
         since = (held.since if held else _FOREVER) if since is None else since
-        if held is None or held.revision != revision:
-            held = _Recent(revision, _FOREVER, JobTable.joined(self._read(tables.IS_OPEN)))
-        if since != held.since:
-            older = self.ended(Span(since, held.since)) if since < held.since else ()
-            held = _Recent(revision, since, JobTable.joined([_from(held.jobs, since), *older]).compact())
-        # A save between the reads could leave a job in both parts.
-        self._recent = held if self.marks().revision == revision else None
-        return held.jobs if self._recent else self.recent(since)
+        with self.database.pinned():
+            revision = self.marks().revision
+            if held is None or held.revision != revision:
+                held = _Recent(revision, _FOREVER, JobTable.joined(self._read(tables.IS_OPEN)))
+            if since != held.since:
+                older = self.ended(Span(since, held.since)) if since < held.since else ()
+                held = _Recent(revision, since, JobTable.joined([_from(held.jobs, since), *older]).compact())
+        self._recent = held
+        return held.jobs
 
     def still_open(self) -> JobTable:
         recent = self.recent()

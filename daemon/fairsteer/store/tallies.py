@@ -49,9 +49,13 @@ class TallyStore:
         return content
 
     def keep(self, key: TallyKey, edition: Edition, content: bytes) -> bool:
-        """Does not if records have been saved since the edition's revision, as it may lack them."""
+        """Does not if records have been saved since the edition's revision, or are being saved."""
         clusters, row = tables.clusters, self._row(key)
-        revision = select(clusters.c.revision).where(clusters.c.cluster == self.cluster).with_for_update()
+        revision = (
+            select(clusters.c.revision)
+            .where(clusters.c.cluster == self.cluster)
+            .with_for_update(skip_locked=True)
+        )
         with self.database.transaction() as connection:
             if connection.scalar(revision) != edition.revision:
                 return False

@@ -1,5 +1,8 @@
 """What `import` says of the data, and that every format reaches the store whole."""
 
+import subprocess
+import sys
+
 import pytest
 
 from support import cli
@@ -107,3 +110,24 @@ def test_a_file_without_a_header_is_read_by_its_columns(tmp_path, url):
     how = ("--columns", HEADER.strip().replace("|", ","), "--delimiter", "~~")
     assert cli.data("usage", dump, *how)["hours"] == 2
     assert cli.data("import", dump, "--store", url, *how)["new"] == 1
+
+
+def test_a_pipe_gives_what_the_file_gives(tmp_path, url):
+    text = HEADER + row(1, "03-01") + row(2, "03-02", "b")
+    command = [sys.executable, "-m", "fairsteer", "import", "-", "--store", url]
+    subprocess.run(command, input=text, text=True, check=True, timeout=120)
+    assert hours_by_name(cli.data("usage", "--store", url)) == {"a": 2, "b": 2}
+
+
+def test_a_domain_that_had_jobs_only_before_a_dated_change_is_not_called_empty(tmp_path):
+    policy = write(tmp_path, TWO + "changes: [{from: 2026-02-02, domains: {a: {share: 2}}}]\n")
+    jobs = trace(tmp_path, job("a", 0, 1), job("b", 0, 1000))
+    assert not [
+        said for said in cli.data("report", jobs, "--policy", policy)["warnings"] if "belongs" in said
+    ]
+
+
+def test_a_doubt_about_a_map_reaches_the_report(tmp_path):
+    write(tmp_path, "Project,Domain\na,x\n", "map.csv")
+    policy = write(tmp_path, "account_map: map.csv\ndomains: {x: {share: 1}}\n")
+    assert "map.csv" in cli.run("report", trace(tmp_path, job("a", 0, 1)), "--policy", policy).err

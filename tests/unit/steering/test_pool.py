@@ -6,6 +6,7 @@ from fairsteer.model.times import DAY, HOUR
 from fairsteer.reports import clerk
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
+from fairsteer.store.pool import Pool
 from fairsteer.store.store import Store
 from support import cli
 from support.stage import START, Stage, decision, priority, steering
@@ -143,3 +144,13 @@ def test_a_lever_that_cannot_tell_the_domains_apart_is_not_used(contended, store
     policy = decision({name: {"share": 1, rule: [name]} for name in ("ai", "mat", "bio")})
     daemon = steering(contended, store, ("account_priority", "job_site_factor"), policy)
     assert daemon.preview().levers == usable
+
+
+def test_going_back_to_a_policy_is_recorded_by_a_cluster_that_never_left_it(stage, other, store):
+    for daemon in daemons(store, stage, other):
+        daemon.cycle()
+    stage.now += HOUR
+    daemons(store, stage, other, decision({"all": {"share": 1, "accounts": ["*"]}}))[0].cycle()
+    other.now += 2 * HOUR
+    daemons(store, stage, other)[1].cycle()
+    assert Pool([store, Store(store.database, "d")]).decisions()[-1][1].digest == decision().digest

@@ -50,6 +50,12 @@ def test_the_intent_and_the_original_are_stored_before_the_write(contended, stor
     assert seen == [(1000, 7), (667, None), (333, None)]
 
 
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """The steps of a write must not depend on how busy the machine is."""
+    monkeypatch.setattr(writer, "_ROUND", 3600)
+
+
 @pytest.mark.parametrize("then", ["cycle", "release"])
 @pytest.mark.parametrize("after", [False, True])
 @pytest.mark.parametrize("step", range(22))
@@ -92,8 +98,7 @@ def test_the_reads_of_a_cycle_do_not_grow_with_what_it_writes(store):
     reads, read = [], stage.read
     stage.read = lambda knobs: reads.append(knobs) or read(knobs)
     policy = decision({name: {"share": 1, "accounts": [name]} for name in names})
-    with mock.patch.object(writer, "_ROUND", 3600):
-        cycle, _ = steering(stage, store, policy=policy, guards=AT_ONCE).cycle()
+    cycle, _ = steering(stage, store, policy=policy, guards=AT_ONCE).cycle()
     assert (cycle.outcome, len(stage.writes), len(reads)) == ("applied", 40, 3)
 
 
@@ -110,6 +115,21 @@ def test_when_writing_is_slow_a_hand_edit_made_meanwhile_is_seen(contended, stor
         _, written = steering(contended, store, guards=AT_ONCE).cycle()
     assert [entry.status for entry in written.entries] == ["applied", "applied", "skipped"]
     assert contended.values[priority("bio")] == 5
+
+
+def test_a_hand_edit_made_while_the_store_keeps_a_write_waiting_is_seen(contended, store, monkeypatch):
+    record = Journal.record
+
+    def slow(journal, new=(), *args, **kwargs):
+        if new and new[0].change.knob == priority("ai"):
+            contended.values[priority("ai")] = 5
+            monkeypatch.setattr(writer, "_ROUND", 0)
+        return record(journal, new, *args, **kwargs)
+
+    monkeypatch.setattr(Journal, "record", slow)
+    steering(contended, store, guards=AT_ONCE).cycle()
+    assert [entry.status for entry in store.journal.entries()] == ["skipped", "applied", "applied"]
+    assert (contended.values[priority("ai")], priority("ai") in store.journal.holdings()) == (5, False)
 
 
 def test_a_write_that_claims_success_but_does_not_take_is_a_failure(contended, store):

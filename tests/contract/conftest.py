@@ -1,0 +1,19 @@
+"""A store of each kind."""
+
+import pytest
+
+from fairsteer.store.database import Database
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def url(request, tmp_path):
+    return (
+        f"sqlite:///{tmp_path}/s.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    )
+
+
+@pytest.fixture
+def database(url):
+    opened = Database.open(url, create=True, durable=False)
+    yield opened
+    opened.close()
