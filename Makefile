@@ -9,7 +9,7 @@ demo: .venv/installed
 
 # Tests that measure a live cluster run after the others, with the machine to themselves.
 test: .venv/installed-dev .venv/tried-pyslurm
-	$(PYTEST) -m "not alone" -n 3 --dist loadfile
+	$(PYTEST) -m "not alone and not pyslurm" -n 3 --dist loadfile
 	$(PYTEST) -m alone
 
 # Fails unless pyslurm matches the Slurm on PATH, from which the tests start a cluster of their own.

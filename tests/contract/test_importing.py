@@ -108,3 +108,10 @@ def test_a_pipe_that_stalls_does_not_lock_the_store_and_ctrl_c_ends_the_import(u
                 process.wait(20)
         assert (process.poll(), b"Fatal" in process.communicate(timeout=20)[1]) == (130, False)
     assert rows(database, "SELECT count(*) FROM jobs") == [(1,)]
+
+
+def test_a_file_that_is_no_database_is_left_alone(tmp_path):
+    (tmp_path / "t.csv").write_text(TRACE)
+    result = cli.run("import", tmp_path / "t.csv", "--store", tmp_path / "t.csv")
+    assert (result.code, (tmp_path / "t.csv").read_text()) == (1, TRACE)
+    assert "not a database" in result.err

@@ -175,10 +175,3 @@ def test_a_wrong_password_fails_without_showing_it(postgres_url):
     result = cli.run("usage", "--store", f"{user.rpartition(':')[0]}:hunter2@{rest}")
     assert (result.code, "hunter2" in result.err) == (1, False)
     assert "password authentication failed" in result.err
-
-
-def test_a_file_that_is_no_database_is_left_alone(tmp_path):
-    (tmp_path / "t.csv").write_text(TRACE)
-    result = cli.run("import", tmp_path / "t.csv", "--store", tmp_path / "t.csv")
-    assert (result.code, (tmp_path / "t.csv").read_text()) == (1, TRACE)
-    assert "not a database" in result.err

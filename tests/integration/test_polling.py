@@ -53,6 +53,8 @@ def sreport(slurm, start):
 
 def test_totals_agree_with_sreport_through_requeues_arrays_and_an_outage(site):
     slurm, config = site
+    # sreport shows an unfinished hour only by itself, so the jobs must keep within one.
+    cli.wait_for(lambda: time.time() % HOUR < HOUR - 150, 200)
     start = int(time.time())
     requeued = slurm.submit("north-ai", 4, 600, "--requeue")
     slurm.submit("south-mat", 2, 2, "--array=1-5%2", "--job-name=a|b\nc")

@@ -142,6 +142,7 @@ def agrees(cluster, environment):
     return library.snapshot()
 
 
+@pytest.mark.pyslurm
 def test_pyslurm_itself_reads_an_ordinary_cluster(cluster, tmp_path):
     """Without the commands that it replaces, so that handing over to them cannot pass for its work."""
     reads_queue = metadata.version("pyslurm") >= "25.11"
@@ -173,12 +174,14 @@ def test_pyslurm_itself_reads_an_ordinary_cluster(cluster, tmp_path):
     assert [record.reservation for record in snapshot.reservations] == ["r"]
 
 
+@pytest.mark.pyslurm
 def test_a_request_without_a_count_is_still_counted_on_every_node(cluster):
     started(cluster, cluster.submit("south-ai", 8, 300))
     sbatch(cluster, "--gres=gpu:a100 --ntasks=20")
     assert sorted(job.size.gpus for job in agrees(cluster, cluster.env).queue) == [2, 8]
 
 
+@pytest.mark.pyslurm
 def test_a_name_that_is_not_utf8_stops_nothing(cluster):
     name = "ReservationName=caf\udce9"
     cluster.run("scontrol", "create", "reservation", name, *RESERVE, "Nodes=cpu1")
@@ -189,6 +192,7 @@ def test_a_name_that_is_not_utf8_stops_nothing(cluster):
     assert [record.reservation for record in snapshot.reservations] == ["caf\ufffd"]
 
 
+@pytest.mark.pyslurm
 def test_a_type_of_digits_is_not_taken_for_a_count(cluster):
     retype(cluster, "a100", "3090")
     try:
@@ -202,6 +206,7 @@ def test_a_type_of_digits_is_not_taken_for_a_count(cluster):
     assert sorted(job.size.gpus for job in snapshot.queue) == [2, 8]
 
 
+@pytest.mark.pyslurm
 def test_a_factor_of_zero_is_written_and_one_refusal_keeps_back_no_other(cluster):
     scheduler = SlurmLibrary(cluster.cluster, environment=cluster.env)
     with pytest.raises(SchedulerError, match="partition gone"):

@@ -13,8 +13,8 @@ from support.formats import merged, read
 pytestmark = pytest.mark.slurm
 
 COLUMNS = (
-    "Cluster,JobIDRaw,JobID,Account,User,Partition,QOS,Submit,Eligible,Start,End,ElapsedRaw,Suspended,State,"
-    "AllocTRES,ReqTRES,TimelimitRaw,Reservation,Reason"
+    "Cluster,JobIDRaw,JobID,Account,User,Group,Partition,QOS,Submit,Eligible,Start,End,ElapsedRaw,Suspended,"
+    "State,AllocTRES,ReqTRES,TimelimitRaw,Reservation,Reason"
 )
 
 

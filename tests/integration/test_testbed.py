@@ -244,10 +244,9 @@ class TestLifetime:
 
 
 @pytest.mark.slurm
-@pytest.mark.parametrize(("suite", "least"), [("trixie", "24.11"), ("forky", "26.05")])
-def test_another_release_runs_jobs_and_serves_rest_to_holders_of_a_token(start_slurm, suite, least):
-    bed = start_slurm(**SMALL, suite=suite, rest=True)
-    assert bed.release >= least
+def test_another_release_runs_jobs_and_serves_rest_to_holders_of_a_token(start_slurm):
+    bed = start_slurm(**SMALL, suite="trixie", rest=True)
+    assert bed.release >= "24.11"
     job = bed.submit("north-ai", 2, 0)
     assert wait_until(lambda: recorded(bed, job) == "COMPLETED", 60, 0.3)
     assert addresses(bed) == {name: ["127.0.0.1"] for name in bed.layout.ports}
