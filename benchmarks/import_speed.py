@@ -101,32 +101,37 @@ def into_sqlite(folder, rows, runs, peer):
 
 
 def into_postgres(folder, rows, runs):
-    server, ours, bare = Postgres.up(folder / "postgres"), [], []
+    server, ours, copies = Postgres.up(folder / "postgres"), [], []
     try:
         for _ in range(runs):
             server.create_database("store")
             url = server.url("store")
             unsaid = url.replace(f":{server.password}@", "@")
             ours.append(imported(rows, folder / "dump", unsaid, {"PGPASSWORD": server.password}))
-            bare.append((bare_copy(folder, url), 0))
+            copies.append(list(bare_copies(folder, url)))
             server.drop_database("store")
     finally:
         server.down()
-    ratio = show("fairsteer, PostgreSQL", rows, ours) / show("bare COPY", rows, bare)
-    print(f"  {ratio:.1f} times as long")
+    seconds = show("fairsteer, PostgreSQL", rows, ours)
+    for name, times in zip(
+        ("COPY, with no key or index", "COPY, into the store's table"), zip(*copies, strict=True), strict=True
+    ):
+        print(f"  {seconds / show(name, rows, [(each, 0) for each in times]):.1f} times as long")
 
 
-def bare_copy(folder, url):
-    """Of the rows just stored, from a file into a table with no key and no index."""
+def bare_copies(folder, url):
+    """Of the rows just stored, from a file."""
     with psycopg.connect(url.replace("+psycopg", ""), autocommit=True) as connection:
         with (folder / "parsed").open("wb") as file, connection.cursor().copy("COPY jobs TO STDOUT") as out:
             file.writelines(out)
-        connection.execute("CREATE TABLE bare (LIKE jobs); DROP TABLE jobs; CHECKPOINT")
-        os.sync()
-        began = time.monotonic()
-        with (folder / "parsed").open("rb") as file, connection.cursor().copy("COPY bare FROM STDIN") as to:
-            shutil.copyfileobj(file, to, 1 << 20)
-        return time.monotonic() - began
+        connection.execute("CREATE TABLE bare (LIKE jobs)")
+        for statement in ("COPY bare FROM STDIN", "COPY jobs FROM STDIN"):
+            connection.execute("TRUNCATE bare, jobs; CHECKPOINT")
+            os.sync()
+            began = time.monotonic()
+            with (folder / "parsed").open("rb") as file, connection.cursor().copy(statement) as to:
+                shutil.copyfileobj(file, to, 1 << 20)
+            yield time.monotonic() - began
 
 
 if __name__ == "__main__":

@@ -6,9 +6,13 @@ import sys
 from contextlib import suppress
 
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 
 from fairsteer.store.jobs import JobStore
+from fairsteer.store.tables import metadata
 from support import cli
+from support.formats import pbs_line
 from support.stores import rows, settled
 
 HEADER = "job_id,user,account,submit,runtime,timelimit,gpus\n"
@@ -115,3 +119,12 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     result = cli.run("import", tmp_path / "t.csv", "--store", tmp_path / "t.csv")
     assert (result.code, (tmp_path / "t.csv").read_text()) == (1, TRACE)
     assert "not a database" in result.err
+
+
+def test_a_first_import_of_mixed_formats_ends_with_every_index_in_place(url, database, tmp_path):
+    (tmp_path / "20260302").write_text(pbs_line("E", 3, start=1))
+    assert (
+        cli.data("import", with_a_bad_row(tmp_path), tmp_path / "20260302", "--store", url)["new"] == 70_000
+    )
+    with database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []

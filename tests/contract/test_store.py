@@ -30,7 +30,7 @@ def test_the_migrations_make_the_tables_that_the_code_uses(database):
 
 
 names = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=6) | st.sampled_from(
-    ['"', "\\.", "\\N", "NULL", "a,b", "a\nb", "\ufeffa", " ", "%s", "?1"]
+    ['"', "\\.", "\\N", "NULL", "a,b", "a|b", "a\rb", "a\nb", "\ufeffa", " ", "%s", "?1"]
 )
 
 

@@ -115,7 +115,9 @@ class Sources:
     def _still_open(self) -> Iterable[Job]:
         try:
             with closing(self.database()) as database:
-                return Store(database, self._only_cluster()).jobs.still_open()
+                # The first import into a store keeps even its own other connections from the records.
+                known = self._only_cluster() in cluster_names(database)
+                return Store(database, self._only_cluster()).jobs.still_open() if known else ()
         except NoStoreYet:
             return ()
 

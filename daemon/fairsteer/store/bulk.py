@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ _READ = [_RENAMED.get(name, name) for name in NAMES]
 _WRITTEN = [*_READ, "first_time", "last_time"]
 _KEY = [_RENAMED.get(name, name) for name in KEY]
 _LIST = ", ".join(_WRITTEN)
+_TEXTS = ", ".join(name for name, kind in zip(_READ, SCHEMA.types, strict=True) if kind == pa.string())
 _OVERWRITE = f" ON CONFLICT ({', '.join(_KEY)}) DO UPDATE SET " + ", ".join(
     f"{name} = excluded.{name}" for name in _WRITTEN if name not in _KEY
 )
@@ -123,13 +124,28 @@ def _fetched(connection: Connection, query: str, values: list[Any]) -> Generator
 
 
 def _copy_in(connection: Connection, jobs: JobTable, table: str) -> None:
-    statement = f"COPY {table} ({_LIST}) FROM STDIN (FORMAT csv)"
+    statement = f"COPY {table} ({_LIST}) FROM STDIN (FORMAT csv, DELIMITER '|', FORCE_NOT_NULL ({_TEXTS}))"
+    columns = [_whole_if_possible(column) for column in _written(jobs).columns]
     with _cursor(connection) as cursor, cursor.copy(statement) as copy:
         # In parts, so that the server is at work while the next is made.
-        for batch in _written(jobs).to_batches(5000):
-            text = io.BytesIO()
-            csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
-            copy.write(text.getbuffer())
+        for batch in pa.table(columns, _WRITTEN).to_batches(5000):
+            try:
+                copy.write(_as_csv(batch, "none"))
+            except pa.ArrowInvalid:  # Some text needs quotes, which are slower to write and to read.
+                copy.write(_as_csv(batch, "needed"))
+
+
+def _whole_if_possible(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Integers are much quicker to print."""
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.int64()) if column.type == pa.float64() else column
+    return column
+
+
+def _as_csv(batch: pa.RecordBatch, quoting: str) -> memoryview:
+    text = io.BytesIO()
+    csv.write_csv(batch, text, csv.WriteOptions(include_header=False, delimiter="|", quoting_style=quoting))
+    return text.getbuffer()
 
 
 def _copied_out(connection: Connection, query: str, values: Any) -> Generator[JobTable, None, None]:

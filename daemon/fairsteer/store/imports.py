@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Index, insert, select
+from sqlalchemy.exc import DBAPIError
 
 from fairsteer.model.jobs import Rejected
 from fairsteer.model.jobtable import JobTable
@@ -15,6 +16,10 @@ from fairsteer.store.database import Database
 from fairsteer.store.saving import Saving
 
 _WORTH_ANALYSING = 10_000
+_FOR_BULK = (
+    "SET LOCAL statement_timeout = '1h'; SET LOCAL maintenance_work_mem = '256MB';"
+    "SET LOCAL default_statistics_target = 20"
+)
 
 
 @dataclass
@@ -55,15 +60,32 @@ class Import:
 def importing(database: Database) -> Iterator[Import]:
     """One transaction: all that is added is stored, or nothing. Two at once could wait for each other."""
     with database.exclusive("import"), database.transaction() as connection:
-        if connection.dialect.name == "sqlite":
-            connection.exec_driver_sql("PRAGMA cache_size=-131072")
+        on_sqlite = connection.dialect.name == "sqlite"
+        connection.exec_driver_sql("PRAGMA cache_size=-131072" if on_sqlite else _FOR_BULK)
+        later = [] if on_sqlite else _drop_indexes_if_empty(connection)
         running = Import(database, connection)
         yield running
         for saving in running.clusters.values():
             saving.finish()
-        if running.new > _WORTH_ANALYSING and connection.dialect.name == "postgresql":
+        for index in later:
+            index.create(connection)
+        if running.new > _WORTH_ANALYSING and not on_sqlite:
             # Until it knows how large the table has become, PostgreSQL reads all of it for any query.
             connection.exec_driver_sql("ANALYZE jobs (cluster, end_time, last_time, first_time, state)")
+
+
+def _drop_indexes_if_empty(connection: Connection) -> list[Index]:
+    """Building them afterwards is much quicker. It shuts out readers, but there is nothing to read yet."""
+    if connection.execute(select(tables.clusters.c.cluster).limit(1)).first():
+        return []
+    try:
+        with connection.begin_nested():
+            connection.exec_driver_sql("LOCK TABLE jobs NOWAIT")
+            for index in tables.jobs.indexes:
+                index.drop(connection)
+    except DBAPIError:  # The table is in use, or is not this role's.
+        return []
+    return list(tables.jobs.indexes)
 
 
 def rejected_rows(database: Database) -> list[Rejected]:
