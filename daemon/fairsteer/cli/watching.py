@@ -32,7 +32,7 @@ def _places(
     from fairsteer.store.store import Store
 
     sources = Sources((), config, store)
-    database, settings = sources.database(), sources.config if config or not store else None
+    database, settings = sources.database(), sources.configured
     stored = cluster_names(database)
     names = settings.cluster_names if settings else stored
     if cluster is not None:

@@ -7,13 +7,11 @@ import numpy as np
 
 from fairsteer.model.cluster import Node
 from fairsteer.model.grouping import grouped
-from fairsteer.model.jobs import NODE_FAILURES, RESERVATION, Resource, Size
+from fairsteer.model.jobs import AMOUNT_OF, NODE_FAILURES, RESERVATION, Resource, Size
 from fairsteer.model.jobtable import JobTable, Mask
 from fairsteer.model.shares import Vector
 from fairsteer.policy.matching import in_scope, partition_in_scope
 from fairsteer.policy.schema import GpuWeights, Policy, Scope
-
-_COLUMNS = {"cpu": "cpus", "node": "nodes", "billing": "billing"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Meter:
 
     def _weighed(self, size: Size) -> float:
         if self.resource != "gpu":
-            return float(getattr(size, _COLUMNS[self.resource]))
+            return float(getattr(size, AMOUNT_OF[self.resource]))
         weights = self.weights
         amount = size.gpus * weights.default + size.shards * weights.shard
         if size.gpu_types and weights.types:
@@ -54,7 +52,7 @@ class Meter:
                 lambda gpus, shards, types: self.amount(Size(gpus, shards=shards, gpu_types=types)), float
             )
         else:
-            amounts = jobs.numbers(_COLUMNS[self.resource])
+            amounts = jobs.numbers(AMOUNT_OF[self.resource])
         return amounts * ~jobs.among("state", NODE_FAILURES) if self.refunds else amounts
 
     def capacity(self, nodes: Iterable[Node]) -> float:

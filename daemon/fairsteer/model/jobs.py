@@ -3,6 +3,8 @@
 from typing import Literal, NamedTuple
 
 Resource = Literal["gpu", "cpu", "node", "billing"]
+AMOUNT_OF = {"gpu": "gpus", "cpu": "cpus", "node": "nodes", "billing": "billing"}
+"""The field of `Size` that holds each resource."""
 JobKey = tuple[str, str, int]
 
 RESERVATION = "RESERVATION"

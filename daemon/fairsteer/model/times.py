@@ -1,6 +1,7 @@
 """Moments and durations as people write and read them. Inside, both are seconds."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 from functools import cache
 from typing import NamedTuple
@@ -84,3 +85,9 @@ def show_duration(seconds: float) -> str:
         if count or parts:
             parts.append(f"{count}{unit}" if count else "")
     return "".join(parts[:2]) or "0s"
+
+
+def covering(spans: Iterable[Span | None]) -> Span | None:
+    """The shortest span that holds all that are given."""
+    given = [span for span in spans if span]
+    return Span(min(span.start for span in given), max(span.end for span in given)) if given else None

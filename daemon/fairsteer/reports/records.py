@@ -12,7 +12,7 @@ from fairsteer.model.cluster import AccountTree
 from fairsteer.model.jobs import RESERVATION, Job
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.sightings import latest
-from fairsteer.model.times import Span
+from fairsteer.model.times import Span, covering
 
 _PIECE = 250_000
 
@@ -33,8 +33,7 @@ class Records(Protocol):
 
 
 def extent_of(clusters: Iterable[Records]) -> Span | None:
-    spans = [span for records in clusters if (span := records.extent())]
-    return Span(min(span.start for span in spans), max(span.end for span in spans)) if spans else None
+    return covering(records.extent() for records in clusters)
 
 
 class RecordsInMemory:

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fairsteer.model.jobs import RESERVATION, Resource
+from fairsteer.model.jobs import AMOUNT_OF, RESERVATION, Resource
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import listed
 from fairsteer.model.times import Span
 
-_COLUMNS = {"gpu": "gpus", "cpu": "cpus", "node": "nodes", "billing": "billing"}
 _NOTABLE = 0.1
 
 
@@ -33,7 +32,7 @@ class Cause:
 
 def causes_in(jobs: JobTable, resource: Resource, span: Span) -> dict[str, list[Cause]]:
     """By account."""
-    amount, start, end = (jobs.numbers(name) for name in (_COLUMNS[resource], "start", "end"))
+    amount, start, end = (jobs.numbers(name) for name in (AMOUNT_OF[resource], "start", "end"))
     elapsed, suspended, limit = (jobs.numbers(name) for name in ("elapsed", "suspended", "timelimit"))
     stop = np.where(np.isnan(end), math.inf, end)
     within = amount * (np.minimum(stop, span.end) - np.maximum(start, span.start))

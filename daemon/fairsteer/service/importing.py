@@ -16,7 +16,7 @@ from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
 from fairsteer.errors import FairsteerError
 from fairsteer.model.jobtable import SCHEMA, JobTable
-from fairsteer.model.times import Span, iso
+from fairsteer.model.times import Span, covering, iso
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import Policy
 from fairsteer.reports.intake import ClusterIntake, Intake
@@ -106,8 +106,7 @@ class _Survey:
         for cluster, jobs in sightings.by_cluster().items():
             self._twins.check(cluster, jobs)
             sums, ran = self._sums[cluster], jobs.has("start")
-            if spans := [span for span in (sums.span, jobs.extent()) if span]:
-                sums.span = Span(min(span.start for span in spans), max(span.end for span in spans))
+            sums.span = covering([sums.span, jobs.extent()])
             sums.ran += int(ran.sum())
             sums.with_gpus += int((ran & (jobs.numbers("gpus") + jobs.numbers("shards") > 0)).sum())
             if self._policy:

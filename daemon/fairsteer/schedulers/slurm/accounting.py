@@ -1,5 +1,6 @@
 """Job records, from sacct."""
 
+import re
 from collections.abc import Collection
 from zoneinfo import ZoneInfo
 
@@ -24,6 +25,7 @@ COLUMNS = (
     *("JobIDRaw", "JobID", "Account", "User", "Group", "Partition", "QOS", "Reservation", "Submit"),
     *("Eligible", "Start", "End", "ElapsedRaw", "Suspended", "State", "AllocTRES", "ReqTRES", "TimelimitRaw"),
 )
+NOT_IN_A_NAME, LONGEST_NAME = re.compile(r"[|\x00-\x1f\x7f]"), 1000
 _IDS_PER_QUERY = 500
 _EARLIEST, _LATEST = 1_000_000, 2**31 - 1  # sacct refuses other times.
 
@@ -83,4 +85,6 @@ def parse_accounting(text: str, mark: str) -> JobTable:
 
 def _as_names(cells: pa.Array) -> pa.Array:
     """Where associations are not enforced, an account is any text a user likes. It must not stop the poll."""
-    return pc.utf8_slice_codeunits(pc.replace_substring_regex(cells, r"[|\x00-\x1f\x7f]", "?"), 0, 1000)
+    return pc.utf8_slice_codeunits(
+        pc.replace_substring_regex(cells, NOT_IN_A_NAME.pattern, "?"), 0, LONGEST_NAME
+    )

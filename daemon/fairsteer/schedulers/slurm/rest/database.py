@@ -1,6 +1,5 @@
 """What slurmdbd holds: job records, associations, QOS and the caller's privilege."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from fairsteer.importers.resizes import mend_resizes
 from fairsteer.importers.slurm_json import job_from_json
 from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.model.knobs import Value
+from fairsteer.schedulers.slurm.accounting import LONGEST_NAME, NOT_IN_A_NAME
 from fairsteer.schedulers.slurm.database import ROOT, Association, confirm_registered
 from fairsteer.schedulers.slurm.rest.client import Client, Item, listed, reading
 from fairsteer.schedulers.slurm.site import Caller, Privilege, Qos
@@ -22,7 +22,6 @@ ASSOCIATION_CAPS, QOS_CAPS = "max.tres.total", "limits.max.tres.total"
 
 _IDS_PER_QUERY = 2000  # slurmrestd reads no more than 80 kB of a request's head.
 _EARLIEST, _LATEST = 1_000_000, 2**31 - 1
-_NOT_IN_A_NAME = re.compile(r"[|\x00-\x1f\x7f]")
 _WHOLE_RECORDS = ("show_duplicates", "skip_steps", "disable_truncate_usage_time")
 _QOS_FLAGS = {"DENY_LIMIT": "denyonlimit", "OVERRIDE_PARTITION_QOS": "overpartqos"}
 """The flags whose names differ from sacctmgr's by more than underscores, of those that the checks use."""
@@ -56,7 +55,9 @@ def _record(item: Item) -> Any:
     if "job_id" not in item or "time" not in item:
         return item
     job = Fields(item)
-    account, group = (_NOT_IN_A_NAME.sub("?", job.text(key).strip())[:1000] for key in ("account", "group"))
+    account, group = (
+        NOT_IN_A_NAME.sub("?", job.text(key).strip())[:LONGEST_NAME] for key in ("account", "group")
+    )
     return job_from_json(item | {"account": account, "group": group})
 
 
