@@ -54,6 +54,12 @@ class QueuedJob(NamedTuple):
     tasks: int = 1
     reason: str = ""
     """The scheduler's own word for why it waits."""
+    restarts: int = 0
+    """How often it has been requeued, by anyone. An adapter need not read this while loans are off."""
+    requeueable: bool = False
+    """It is a batch job that allows a requeue, runs now, and can be requeued without any other job."""
+    task_id: str = ""
+    """For a requeueable task of an array, its name as users know it, such as `7_3`."""
 
 
 class Node(NamedTuple):

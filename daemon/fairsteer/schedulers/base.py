@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
-from fairsteer.model.cluster import Snapshot
+from fairsteer.model.cluster import QueuedJob, Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Knob, Value
@@ -28,3 +28,12 @@ class Scheduler(Protocol):
 
     def write(self, knobs: Sequence[Knob], value: Value) -> None:
         """Sets knobs of one kind and field. Neither returning nor raising proves anything: read back."""
+
+    def read_job(self, job_id: str) -> QueuedJob | None:
+        """One job as it is now, with `restarts` and `requeueable`. None if it has left the queue."""
+
+    def signal(self, job: QueuedJob, name: str) -> None:
+        """Sends a signal, such as `URG`, to the batch script of a job that `read_job` has just returned."""
+
+    def requeue(self, job: QueuedJob) -> None:
+        """Stops and requeues a job that `read_job` has just returned, and no other. Read back."""

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
@@ -14,6 +14,7 @@ from fairsteer.settings.fields import (
     Duration,
     Fraction,
     Name,
+    Names,
     PositiveDuration,
     Section,
     Version,
@@ -77,6 +78,27 @@ class GpuCaps(Section):
     """Domains that are capped through a QOS in place of an account."""
 
 
+def _signal_name(value: Any) -> Any:
+    return "none" if str(value).lower() == "none" else str(value).strip().upper().removeprefix("SIG")
+
+
+class Loans(Section):
+    """Requeues running jobs whose owners allow it, when their domain is past its due and another waits."""
+
+    qos: Annotated[Names, AfterValidator(lambda names: tuple(map(lower, names))), Field(min_length=1)]
+    """The QOS to which users submit jobs that may be recalled. No other job ever is."""
+    minimum_run: Duration = written("1h")
+    """How long each run of a job is left alone before it can be given notice."""
+    grace: Duration = written("5m")
+    """The least time from the notice to the recall."""
+    most_recalls: int = Field(default=2, ge=1, le=100)
+    """A job that has been restarted this often, for whatever reason, is left alone."""
+    recalls_per_cycle: int = Field(default=20, ge=1, le=1000)
+    """The most jobs under notice at once, and so the most that one cycle requeues."""
+    signal: Annotated[Literal["URG", "USR1", "USR2", "none"], BeforeValidator(_signal_name)] = "URG"
+    """What the batch script is sent as notice. A script without a trap ignores URG, but dies of the USRs."""
+
+
 class Levers(Section):
     """What fairsteer may write. It touches nothing else."""
 
@@ -86,6 +108,7 @@ class Levers(Section):
     qos_priority: QosPriority | None = None
     partition_priority: PartitionPriority | None = None
     gpu_caps: GpuCaps | None = None
+    loans: Loans | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -41,6 +41,7 @@ COLUMNS = (
 )
 
 _REQUEST = COLUMNS[COLUMNS.index("tres-per-job") :]
+_LOAN_FIELDS = ("restarts", "requeueable", "task_id")
 _HOLDING = {"RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"}
 _HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "EXPEDITING"} | _HELD
@@ -100,6 +101,7 @@ def _parse_columns(columns: Mapping[str, pa.Array]) -> tuple[QueuedJob, ...]:
         "tasks": _each(lambda tasks: array_tasks(f"_[{tasks}]") if tasks else 1, cells["ArrayTaskID"]),
         "reason": _each(_reason, is_running, cells["Reason"]),
     }
+    fields |= {name: [QueuedJob._field_defaults[name]] * len(job_id) for name in _LOAN_FIELDS}
     rows = zip(*map(fields.__getitem__, QueuedJob._fields), strict=True)
     with _collector_paused():
         return tuple(map(partial(tuple.__new__, QueuedJob), rows))
