@@ -1,0 +1,186 @@
+"""The options that describe a replay, which `simulate` and `tune` share, and what is made of them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fairsteer.cli.accounting import _range
+from fairsteer.cli.options import _parsed, number
+from fairsteer.cli.sweep_options import _duration
+from fairsteer.errors import InputError
+from fairsteer.model.text import listed
+from fairsteer.model.times import parse_duration
+
+if TYPE_CHECKING:
+    from fairsteer.policy.timeline import Decision
+    from fairsteer.service.sources import Sources
+    from fairsteer.settings.config import Config
+    from fairsteer.whatif.history import History
+
+LOAN_QOS = "loan"
+NEVER = 0
+"""What `--checkpoint none` is read as."""
+_MOST_NODES, _MOST_GPUS = 100_000, 1024
+
+
+def _factor(text: str) -> float:
+    try:
+        value = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
+    except ValueError:
+        value = 0.0
+    if not 0.001 <= value <= 50:
+        raise ValueError("write a factor from 0.001 to 50, such as 1.5, or a percentage, such as 150%")
+    return value
+
+
+def _part(text: str) -> float:
+    from fairsteer.settings.fields import _fraction
+
+    return _fraction(text.strip())
+
+
+def _offset(text: str) -> int:
+    return 0 if text.strip() == "0" else parse_duration(text)
+
+
+def _checkpoint(text: str) -> int:
+    return NEVER if text.strip().lower() == "none" else _duration(text)
+
+
+Traces = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--trace",
+        help="Any file that `import` reads; - is standard input. May repeat.",
+        show_default="the store",
+    ),
+]
+Nodes = Annotated[int, _parsed("--nodes", number, "N", "How many nodes the cluster has.")]
+GpusPerNode = Annotated[int, _parsed("--gpus-per-node", number, "N", "How many GPUs each node has.")]
+Patience = Annotated[
+    int | None,
+    _parsed(
+        "--patience",
+        _duration,
+        "DURATION",
+        "How long a job waits before it gives up.",
+        show_default="for ever",
+    ),
+]
+Load = Annotated[
+    float | None, _parsed("--load", _factor, "X", "Replay X times as many jobs in the same time.")
+]
+Capacity = Annotated[float | None, _parsed("--capacity", _factor, "X", "Replay on X times as many nodes.")]
+Cycle = Annotated[
+    int | None, _parsed("--cycle", _duration, "DURATION", "The time between the daemon's cycles.")
+]
+Levers = Annotated[
+    list[str] | None, typer.Option("--lever", metavar="NAME", help="A lever to steer with. May repeat.")
+]
+Loans = Annotated[bool, typer.Option("--loans", help="Also recall GPUs that were lent.")]
+OptIn = Annotated[
+    float | None, _parsed("--opt-in", _part, "PERCENT", "The jobs that allow a recall.", show_default="100%")
+]
+Checkpoint = Annotated[
+    int | None,
+    _parsed(
+        "--checkpoint", _checkpoint, "DURATION", "How often jobs save their work, or none.", show_default="1h"
+    ),
+]
+Shift = Annotated[
+    list[int] | None, _parsed("--shift", _offset, "DURATION", "Move all jobs later by this much. May repeat.")
+]
+Shifts = Annotated[int | None, _parsed("--shifts", number, "N", "Repeat at N even steps through one period.")]
+Seeds = Annotated[int | None, _parsed("--seeds", number, "N", "Repeat the choices of --load and --opt-in.")]
+
+
+def cluster_size(nodes: int, gpus_per_node: int, capacity: float | None = None) -> int:
+    """The number of nodes to replay on."""
+    nodes = max(1, round(nodes * (capacity or 1)))
+    if nodes > _MOST_NODES or gpus_per_node > _MOST_GPUS:
+        raise InputError(
+            f"{nodes:,} nodes of {gpus_per_node:,} GPUs cannot be simulated; "
+            f"give at most {_MOST_NODES:,} as --nodes and {_MOST_GPUS:,} as --gpus-per-node"
+        )
+    return nodes
+
+
+def decision_of(sources: "Sources") -> "Decision":
+    """The policy that is named or configured, or else the store's newest."""
+    return sources.timeline.decisions[-1][1]
+
+
+def history_in(sources: "Sources", start: datetime | None, end: datetime | None) -> "History":
+    """The jobs submitted from --from up to --to."""
+    from fairsteer.model.times import Span
+    from fairsteer.whatif.history import ALL_TIME, read_history
+
+    first, last = _range(start, end, sources.timeline.zone)
+    return read_history(sources.records, Span(first or 0, ALL_TIME.end if last is None else last))
+
+
+def steering(
+    sources: "Sources", cycle: int | None = None, levers: Sequence[str] | None = None, loans: bool = False
+) -> "Config":
+    """The configuration for a `Trial`. One that only lies in the folder does not bear on a named trace."""
+    from fairsteer.settings.config import Levers as LeverSettings
+    from fairsteer.whatif.trial import CLUSTER, default_config
+
+    default = default_config()
+    site = sources.configured if sources.config_file or not sources.files else None
+    if site and sources.cluster_name and len(site.clusters) > 1:
+        site = site.on(sources.cluster_name)
+    base = site or default
+    own = base.cluster.levers if base.cluster.levers.chosen() else default.cluster.levers
+    settings = own.model_dump(exclude_none=True)
+    if levers:
+        settings = {name: settings.get(name, {}) for name in map(_lever_name, levers)}
+    if loans or "loans" in settings:
+        settings["loans"] = own.loans.model_dump() if own.loans else {"qos": [LOAN_QOS]}
+    for name in ("qos_priority", "partition_priority"):
+        if settings.get(name) == {}:
+            raise InputError(
+                f"--lever {name} needs settings for each domain; give them in a file, as --config"
+            )
+    cluster = default.cluster.model_copy(update={"levers": LeverSettings.model_validate(settings)})
+    taken = {"cycle": cycle or base.cycle, "controller": base.controller, "guards": base.guards}
+    return default.model_copy(update=taken | {"clusters": {CLUSTER: cluster}})
+
+
+def _lever_name(text: str) -> str:
+    from fairsteer.settings.config import Levers as LeverSettings
+
+    name = text.strip().lower().replace("-", "_")
+    if name not in LeverSettings.model_fields:
+        raise InputError(
+            f"--lever {text!r} is no lever; name one of {listed(LeverSettings.model_fields, 20)}"
+        )
+    return name
+
+
+def loan_terms(config: "Config", opt_in: float | None, checkpoint: int | None) -> tuple[float, int | None]:
+    """A `Trial`'s `opt_in` and `checkpoint`."""
+    from fairsteer.whatif.trial import Trial
+
+    if not config.cluster.levers.loans and (opt_in, checkpoint) != (None, None):
+        raise InputError("--opt-in and --checkpoint describe loans; add --loans, or leave them out")
+    saves = Trial.checkpoint if checkpoint is None else checkpoint or None
+    return Trial.opt_in if opt_in is None else opt_in, saves
+
+
+def shifts_of(
+    shift: Sequence[int] | None, steps: int | None, history: "History", decision: "Decision"
+) -> list[int]:
+    """In seconds. The period is the one in which the first job arrives."""
+    from fairsteer.whatif.compare import check_runs
+
+    if shift and steps:
+        raise InputError("--shift and --shifts both say how to move the jobs; give one of them")
+    if not steps:
+        return list(dict.fromkeys(shift or [0]))
+    check_runs(steps)
+    period = decision.term_at(int(history.jobs.first.min())).span.seconds
+    return list(dict.fromkeys(period * step // steps for step in range(steps)))
