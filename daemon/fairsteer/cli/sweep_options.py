@@ -74,7 +74,7 @@ def choose_runner(
     named = {"partition": partition, "account": account, "time": time, "memory": memory, "wait": wait}
     given: dict[str, Any] = {key: value for key, value in {**named, "folder": folder}.items() if value}
     if slurm:
-        return SlurmArray(**given | ({"parallel": jobs} if jobs else {}), tell=tell)
+        return SlurmArray(parallel=jobs or SlurmArray.parallel, tell=tell, **given)
     if given:
         raise InputError(f"--slurm-{next(iter(given))} is for a job array; add --slurm, or leave it out")
     return Cores(jobs)

@@ -28,6 +28,7 @@ from fairsteer.schedulers.slurm import runner as commands
 from fairsteer.whatif.runners import Outcome, SlurmArray, attempt
 
 COMMAND_TIMEOUT = 60
+FIRST_POLL = 2
 FILE_DELAY = 90
 """How long a result may take to show on a network file system, or a task to be requeued."""
 _WORK = "work.pickle"
@@ -52,7 +53,16 @@ def run_array(work: bytes, count: int, options: SlurmArray) -> Generator[tuple[i
         if array.id and not finished:
             array.cancel()
         else:
-            shutil.rmtree(array.folder, ignore_errors=True)
+            _remove(array.folder)
+
+
+def _remove(folder: Path) -> None:
+    """On NFS, the last tasks' open logs keep the folder for a moment."""
+    for _ in range(20):
+        shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            return
+        time.sleep(0.25)
 
 
 def _task(folder: Path, task: int, tasks: int) -> list[tuple[int, Outcome]]:
@@ -137,7 +147,7 @@ class _Array:
         began = asked = time.monotonic()
         while left:
             now, states = time.monotonic(), {}
-            if now - asked >= min(max(2, (now - began) / 4), 30):
+            if now - asked >= min(max(FIRST_POLL, (now - began) / 4), 30):
                 asked, states = now, self._states()
             names = self._files()
             for task in sorted(left):
