@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from fairsteer.cli import accounting, demo, policy, reconcile, setup, steering, study, testbed, undo, watching
+from fairsteer.cli import (
+    accounting,
+    demo,
+    policy,
+    reconcile,
+    setup,
+    simulate,
+    steering,
+    study,
+    testbed,
+    undo,
+    watching,
+)
 from fairsteer.errors import FairsteerError
 from fairsteer.model.text import printable
 
@@ -17,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, setup, accounting, reconcile, steering, watching, undo, study):
+for commands in (demo, setup, accounting, reconcile, steering, watching, undo, simulate, study):
     app.add_typer(commands.app)
 app.add_typer(policy.app, name="policy")
 app.add_typer(testbed.app, name="testbed")

@@ -1,6 +1,8 @@
 """What a replay comes to. Shares and deviations are the report's own, so the two cannot disagree."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
 from statistics import fmean
 from zoneinfo import ZoneInfo
 
@@ -77,6 +79,11 @@ class Score:
     periods: list[PeriodReport]
     """Every one in which jobs arrive, scored or not."""
     warnings: list[str]
+
+    def is_scored(self, period: PeriodReport) -> bool:
+        """Whether all of it is."""
+        edges = (self.scored_from, period.start, period.end, self.scored_to)
+        return all(a <= b for a, b in pairwise(map(datetime.fromisoformat, edges)))
 
 
 def scored_span(jobs: JobTable, timeline: Timeline) -> tuple[Span, bool]:
