@@ -1,7 +1,7 @@
 """Turns accounting records into the jobs that a replay submits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -19,6 +19,7 @@ from fairsteer.model.jobtable import Indices, JobTable, Mask
 from fairsteer.model.shares import Vector
 from fairsteer.model.text import listed
 from fairsteer.model.times import Span
+from fairsteer.reports.quality import RUNAWAYS, gap_warnings, in_order
 from fairsteer.reports.records import Records, RecordsInMemory
 from fairsteer.whatif.scale import check_count, repeated
 from fairsteer.whatif.trial import CLUSTER
@@ -54,10 +55,12 @@ class History:
     """For each of `ids`, the start of a job that needs no GPU and so is not replayed. Otherwise NaN."""
     counts: dict[str, int]
     """How many records needed each of the decisions in `NOTES`."""
+    doubts: list[str]
+    """What `report` too would say of the data."""
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{NOTES[name]}: {count:,}" for name, count in self.counts.items() if count]
+        return self.doubts + [f"{NOTES[name]}: {count:,}" for name, count in self.counts.items() if count]
 
 
 def read_history(clusters: Sequence[Records], span: Span = ALL_TIME) -> History:
@@ -76,7 +79,8 @@ def read_history(clusters: Sequence[Records], span: Span = ALL_TIME) -> History:
     if not records:
         raise InputError("no job was submitted in this range; widen --from and --to")
     extent = source.extent()
-    return history_of(records, source.tree(), extent.end if extent else 0)
+    history = history_of(records, source.tree(), extent.end if extent else 0)
+    return replace(history, doubts=[*gap_warnings(clusters, span), *history.doubts])
 
 
 def history_of(records: JobTable, tree: AccountTree, known_to: int) -> History:
@@ -118,7 +122,9 @@ def history_of(records: JobTable, tree: AccountTree, known_to: int) -> History:
     copies = (kept * np.where(waited, records.numbers("tasks"), 1)).astype(np.intp)
     check_count(int(copies.sum()), "narrow the range with --from and --to")
     ids = records.take(firsts).texts("job_id")
-    return History(repeated(jobs, copies), tree, ids, np.repeat(origin, copies), at_once, counts)
+    runaways = in_order(records.where(runs.runaway).texts("job_id"))
+    doubts = [f"runaway job {listed(runaways)}: {RUNAWAYS}"] if runaways else []
+    return History(repeated(jobs, copies), tree, ids, np.repeat(origin, copies), at_once, counts, doubts)
 
 
 def _running(runs: Runs) -> Mask:

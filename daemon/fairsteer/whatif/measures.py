@@ -1,5 +1,6 @@
 """What a replay comes to. Shares and deviations are the report's own, so the two cannot disagree."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -9,15 +10,17 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from fairsteer.control.deviation import domains_of
+from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf
 from fairsteer.model.jobtable import JobTable, Mask
 from fairsteer.model.shares import Vector
+from fairsteer.model.text import listed
 from fairsteer.model.times import DAY, HOUR, Span, iso
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.timeline import Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
-from fairsteer.reports.quality import policy_warnings
+from fairsteer.reports.quality import data_warnings, policy_warnings
 from fairsteer.reports.records import RecordsInMemory
 from fairsteer.reports.report import PeriodReport, build_report
 from fairsteer.whatif.fates import Fates, fates_of
@@ -106,11 +109,9 @@ def scored_span(jobs: JobTable, timeline: Timeline) -> tuple[Span, bool]:
 def measure(trial: Trial, replay: Replay) -> Score:
     records, timeline = replay.records, Timeline.of(trial.decision)
     span, whole = scored_span(trial.jobs, timeline)
-    submit = trial.jobs.numbers("submit")
-    shown = Span(
-        *(timeline.term_at(int(t)).span[side] for side, t in enumerate((submit.min(), submit.max())))
-    )
-    as_of = AsOf(max(int(records.last.max()), shown.end, span.end))
+    first, last = (timeline.term_at(int(at)).span for at in (trial.jobs.first.min(), trial.jobs.first.max()))
+    shown = Span(first.start, max(last.end, span.end))
+    as_of = AsOf(max(int(records.last.max()), shown.end))
     books = Books([Clerk(RecordsInMemory(CLUSTER, records, trial.tree))], timeline, as_of)
     capacity = trial.nodes * trial.gpus_per_node
 
@@ -118,11 +119,11 @@ def measure(trial: Trial, replay: Replay) -> Score:
         return _gpu_seconds(records, within) / (capacity * within.seconds)
 
     scored = build_report(books, span, utilisation).periods
-    fates, policy = fates_of(trial, replay), trial.decision.policy_at(span.start)
+    fates = fates_of(trial, replay)
     wide = trial.jobs.numbers("gpus") > trial.gpus_per_node
     used = _gpu_seconds(records, Span(0, as_of.moment))
     judged = [period for period in scored if period.mae is not None]
-    zone, accounts = ZoneInfo(policy.timezone), set(trial.jobs.distinct("account"))
+    zone = ZoneInfo(trial.decision.policy_at(span.start).timezone)
     return Score(
         mae=_mean([period.mae for period in judged]),
         attainable_mae=_mean([period.attainable_mae for period in judged]),
@@ -143,9 +144,20 @@ def measure(trial: Trial, replay: Replay) -> Score:
         scored_from=iso(span.start, zone),
         scored_to=iso(span.end, zone),
         periods=build_report(books, shown, utilisation).periods,
-        warnings=[TOO_SHORT] * (not whole)
-        + list(policy_warnings(policy, [(Matcher(policy, trial.tree), accounts)])),
+        warnings=[TOO_SHORT] * (not whole) + list(_warnings(trial, books, span, scored)),
     )
+
+
+def _warnings(trial: Trial, books: Books, span: Span, scored: list[PeriodReport]) -> Iterator[str]:
+    """Those of the report's that concern the policy. The others are about accounting, not about a replay."""
+    policy = trial.decision.policy_at(span.start)
+    meter, (book,) = Meter.of(policy, CLUSTER), books.of(policy, span)
+    yield from data_warnings(book.tally.seen, meter)
+    yield from policy_warnings(policy, [(book.matcher, set(trial.jobs.distinct("account")))])
+    if outside := int((~meter.counts(trial.jobs)).sum()):
+        yield f"jobs outside the policy's scope, which take GPUs but count for no domain: {outside:,}"
+    if loose := sorted({name or "(none)" for period in scored for name in period.unassigned_accounts}):
+        yield f"accounts in no domain, whose jobs take GPUs but count for no share: {listed(loose)}"
 
 
 def _gpu_seconds(records: JobTable, span: Span) -> float:
