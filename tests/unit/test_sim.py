@@ -67,7 +67,7 @@ def test_priority_is_inherited_and_divided_by_the_largest():
     sim.write([priority("north")], 10)
     sim.write([priority("b")], 0)
     sim.write([priority("south")], 40)
-    assert [queue(sim)[name].priority for name in "abc"] == [2500, 0, 10_000]
+    assert [queue(sim)[name].priority for name in "abc"] == [2500, 1, 10_000]
     assert sim.read([priority("a"), priority("b")]) == {priority("a"): None, priority("b"): 0}
     assert starts(sim) == {"hog": 0, "c": 100, "a": 200, "b": 300}
 
@@ -145,8 +145,10 @@ def test_accounting_selects_by_overlap_and_shows_nothing_of_the_future():
 @pytest.mark.parametrize(
     ("knob", "value"),
     [
-        (Knob(Kind.ACCOUNT, "a", Field.FAIRSHARE), 1),
-        (Knob(Kind.QOS, "normal", Field.PRIORITY), 1),
+        (Knob(Kind.ACCOUNT, "a", Field.FAIRSHARE), 2**31 - 1),
+        (Knob(Kind.PARTITION, "gpu", Field.PRIORITY), 70_000),
+        (site("one"), 1),
+        (Knob(Kind.QOS, "nobody", Field.PRIORITY), 1),
         (priority("nobody"), 1),
         (cap("a"), -2),
     ],
@@ -159,7 +161,7 @@ def test_other_writes_are_refused(knob, value):
     assert sim.snapshot() == before
 
 
-def test_inspect_names_the_levers_that_are_not_modelled():
+def test_inspect_names_the_levers_whose_weight_is_zero():
     sim = cluster()
     knobs = {"ours": {priority("a"): "x"}, "qos": {Knob(Kind.QOS, "normal", Field.PRIORITY): "x"}}
     findings = sim.inspect(sim.snapshot(), Reach("gpu", knobs, {}, frozenset()))

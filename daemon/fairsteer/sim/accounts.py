@@ -1,57 +1,47 @@
-"""The simulated account tree, with the priorities and GPU caps that are set on it."""
+"""The simulated account tree, and the names that the jobs use, all numbered."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from fairsteer.errors import InputError
 from fairsteer.model.cluster import AccountTree
-from fairsteer.model.knobs import Field, Kind, Knob, Value
-from fairsteer.model.shares import Vector
+from fairsteer.sim.site import Site
+from fairsteer.sim.trace import PARTITION, QOS, Association
 
 ROOT = "root"
+Key = TypeVar("Key", bound=Hashable)
+
+
+def numbers_of(keys: Iterable[Key]) -> dict[Key, int]:
+    return {key: number for number, key in enumerate(dict.fromkeys(keys))}
 
 
 class Accounts:
-    """Accounts are numbered, so that a whole queue can look up its values in one step."""
-
-    def __init__(self, tree: AccountTree, used: Iterable[str]) -> None:
-        """An account in `used` that the tree lacks hangs under the root."""
+    def __init__(self, tree: AccountTree, associations: Sequence[Association], site: Site) -> None:
+        """An account that jobs use and the tree lacks hangs under the root."""
         root = next((parent for parent in tree.values() if parent not in tree), ROOT)
-        self.tree = {**{name: root for name in used if name != root}, **tree}
-        self.number = {name: number for number, name in enumerate([*self.tree, root])}
-        self._lineage = [self._ancestry(name) for name in self.number]
-        self.values: dict[Knob, Value] = {
-            Knob(Kind.ACCOUNT, name, field): None
-            for name in self.tree
-            for field in (Field.PRIORITY, Field.GPU_CAP)
-        }
-        self.in_use = np.zeros(len(self.number))
-        """The GPUs that each account's own jobs hold."""
-        self.refresh()
+        self.tree = {**{a.account: root for a in associations if a.account != root}, **tree}
+        self.associations = associations
+        self.number = numbers_of(self.tree)
+        self.qos = numbers_of([QOS, *site.qos, *site.user_gpus, *(a.qos for a in associations)])
+        used = [name for a in associations for name in a.partition.split(",")]
+        self.partitions = numbers_of([*site.partitions, *used] or [PARTITION])
+        paths = {name: self._path(name) for name in [*self.tree, root]}
+        self.paths = [paths[a.account] for a in associations]
+        """For each association, its accounts from the top down, without the root."""
+        depth = max(map(len, self.paths), default=0)
+        padded = [path + [len(self.tree)] * (depth - len(path)) for path in self.paths]
+        self.layers = np.array(padded, dtype=np.intp).reshape(len(padded), depth).T.copy()
+        """`paths` with a row for each depth. The number after the last account fills the gaps."""
+        self.qos_of = np.array([self.qos[a.qos] for a in associations], dtype=np.intp)
 
-    def refresh(self) -> None:
-        """Works out what `values` mean for each account. Due after any change to them."""
-        priorities, caps = self._set_values(Field.PRIORITY), self._set_values(Field.GPU_CAP)
-        inherited = [next((priorities[a] for a in line if a in priorities), 0) for line in self._lineage]
-        self.factor: Vector = np.array(inherited, dtype=np.float64) / max(*inherited, 1)
-        self.has_caps = bool(caps)
-        self._caps = np.array(list(caps.values()), dtype=np.float64)
-        self._under = np.array([[name in line for name in caps] for line in self._lineage], dtype=np.bool_)
-
-    def room(self) -> Vector:
-        """The GPUs that each account may still take under its own cap and those of its ancestors."""
-        left = self._caps - self.in_use @ self._under
-        room: Vector = np.where(self._under, left, np.inf).min(axis=1, initial=np.inf)
-        return room
-
-    def _set_values(self, field: Field) -> dict[str, int]:
-        return {k.name: value for k, value in self.values.items() if k.field == field and value is not None}
-
-    def _ancestry(self, name: str) -> list[str]:
-        line = [name]
-        while (parent := self.tree.get(line[-1])) is not None:
-            if parent in line:
-                raise InputError(f"account {parent!r} is its own ancestor: give it another parent")
-            line.append(parent)
-        return line
+    def _path(self, name: str) -> list[int]:
+        path: list[int] = []
+        while name in self.tree:
+            if self.number[name] in path:
+                raise InputError(f"account {name!r} is its own ancestor: give it another parent")
+            path.append(self.number[name])
+            name = self.tree[name]
+        return path[::-1]

@@ -1,33 +1,53 @@
 """A simulated cluster behind the scheduler interface, so that the real daemon can steer it."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
 
 from fairsteer.errors import InputError, SchedulerError
 from fairsteer.model.cluster import AccountTree, Node, QueuedJob, Snapshot, Standing
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.jobs import Job, Size
+from fairsteer.model.jobtable import Indices, JobTable
 from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.reach import Reach
-from fairsteer.sim.accounts import Accounts
 from fairsteer.sim.engine import Engine
+from fairsteer.sim.jobs import DELAYED, GONE, RUNNING, UNFIT, UNSEEN, WAITING
+from fairsteer.sim.limits import QOS_LAYER, USER_LAYER
+from fairsteer.sim.records import records
+from fairsteer.sim.site import Calendar, Site
+from fairsteer.sim.trace import Trace
 
-PARTITION = "gpu"
-QOS = "normal"
-MODELLED = {(Kind.ACCOUNT, Field.PRIORITY), (Kind.ACCOUNT, Field.GPU_CAP), (Kind.JOB, Field.SITE_FACTOR)}
-_REASONS = {
-    Standing.RUNNING: "",
-    Standing.READY: "Priority",
-    Standing.CAPPED: "AssocGrpGRES",
-    Standing.BLOCKED: "PartitionConfig",
+MOST_NODES, MOST_GPUS_PER_NODE = 1_000_000, 1_000_000
+_PLAIN_SITE = Site()
+_BY_STATE = {
+    RUNNING: (Standing.RUNNING, ""),
+    UNFIT: (Standing.BLOCKED, "PartitionConfig"),
+    DELAYED: (Standing.BLOCKED, "BeginTime"),
+}
+_BY_LIMIT = {
+    None: (Standing.READY, "Priority"),
+    QOS_LAYER: (Standing.CAPPED, "QOSGrpGRES"),
+    USER_LAYER: (Standing.BLOCKED, "QOSMaxGRESPerUser"),
+}
+_AT_ACCOUNT_CAP = (Standing.CAPPED, "AssocGrpGRES")
+_WEIGHTS = {
+    (Kind.ACCOUNT, Field.PRIORITY): "association_weight",
+    (Kind.ASSOCIATION, Field.PRIORITY): "association_weight",
+    (Kind.ACCOUNT, Field.FAIRSHARE): "fairshare_weight",
+    (Kind.QOS, Field.PRIORITY): "qos_weight",
+    (Kind.PARTITION, Field.PRIORITY): "partition_weight",
 }
 
 
 class SimulatedCluster:
     """Runs `trace`, whose jobs have a `runtime` and have not started. Time moves only in `advance`.
 
-    A job that waits longer than `patience` seconds is cancelled. One that outruns its limit is stopped
-    there. One that is wider than the cluster stands as blocked.
+    A job that waits longer than `patience` seconds is cancelled, and so is one that reaches its `end`. One
+    that outruns its limit is stopped there. One that could never fit stands as blocked.
     """
 
     def __init__(
@@ -40,154 +60,160 @@ class SimulatedCluster:
         accounts: AccountTree,
         start: int,
         patience: float | None,
+        site: Site = _PLAIN_SITE,
+        calendar: Calendar | None = None,
     ) -> None:
-        if nodes < 1 or gpus_per_node < 1:
-            raise InputError(f"a cluster of {nodes} nodes with {gpus_per_node} GPUs each: give 1 or more")
+        if not (1 <= nodes <= MOST_NODES and 1 <= gpus_per_node <= MOST_GPUS_PER_NODE):
+            raise InputError(
+                f"a cluster of {nodes} nodes with {gpus_per_node} GPUs each: give 1 to {MOST_NODES:,} of both"
+            )
         if patience is not None and not patience >= 0:
             raise InputError(f"a patience of {patience} seconds: give 0 or more")
-        gpus = nodes * gpus_per_node
-        jobs = sorted((_submitted(job, name, start, gpus) for job in trace), key=lambda j: j.eligible or 0)
-        self._number = _numbered(jobs)
-        self._site_knobs = [Knob(Kind.JOB, job.job_id, Field.SITE_FACTOR) for job in jobs]
-        self._accounts = Accounts(accounts, (job.account for job in jobs))
-        self._engine = Engine(jobs, gpus, self._accounts, start, patience)
-        size = Size(gpus=gpus_per_node, nodes=1)
-        self._nodes = tuple(Node(f"node{number + 1:03}", (PARTITION,), size) for number in range(nodes))
-        self._written = False
+        jobs = Trace(JobTable.of(trace), start)
+        seconds = None if patience is None or math.isinf(patience) else math.floor(patience)
+        self._name, self._shape = name, (nodes, gpus_per_node)
+        self.engine = Engine(jobs, np.full(nodes, gpus_per_node), accounts, site, calendar, start, seconds)
+        self._table = self._for_records(jobs.table)
         self.advance(start)
 
     @property
     def now(self) -> int:
-        return self._engine.now
+        return self.engine.now
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """By job number."""
+        return self._table.texts("job_id")
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """By job id."""
+        return {job_id: number for number, job_id in enumerate(self.ids)}
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        partitions, size = tuple(self.engine.accounts.partitions), Size(gpus=self._shape[1], nodes=1)
+        return tuple(Node(f"node{number + 1:03}", partitions, size) for number in range(self._shape[0]))
 
     def advance(self, to: int) -> None:
         """Runs the cluster up to `to`. Writes take effect here, so no job starts on half of a plan."""
-        if to < self.now:
+        if to < self.engine.now:
             raise ValueError(f"cannot go back from {self.now} to {to}")
-        if self._written:
-            self._written = False
-            self._engine.schedule()
-        self._engine.advance(to)
+        self.engine.advance(to)
 
-    def jobs_between(self, start: int, end: int) -> list[Job]:
-        engine = self._engine
-        recent = engine.ended[bisect_left(engine.end_times, start) :]
-        jobs = map(self._record, sorted([*recent, *engine.running, *engine.waiting.tolist()]))
-        return [job for job in jobs if (job.eligible or 0) < end]
+    def finish(self) -> None:
+        """Runs until every job has ended or given up."""
+        self.engine.finish()
 
-    def jobs_by_id(self, job_ids: Collection[str]) -> list[Job]:
-        numbers = {self._number[job_id] for job_id in job_ids if job_id in self._number}
-        return [self._record(number) for number in sorted(numbers) if number < self._engine.arrived]
+    def jobs_between(self, start: int, end: int) -> JobTable:
+        log = self.engine.log
+        recent = log[bisect_left(log, start, key=lambda run: run.end) :]
+        alive = self.engine.alive
+        alive = alive[self.engine.eligible[alive] < end]
+        return records(self.engine, self._table, [run for run in recent if run.eligible < end], alive)
 
-    def hindsight(self) -> list[Job]:
-        """Every job so far, with its true run time unless it ran to its end. For scoring, not steering."""
-        jobs = map(self._record, range(self._engine.arrived))
-        return [
-            job._replace(runtime=min(runtime, job.timelimit or runtime))
-            if job.start is None or job.end is None
-            else job
-            for job, runtime in zip(jobs, self._engine.runtime, strict=False)
-        ]
+    def jobs_by_id(self, job_ids: Collection[str]) -> JobTable:
+        wanted = {self.numbers[job_id] for job_id in job_ids if job_id in self.numbers}
+        ended = [run for run in self.engine.log if run.job in wanted] if wanted else []
+        alive = self.engine.alive
+        return records(self.engine, self._table, ended, alive[np.isin(alive, list(wanted))])
+
+    def hindsight(self, names: JobTable | None = None) -> JobTable:
+        """Every record so far, with the true run time unless it ran and ended. For scoring, not steering.
+
+        `names`, with the rows of the trace that was given, has the accounts and so on to show instead.
+        """
+        engine = self.engine
+        table = self._table if names is None else self._for_records(names.take(engine.trace.rows))
+        return records(engine, table, engine.log, engine.alive, hindsight=True)
 
     def snapshot(self) -> Snapshot:
-        engine = self._engine
-        queue = [_queued(engine.records[number], Standing.RUNNING, 0) for number in engine.running]
-        priorities = engine.priorities().astype(int).tolist()
-        for number, priority, capped in zip(
-            engine.waiting.tolist(), priorities, engine.capped().tolist(), strict=True
-        ):
-            job = engine.records[number]
-            standing = Standing.BLOCKED if job.blocked else Standing.CAPPED if capped else Standing.READY
-            queue.append(_queued(job, standing, priority))
-        return Snapshot(self.now, tuple(queue), self._nodes, self._accounts.tree, self._values())
+        queue, values = self._queued(self.engine.alive), dict(self.engine.values)
+        for job in queue:
+            if job.standing != Standing.RUNNING:
+                factor = self.engine.site_factor[self.numbers[job.job_id]]
+                values[Knob(Kind.JOB, job.job_id, Field.SITE_FACTOR)] = factor
+        return Snapshot(self.now, tuple(queue), self.nodes, self.engine.accounts.tree, values)
 
     def inspect(self, snapshot: Snapshot, reach: Reach) -> list[Finding]:
         findings = []
         for lever, knobs in reach.knobs.items():
-            if missing := {(knob.kind, knob.field) for knob in knobs} - MODELLED:
-                what = " or ".join(f"{kind} {field}".replace("_", " ") for kind, field in sorted(missing))
-                message = f"The simulated cluster has no {what}."
-                fix = "Use account priority, the job site factor or GPU caps on accounts."
-                findings.append(Finding(Level.NO_EFFECT, "not-simulated", message, fix, lever))
+            for weight in sorted({_WEIGHTS.get((knob.kind, knob.field), "") for knob in knobs} - {""}):
+                if not getattr(self.engine.site, weight):
+                    message = f"The simulated site's {weight.replace('_', ' ')} is 0."
+                    findings.append(Finding(Level.NO_EFFECT, "weight", message, "Raise it.", lever))
         return findings
 
     def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
-        values = self._values()
-        return {knob: values[knob] for knob in knobs if knob in values}
+        engine, found = self.engine, {}
+        for knob in knobs:
+            if knob in engine.values:
+                found[knob] = engine.values[knob]
+            elif (job := self._owner(knob)) is not None and engine.state[job] in (WAITING, UNFIT, DELAYED):
+                found[knob] = engine.site_factor[job]
+        return found
 
     def write(self, knobs: Sequence[Knob], value: Value) -> None:
         """Like Slurm, sets the knobs that it can before it complains of the others."""
-        known = self._values()
-        refused = []
-        for knob in knobs:
-            if knob in known and knob.kind == Kind.JOB:
-                self._engine.site_factor[self._number[knob.name]] = value or 0
-            elif knob in known and (value is None or value >= 0):
-                self._accounts.values[knob] = value
-            else:
-                refused.append(knob)
-        if any(knob.kind == Kind.ACCOUNT for knob in knobs):
-            self._accounts.refresh()
-        self._written |= len(refused) < len(knobs)
-        if refused:
+        if refused := [knob for knob in knobs if not self._set(knob, value)]:
             raise SchedulerError(f"the simulated cluster cannot set {refused[0]} to {value}")
 
-    def _values(self) -> dict[Knob, Value]:
-        waiting = self._engine.waiting
-        knobs = [self._site_knobs[number] for number in waiting.tolist()]
-        factors = self._engine.site_factor[waiting].astype(int).tolist()
-        return self._accounts.values | dict(zip(knobs, factors, strict=True))
+    def read_job(self, job_id: str) -> QueuedJob | None:
+        number = self.numbers.get(job_id)
+        if number is None or self.engine.state[number] in (UNSEEN, GONE):
+            return None
+        return self._queued(np.array([number]))[0]
 
-    def _record(self, number: int) -> Job:
-        job, start = self._engine.records[number], self._engine.running.get(number)
-        return job if start is None else job._replace(elapsed=float(self.now - start))
+    def signal(self, job: QueuedJob, name: str) -> None:
+        """A simulated job ignores it: it saves its work at its usual times only."""
+        self._running(job)
 
+    def requeue(self, job: QueuedJob) -> None:
+        self.engine.requeue(self._running(job))
 
-def _submitted(job: Job, cluster: str, start: int, gpus: int) -> Job:
-    """The job as it enters the queue. One from before the cluster's start becomes eligible then."""
-    if job.runtime is None:
-        raise InputError(f"trace job {job.job_id} has no run time: give one in seconds")
-    for what, value in (("run time", job.runtime), ("time limit", job.timelimit), ("GPUs", job.size.gpus)):
-        if value is not None and not 0 <= value < 2**40:
-            raise InputError(f"trace job {job.job_id} has {value} as its {what}: give a number from 0 up")
-    return Job(
-        cluster,
-        job.job_id,
-        job.submit,
-        job.account,
-        job.user,
-        PARTITION,
-        QOS,
-        eligible=max(job.submit, job.eligible or job.submit, start),
-        timelimit=job.timelimit,
-        state="PENDING",
-        size=job.size,
-        runtime=job.runtime,
-        blocked=job.size.gpus > gpus,
-    )
+    def _running(self, job: QueuedJob) -> int:
+        number = self.numbers.get(job.job_id)
+        if number is None or self.engine.state[number] != RUNNING:
+            raise SchedulerError(f"job {job.job_id} is not running on the simulated cluster")
+        return number
 
+    def _set(self, knob: Knob, value: Value) -> bool:
+        job = self._owner(knob)
+        return self.engine.set(knob, value) if job is None else self.engine.set_site_factor(job, value or 0)
 
-def _numbered(jobs: Sequence[Job]) -> dict[str, int]:
-    numbers: dict[str, int] = {}
-    for number, job in enumerate(jobs):
-        if numbers.setdefault(job.job_id, number) != number:
-            raise InputError(f"the trace has job {job.job_id} twice: give each job an id of its own")
-    return numbers
+    def _owner(self, knob: Knob) -> int | None:
+        """The job whose site factor this is."""
+        return (
+            self.numbers.get(knob.name) if knob.kind == Kind.JOB and knob.field == Field.SITE_FACTOR else None
+        )
 
+    def _for_records(self, jobs: JobTable) -> JobTable:
+        return jobs.replaced(cluster=self._name, suspended=0.0, tasks=1, reservation="")
 
-def _queued(job: Job, standing: Standing, priority: int) -> QueuedJob:
-    return QueuedJob(
-        job.job_id,
-        job.job_id,
-        job.account,
-        job.user,
-        PARTITION,
-        QOS,
-        standing,
-        job.size,
-        job.eligible or 0,
-        job.start,
-        job.timelimit,
-        priority,
-        reason=_REASONS[standing],
-    )
+    @cached_property
+    def _requests(self) -> list[tuple[Size, float | None]]:
+        return [(job.size, job.timelimit) for job in self._table]
+
+    def _queued(self, jobs: Indices) -> list[QueuedJob]:
+        engine, queue = self.engine, []
+        columns = (
+            engine.state,
+            engine.association,
+            engine.gpus,
+            engine.eligible,
+            engine.start,
+            engine.restarts,
+        )
+        rows = zip(
+            *(c.tolist() for c in (jobs, engine.priorities(jobs), *(c[jobs] for c in columns))), strict=True
+        )
+        for job, priority, state, association, gpus, eligible, start, restarts in rows:
+            standing, reason = _BY_STATE.get(state) or _BY_LIMIT.get(
+                engine.limits.binding(association, gpus), _AT_ACCOUNT_CAP
+            )
+            user, account, partition, qos = engine.associations[association]
+            names = (self.ids[job], self.ids[job], account, user, partition, qos)
+            (size, limit), runs = self._requests[job], state == RUNNING
+            times = (eligible, start if runs else None, limit)
+            queue.append(QueuedJob(*names, standing, size, *times, priority, 1, reason, restarts, runs))
+        return queue

@@ -1,171 +1,248 @@
-"""Replays a trace on one flat pool of GPUs, from event to event, with EASY backfill."""
+"""Runs a trace from event to event."""
 
-import heapq
-import math
-from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping
+from heapq import heappop, heappush
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fairsteer.model.jobs import Job
-from fairsteer.model.shares import Vector
+from fairsteer.model.cluster import AccountTree
+from fairsteer.model.jobtable import Indices, Mask
+from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.times import HOUR
 from fairsteer.sim.accounts import Accounts
+from fairsteer.sim.backfill import Backfill, NodeBackfill
+from fairsteer.sim.jobs import DELAYED, GONE, NOT_STARTED, RUNNING, UNFIT, UNSEEN, WAITING, Jobs, Run
+from fairsteer.sim.knobs import Knobs
+from fairsteer.sim.lanes import Lanes
+from fairsteer.sim.limits import USER_LAYER, Limits
+from fairsteer.sim.nodes import fitting
 from fairsteer.sim.priority import Multifactor
+from fairsteer.sim.site import Calendar, Site
+from fairsteer.sim.trace import NEVER, Integers, Trace
 
-UNLIMITED = 365 * 86_400
-"""How long backfill expects a job without a time limit to run."""
+_FINISH, _CANCEL, _RETURN = range(3)
+_MOST_SITE_FACTOR = 2_147_483_645
 
 
-class Engine:
-    """Jobs go by their place in the trace, which is in order of eligibility.
-
-    The queue is an array of these numbers, so a scheduling pass is a few vector steps however long it is.
-    """
+class Engine(Jobs):
+    """Within one moment: priorities are calculated, jobs end, are cancelled, come, start, and give up."""
 
     def __init__(
-        self, trace: Sequence[Job], gpus: int, accounts: Accounts, start: int, patience: float | None
+        self,
+        trace: Trace,
+        free: Integers,
+        tree: AccountTree,
+        site: Site,
+        calendar: Calendar | None,
+        start: int,
+        patience: int | None,
     ) -> None:
-        self.now = start
-        self.capacity = self._free = gpus
-        self.records = [job._replace(runtime=None) for job in trace]
-        """What accounting knows of each job, apart from the time that a running job has run."""
-        self.arrived = 0
-        self.waiting: NDArray[np.intp] = np.empty(0, dtype=np.intp)
-        self.running: dict[int, int] = {}
-        """The start of each running job."""
-        self.ended: list[int] = []
-        self.end_times: list[int] = []
-        self.site_factor = np.zeros(len(trace))
-        self.runtime = [round(job.runtime or 0) for job in trace]
-        self._accounts = accounts
-        self._order = Multifactor()
-        self._patience = math.inf if patience is None else math.floor(patience)
-        self._arrivals = [*(job.eligible or 0 for job in trace), math.inf]
-        self._eligible = np.array(self._arrivals[:-1], dtype=np.float64)
-        self._gpus = np.ceil([job.size.gpus for job in trace])
-        self._limit = np.ceil([job.timelimit or UNLIMITED for job in trace])
-        self._account = np.array([accounts.number[job.account] for job in trace], dtype=np.intp)
-        self._finishes: list[tuple[int, int]] = []
-        self._deadlines: list[tuple[float, int, int]] = []
-        """When each running job reaches its limit, its number and its GPUs: all that backfill may know."""
+        """`free` has the GPUs of each node."""
+        nodes = np.minimum(trace.nodes, trace.gpus)
+        super().__init__(trace, (trace.gpus > 0) & ~fitting(free, trace.gpus, nodes))
+        self.now, self.capacity, self.site = start, int(free.sum()), site
+        self.requeues, self.lost_hours = 0, 0.0
+        self.accounts = Accounts(tree, trace.associations, site)
+        self.limits = Limits(self.accounts, site)
+        self._multifactor = Multifactor(self.accounts, site, start)
+        self._fair_tree = self._multifactor.fair_tree
+        self._knobs = Knobs(self.accounts, self._multifactor, self.limits)
+        self.values: Mapping[Knob, Value] = self._knobs.values
+        """What is set on every knob but those of jobs. It is always up to date."""
+        self._lanes = Lanes(trace, nodes, self._multifactor)
+        self.site_factor = self._lanes.site_factor
+        parts = (trace, self._lanes, self.limits)
+        self.backfill = NodeBackfill(*parts, free, nodes) if nodes.any() else Backfill(*parts, self.capacity)
+        self._gpus, self._limit, self._association, self._unfit, self._cancelled = (
+            column.tolist()
+            for column in (self.gpus, self.limit, self.association, self.unfit, trace.cancelled)
+        )
+        self._submit, self._eligible = self.submit.data, self.eligible.data
+        self._start, self._left = self.start.data, self.left.data
+        self._arrivals: list[int] = [*trace.eligible.tolist(), NEVER]
+        self._events = [(NEVER, _FINISH, 0, 0)]
+        """A heap of moment, kind, job and, for a finish, the start of its run."""
+        self._patience = patience
+        self._impatient: deque[tuple[int, int]] = deque()
+        """When each job would give up, in order. Some have started since."""
+        self._due = False
+        self._calendar, self._turn = calendar, NEVER
+        """`_turn` is the first calculation of the next period."""
+        self._shares: Mapping[str, int] = {}
+        if calendar:
+            self._begin_period(start)
+        self._calculate()
 
     def advance(self, to: int) -> None:
-        """Handles every event up to and including `to`."""
-        while (moment := self._next_event()) <= to:
-            self.now = int(moment)
-            while self._finishes and self._finishes[0][0] <= moment:
-                self._finish(heapq.heappop(self._finishes)[1])
-            self._admit()
-            self.schedule()
-            if self._give_up():
-                self.schedule()
+        """Handles every event up to and including `to`, after a pass for what has been written."""
+        self._run(to)
         self.now = to
+        if to >= self._next_tick:
+            self._calculate()
 
-    def priorities(self) -> Vector:
-        """Of the waiting jobs."""
-        jobs = self.waiting
-        factor = self._accounts.factor[self._account[jobs]]
-        return self._order.priorities(self.site_factor[jobs], factor, self.now - self._eligible[jobs])
+    def finish(self) -> None:
+        """Runs until nothing more can happen. Jobs that would wait for ever are cancelled then."""
+        self._run(NEVER - 1)
+        for job in self.alive.tolist():
+            self._leave(job, "CANCELLED")
 
-    def capped(self) -> NDArray[np.bool_]:
-        """Which waiting jobs would take an account past a cap."""
-        return self._gpus[self.waiting] > self._accounts.room()[self._account[self.waiting]]
+    def set(self, knob: Knob, value: Value) -> bool:
+        """For any knob but a job's. Returns whether it was taken."""
+        self._due = True
+        return self._knobs.set(knob, value)
 
-    def schedule(self) -> None:
-        """Starts jobs in order. The first that does not fit gets a reservation that no other may delay."""
-        if not self._free or not self.waiting.size:
-            return
-        gpus = self._gpus[self.waiting]
-        if gpus.min() > self._free:
-            return
-        rank = self.priorities()
-        rank[gpus > self.capacity] = -np.inf
-        started: list[int] = []
-        while (place := self._best(rank)) is not None and gpus[place] <= self._free:
-            started.append(self._take(place, rank))
-        if place is not None:
-            started += self._backfill(int(gpus[place]), gpus, rank)
-        if started:
-            stays = np.ones(len(rank), dtype=np.bool_)
-            stays[started] = False
-            self.waiting = self.waiting[stays]
+    def set_site_factor(self, job: int, value: int) -> bool:
+        """Returns whether it was taken, which it is only for a job in the queue that does not run."""
+        if self._state[job] in (UNSEEN, RUNNING, GONE) or abs(value) > _MOST_SITE_FACTOR:
+            return False
+        if self._state[job] == WAITING:
+            self._lanes.set_site_factor(job, value)
+        self.site_factor[job], self._due = value, True
+        return True
 
-    def _backfill(self, needed: int, gpus: Vector, rank: Vector) -> list[int]:
-        """Starts jobs that end before `needed` GPUs come free, or that use only GPUs to spare then."""
-        moment, spare = self._reservation(needed)
-        lasting = np.where(self._limit[self.waiting] > moment - self.now, gpus, 0.0)
-        started = []
-        while self._free:
-            rank[(gpus > self._free) | (lasting > spare)] = -np.inf
-            if (place := self._best(rank)) is None:
-                break
-            spare -= int(lasting[place])
-            started.append(self._take(place, rank))
-        return started
+    def requeue(self, job: int) -> bool:
+        """Returns whether the job was running. It keeps the work up to its last checkpoint."""
+        if self._state[job] != RUNNING:
+            return False
+        ran, interval = self.now - self._start[job], self.site.checkpoint
+        lost = ran % interval if interval else ran
+        self._leave(job, "REQUEUED")
+        self._left[job] -= ran - lost
+        self.lost_hours += lost * self._gpus[job] / HOUR
+        self.requeues += 1
+        self.restarts[job] += 1
+        # Records are told apart by their submit times, so Slurm never gives a job the same one twice.
+        self._submit[job] = max(self.now, self._submit[job] + 1)
+        self._eligible[job] = self.now + self.site.requeue_delay
+        self._state[job], self._due = DELAYED, True
+        heappush(self._events, (self._eligible[job], _RETURN, job, 0))
+        return True
 
-    def _reservation(self, needed: int) -> tuple[float, int]:
-        """When `needed` GPUs are sure to be free, and how many more will be free by then."""
-        moment, free = float(self.now), self._free
-        for deadline, _, gpus in self._deadlines:
-            if free >= needed and deadline > moment:
-                break
-            moment, free = deadline, free + gpus
-        return moment, free - needed
+    def priorities(self, jobs: Indices) -> Integers:
+        factors = np.array([self.site_factor[job] for job in jobs.tolist()], dtype=np.float64)
+        return self._multifactor.of_jobs(self.association[jobs], factors, self.eligible[jobs].astype(float))
 
-    def _best(self, rank: Vector) -> int | None:
-        if self._accounts.has_caps:
-            rank[self.capped()] = -np.inf
-        place = int(rank.argmax())
-        return place if rank[place] > -np.inf else None
+    def at_site_limit(self, jobs: Indices) -> Mask:
+        """Which of these waiting jobs the site's limit for each user holds back."""
+        return ~self.limits.allow(USER_LAYER, self.association[jobs], self.gpus[jobs])
 
-    def _take(self, place: int, rank: Vector) -> int:
-        rank[place] = -np.inf
-        self._start(int(self.waiting[place]))
-        return place
+    def _run(self, to: int) -> None:
+        if self._due:
+            self._due = False
+            self._schedule()
+        events, arrivals, backfill = self._events, self._arrivals, self.backfill
+        giving_up = self._next_giving_up()
+        while True:
+            tick = self._next_tick if backfill.contested else NEVER
+            now = min(events[0][0], arrivals[self.arrived], giving_up, tick)
+            if now > to:
+                return
+            self.now = now
+            if now >= self._next_tick:
+                self._calculate()
+            while events[0][0] == now:
+                self._handle(*heappop(events)[1:])
+            while arrivals[self.arrived] == now:
+                self._arrive()
+            self._schedule()
+            giving_up = self._next_giving_up()
+            # A job of no length that has just started must first end, and give the others their last chance.
+            if giving_up == now and events[0][0] > now:
+                while (giving_up := self._next_giving_up()) == now:
+                    self._leave(self._impatient[0][1], "CANCELLED")
+                self._schedule()
+                giving_up = self._next_giving_up()
 
-    def _next_event(self) -> float:
-        finish = self._finishes[0][0] if self._finishes else math.inf
-        return min(self._arrivals[self.arrived], finish, self._next_giving_up())
+    def _calculate(self) -> None:
+        """Catches up with the calculations that were due, and with the periods that began before them."""
+        step = self.site.calc_period
+        tick = self.now - self.now % step
+        while self._turn <= tick:
+            self._begin_period(self._turn)
+        self._multifactor.calculate(tick)
+        self._next_tick = tick + step
 
-    def _next_giving_up(self) -> float:
-        return self._arrivals[self.waiting[0]] + self._patience if self.waiting.size else math.inf
+    def _begin_period(self, moment: int) -> None:
+        assert self._calendar
+        period, step = self._calendar(moment), self.site.calc_period
+        for account, share in period.shares.items():
+            if share != self._shares.get(account):
+                self._knobs.set(Knob(Kind.ACCOUNT, account, Field.FAIRSHARE), share)
+        self._multifactor.calculate(moment - moment % step)
+        if period.reset:
+            self._fair_tree.reset()
+        self._shares, self._turn = period.shares, -(-max(period.end, moment + 1) // step) * step
 
-    def _admit(self) -> None:
-        queued = []
-        while self._arrivals[self.arrived] <= self.now:
-            if self._gpus[self.arrived]:
-                queued.append(self.arrived)
+    def _handle(self, kind: int, job: int, start: int) -> None:
+        state = self._state[job]
+        if kind == _FINISH:
+            if state == RUNNING and self._start[job] == start:
+                self._leave(job, "TIMEOUT" if self._left[job] > self._limit[job] else "COMPLETED")
+        elif state != GONE:
+            if kind == _CANCEL:
+                self._leave(job, "CANCELLED")
             else:
-                self._start(self.arrived)
-            self.arrived += 1
-        if queued:
-            self.waiting = np.concatenate((self.waiting, queued))
+                self._admit(job)
 
-    def _give_up(self) -> bool:
-        before = self.waiting.size
-        while self._next_giving_up() <= self.now:
-            self._close(int(self.waiting[0]), "CANCELLED", 0)
-            self.waiting = self.waiting[1:]
-        return self.waiting.size < before
+    def _arrive(self) -> None:
+        job = self.arrived
+        self.arrived += 1
+        if (cancelled := self._cancelled[job]) == self.now:
+            self._leave(job, "CANCELLED")
+            return
+        if cancelled != NEVER:
+            heappush(self._events, (cancelled, _CANCEL, job, 0))
+        self._admit(job)
 
-    def _start(self, job: int) -> None:
-        gpus, limit = int(self._gpus[job]), int(self._limit[job])
-        self._free -= gpus
-        self._accounts.in_use[self._account[job]] += gpus
-        self.running[job] = self.now
-        self.records[job] = self.records[job]._replace(start=self.now, state="RUNNING")
-        heapq.heappush(self._finishes, (self.now + min(self.runtime[job], limit), job))
-        insort(self._deadlines, (self.now + limit, job, gpus))
+    def _admit(self, job: int) -> None:
+        if not self._gpus[job]:
+            self._begin(job)
+            return
+        if self._unfit[job]:
+            self._state[job] = UNFIT
+        else:
+            self._state[job] = WAITING
+            self._lanes.add(job, self.now)
+        if self._patience is not None:
+            self._impatient.append((self.now, job))
 
-    def _finish(self, job: int) -> None:
-        start, limit = self.running.pop(job), int(self._limit[job])
-        _, _, gpus = self._deadlines.pop(bisect_left(self._deadlines, (start + limit, job)))
-        self._free += gpus
-        self._accounts.in_use[self._account[job]] -= gpus
-        self._close(job, "TIMEOUT" if self.runtime[job] > limit else "COMPLETED", self.now - start)
+    def _next_giving_up(self) -> int:
+        impatient = self._impatient
+        while impatient:
+            since, job = impatient[0]
+            if self._state[job] in (WAITING, UNFIT) and self._eligible[job] == since:
+                return since + (self._patience or 0)
+            impatient.popleft()
+        return NEVER
 
-    def _close(self, job: int, state: str, elapsed: int) -> None:
-        self.records[job] = self.records[job]._replace(end=self.now, state=state, elapsed=float(elapsed))
-        self.ended.append(job)
-        self.end_times.append(self.now)
+    def _schedule(self) -> None:
+        backfill, now = self.backfill, self.now
+        while (job := backfill.choose(now)) is not None:
+            self._lanes.remove(job)
+            backfill.occupy(job, now + self._limit[job])
+            self._hold(job, self._gpus[job])
+            self._begin(job)
+
+    def _begin(self, job: int) -> None:
+        self._state[job], self._start[job] = RUNNING, self.now
+        heappush(self._events, (self.now + min(self._left[job], self._limit[job]), _FINISH, job, self.now))
+
+    def _hold(self, job: int, gpus: int) -> None:
+        association = self._association[job]
+        self.limits.hold(association, gpus)
+        self._fair_tree.hold(association, gpus, self.now)
+
+    def _leave(self, job: int, outcome: str) -> None:
+        state, start = self._state[job], None
+        blocked = state in (UNFIT, DELAYED)
+        if state == RUNNING:
+            start, self._start[job] = self._start[job], NOT_STARTED
+            if gpus := self._gpus[job]:
+                self.backfill.vacate(job, start + self._limit[job])
+                self._hold(job, -gpus)
+        elif state == WAITING:
+            self._lanes.remove(job)
+            blocked = self.limits.binding(self._association[job], self._gpus[job]) == USER_LAYER
+        self._state[job], eligible = GONE, min(self._eligible[job], self.now)
+        self.log.append(Run(job, eligible, start, self.now, self._submit[job], outcome, blocked))
