@@ -59,6 +59,7 @@ class Stage:
             self.values |= {Knob(Kind.PARTITION, name, Field.PRIORITY): 1}
         self.records, self.queue, self.findings, self.writes, self.windows = {}, [], [], [], []
         self.backlog, self.loaded, self.hidden, self._ids = 0, "boot", (), 0
+        self.signals, self.requeued = [], []
 
     def _record(self, account, gpus, submit, partition="gpu", **fields):
         self._ids += 1
@@ -91,6 +92,15 @@ class Stage:
         return self._queued(
             self._record(account, gpus, start, start=start, timelimit=limit), Standing.RUNNING
         )
+
+    def borrows(self, account, gpus, since=2 * HOUR, **fields):
+        """A running job whose owner allows a recall."""
+        job = self.runs(account, gpus, since, limit=DAY)
+        self.alter(job.job_id, **{"qos": "loan", "requeueable": True} | fields)
+        return job
+
+    def alter(self, job_id, **fields):
+        self.queue = [job._replace(**fields) if job.job_id == job_id else job for job in self.queue]
 
     def waits(self, account, gpus=1, since=60, standing=Standing.READY, partition="gpu", **fields):
         job = self._record(account, gpus, self.now - since, partition, timelimit=HOUR)
@@ -132,6 +142,20 @@ class Stage:
             raise SchedulerError(f"no {gone[0]}")
         self.writes += [(knob, value) for knob in knobs]
         self.values |= {knob: value for knob in knobs if knob in self.values}
+
+    def read_job(self, job_id):
+        return next((job for job in self.queue if job.job_id == job_id), None)
+
+    def signal(self, job, name):
+        self.signals.append((job.job_id, name))
+
+    def requeue(self, job):
+        self.requeued.append(job.job_id)
+        waits = {"standing": Standing.BLOCKED, "start": None, "requeueable": False, "reason": "BeginTime"}
+        self.alter(job.job_id, restarts=job.restarts + 1, **waits)
+        for key, run in self.records.items():
+            if run.job_id == job.job_id and run.end is None:
+                self.records[key] = self._as_seen(run)._replace(end=self.now, state="REQUEUED")
 
 
 def open_store(folder):

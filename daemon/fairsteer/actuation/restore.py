@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fairsteer.actuation.recalls import lapse, open_notices
 from fairsteer.actuation.writer import DONE, Writer, Written
 from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
+from fairsteer.model.loans import LOANS, RECALL, Lapse, run_of
 from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.model.text import listed
 from fairsteer.store.journal import Journal
 
 STEER, ROLLBACK, RELEASE = "steer", "rollback", "release"
+_RELEASED, _ROLLED_BACK = "released", "rolled back"
 _MOST_ENTRIES = 10_000
 
 
@@ -20,6 +24,8 @@ class Restored:
     left: list[str] = field(default_factory=list)
     """What was left as it is, and why."""
     written: Written = field(default_factory=Written)
+    dropped: list[str] = field(default_factory=list)
+    """The jobs whose open notices were dropped."""
 
     @property
     def complete(self) -> bool:
@@ -46,12 +52,17 @@ def resume(writer: Writer, retake: bool) -> list[Knob]:
 
 def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Restored:
     """Pauses, so that the daemon does not write again, and puts back every original value."""
+    since = _last_undoing(writer.store.journal, _RELEASED)
     if not dry_run:
-        _set_paused(writer, "released")
+        _set_paused(writer, _RELEASED)
     with writer.store.exclusive():
+        dropped = _drop_notices(writer, _RELEASED, dry_run)
         snapshot = writer.scheduler.snapshot()
         holdings = writer.catch_up(snapshot, record=not dry_run).holdings
-        result, finished = Restored(), []
+        result, finished = (
+            Restored(left=_for_good(_recalls(writer.store.journal, since)), dropped=dropped),
+            [],
+        )
         for knob, holding in holdings.items():
             now = snapshot.values.get(knob, holding.written)
             if knob not in snapshot.values and knob.kind != Kind.JOB:
@@ -84,17 +95,23 @@ def rollback(writer: Writer, entry: int | None, cycle: int | None, *, dry_run: b
             return _why_not(done.change, snapshot.values, holdings) if done.change else "is no change"
 
         journal = writer.store.journal
+        named = None
         if entry is None and cycle is None:
             standing = _standing(journal)
             cycle = next((done.cycle for done in reversed(standing) if not why_not(done)), None)
             found = [done for done in standing if done.cycle == cycle]
+            recalls = _recalls(journal, _last_undoing(journal, _RELEASED, _ROLLED_BACK))
+            recalls = [done for done in recalls if (done.cycle or 0) >= (cycle or 0)]
             nothing = "there is no change left to undo"
         else:
-            found = journal.entries(id=entry, cycle_id=cycle, status=Status.APPLIED)
+            named = journal.entries(id=entry, cycle_id=cycle)
+            recalls = [done for done in named if (done.action, done.status) == (RECALL, Status.APPLIED)]
+            found = [done for done in named if done.status == Status.APPLIED and done.action != RECALL]
             nothing = f"no change {entry} has been applied" if entry else f"cycle {cycle} applied no change"
-        if not found:
+        open_ones = [each for each in journal.loans(Status.OPEN) if named is None or each in named]
+        if not (found or recalls or open_ones):
             raise InputError(f"{nothing}; `fairsteer history` lists what was done")
-        result = Restored()
+        result = Restored(left=_for_good(recalls), dropped=_drop_notices(writer, _ROLLED_BACK, dry_run))
         for done in reversed(found):
             assert done.change is not None
             knob, old, new, lever, domain, _ = done.change
@@ -103,9 +120,30 @@ def rollback(writer: Writer, entry: int | None, cycle: int | None, *, dry_run: b
             else:
                 result.changes.append(Change(knob, new, old, lever, domain, _undoes(done)))
         if not dry_run:
-            _set_paused(writer, "rolled back")
+            _set_paused(writer, _ROLLED_BACK)
             result.written = writer.write(result.changes, snapshot, ROLLBACK)
     return result
+
+
+def _drop_notices(writer: Writer, why: str, dry_run: bool) -> list[str]:
+    notices = open_notices(writer.store.journal)
+    if not dry_run:
+        lapse(writer, [Lapse(notice, why) for notice in notices])
+    return [notice.run.job_id for notice in notices]
+
+
+def _last_undoing(journal: Journal, *reasons: str) -> int:
+    return max((e.id for why in reasons for e in journal.entries(1, action="pause", detail=why)), default=0)
+
+
+def _recalls(journal: Journal, after: int) -> list[Entry]:
+    made = journal.entries(_MOST_ENTRIES, lever=LOANS, status=Status.APPLIED)
+    return [entry for entry in made if entry.id > after]
+
+
+def _for_good(recalls: list[Entry]) -> list[str]:
+    jobs = listed(dict.fromkeys(run_of(entry).job_id for entry in recalls))
+    return [f"a recall cannot be undone: job {jobs} was stopped and queued again"] if jobs else []
 
 
 def _undoes(entry: Entry) -> str:

@@ -11,7 +11,6 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli.clusters import Answer, configured, for_each, meant
 from fairsteer.errors import InputError
-from fairsteer.model.text import counted
 
 if TYPE_CHECKING:
     from fairsteer.service.steering import Steering
@@ -58,14 +57,16 @@ def _plan(steering: "Steering") -> Answer:
         "mode": mode,
         "changes": [views.change_json(change) for change in changes],
         "deferred": deferred,
+        "loans": views.loans_json(result.loans),
         "held_back": held_back,
         "domains": [views.position_json(position) for position in result.ranked],
         "findings": [views.finding_json(finding) for finding in problems],
     }
     later = f", and {deferred:,} more in later cycles" if deferred else ""
     shadow = " In shadow mode none is made." if mode == "shadow" else ""
-    said = f"{counted(len(changes), 'change')}{later}.{shadow}" if changes else "Nothing to change."
-    text = views.blocks(views.positions_text(result.ranked), views.changes_text(changes), said)
+    said = f"{result.planned}{later}.{shadow}" if result.changes else "Nothing to change."
+    steps = (views.changes_text(changes), views.loans_text(result.loans))
+    text = views.blocks(views.positions_text(result.ranked), *steps, said)
     return Answer(data, text, warnings)
 
 

@@ -182,11 +182,14 @@ def _answer(result: "Restored", dry_run: bool, warnings: list[str]) -> Answer:
     entries, restored = result.written.entries, len(result.written.having(*DONE))
     changes = [*map(views.change_json, result.changes)] if dry_run else [*map(views.entry_json, entries)]
     data = {"dry_run": dry_run, "restored": restored, "changes": changes, "left": result.left}
+    data["dropped_notices"] = result.dropped
+    verb = "Would drop" if dry_run else "Dropped"
+    dropped = f"{verb} the notice to job {listed(result.dropped, 20)}." if result.dropped else ""
     warnings = [*warnings, *(f"left alone: {what}" for what in result.left)]
     if dry_run:
-        listing = views.changes_text(result.changes) or "Nothing to restore."
+        listing = views.blocks(views.changes_text(result.changes), dropped) or "Nothing to restore."
         return Answer(data, f"{listing}\nThis was a dry run: nothing was changed.", warnings)
     said = f"Restored {counted(restored, 'value')}. Writing is paused until `fairsteer resume`."
     why = result.written.stopped or next((entry.detail for entry in entries if entry.detail), "")
     error = "" if result.complete else f"not every value was restored ({why}); run the command again"
-    return Answer(data, views.blocks(views.entries_text(entries), said), warnings, error=error)
+    return Answer(data, views.blocks(views.entries_text(entries), dropped, said), warnings, error=error)

@@ -1,12 +1,13 @@
 """Positions, changes, journal entries and findings, as text and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from textwrap import fill
 from typing import Any
 
 from fairsteer.model.findings import Finding
 from fairsteer.model.knobs import show_value
+from fairsteer.model.loans import LAPSE, LOANS, NOTICE, RECALL, LoanPlan
 from fairsteer.model.plan import Change, Entry, Position
 from fairsteer.model.text import printable, show_hours
 from fairsteer.model.times import iso, show_moment
@@ -29,10 +30,14 @@ def position_json(position: Position) -> dict[str, Any]:
 
 
 def changes_text(changes: Sequence[Change]) -> str:
-    """A diff, with each reason once above the changes that it explains."""
-    by_reason: dict[str, list[Change]] = {}
-    for change in changes:
-        by_reason.setdefault(f"# {change.lever}: {change.reason}", []).append(change)
+    return _diff((f"{change.lever}: {change.reason}", str(change)) for change in changes)
+
+
+def _diff(steps: Iterable[tuple[str, str]]) -> str:
+    """Each reason once, above the steps that it explains."""
+    by_reason: dict[str, list[str]] = {}
+    for reason, step in steps:
+        by_reason.setdefault(f"# {reason}", []).append(step)
     lines = [line for reason, group in by_reason.items() for line in (reason, *(f"  {c}" for c in group))]
     return "\n".join(map(printable, lines))
 
@@ -41,15 +46,33 @@ def change_json(change: Change) -> dict[str, Any]:
     return change.knob._asdict() | dict(zip(Change._fields[1:], change[1:], strict=True))
 
 
+def loans_json(plan: LoanPlan) -> list[dict[str, Any]]:
+    steps = [(RECALL, each) for each in plan.recall] + [(NOTICE, each) for each in plan.notify]
+    rows = [(action, w.job.job_id, w.job.start or 0, w.change(action).reason) for action, w in steps]
+    rows += [("wait", *n.run, f"under notice since {show_moment(n.at)} UTC") for n in plan.standing]
+    rows += [(LAPSE, *notice.run, why) for notice, why in plan.lapsed]
+    return [{"action": a, "job": job, "started": iso(start), "reason": why} for a, job, start, why in rows]
+
+
+def loans_text(plan: LoanPlan) -> str:
+    deeds = {RECALL: "requeue", NOTICE: "give notice", "wait": "no recall yet", LAPSE: "drop its notice"}
+    steps = loans_json(plan)
+    return _diff((f"{LOANS}: {s['reason']}", f"job {s['job']}: {deeds[s['action']]}") for s in steps)
+
+
+def _object_and_value(change: Change | None) -> list[str]:
+    if change is None:
+        return ["", ""]
+    if change.lever == LOANS:
+        return [f"job {change.knob.name}", f"run of {show_moment(change.old or 0)}"]
+    return [str(change.knob), f"{show_value(change.old)} -> {show_value(change.new)}"]
+
+
 def entries_text(entries: Sequence[Entry]) -> str:
     rows = []
     for entry in entries:
         change = entry.change
-        what = (
-            [str(change.knob), f"{show_value(change.old)} -> {show_value(change.new)}"]
-            if change
-            else ["", ""]
-        )
+        what = _object_and_value(change)
         why = entry.detail or (change.reason if change else "")
         when = [str(entry.id), show_moment(entry.at), str(entry.cycle or "")]
         rows.append([*when, entry.actor, entry.action, entry.status, *what, why])

@@ -178,8 +178,9 @@ def explain(
         for_each(list(places), work, format)
     elif subject[:1].isdigit():
         name = _home_of(subject, places)
-        snapshot = open_scheduler(configured(config).on(name)).snapshot()
-        answer = _explained(Explainer(places[name]).job(subject, snapshot))
+        view = configured(config).on(name)
+        snapshot = open_scheduler(view).snapshot()
+        answer = _explained(Explainer(places[name]).job(subject, snapshot, view.cluster.levers.loans))
         if len(places) > 1:
             text = f"On cluster {name}:\n{answer.text}"
             answer = replace(answer, data={"cluster": name} | answer.data, text=text)

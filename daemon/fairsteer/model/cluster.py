@@ -59,7 +59,7 @@ class QueuedJob(NamedTuple):
     requeueable: bool = False
     """It is a batch job that allows a requeue, runs now, and can be requeued without any other job."""
     task_id: str = ""
-    """For a requeueable task of an array, its name as users know it, such as `7_3`."""
+    """For one task of an array, its name as users know it, such as `7_3`. Read along with `restarts`."""
 
 
 class Node(NamedTuple):

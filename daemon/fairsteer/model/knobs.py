@@ -24,6 +24,8 @@ class Field(StrEnum):
     FAIRSHARE = "fairshare"
     SITE_FACTOR = "site_factor"
     GPU_CAP = "gpu_cap"
+    RUN = "run"
+    """Not a value that can be set: it stands for a job's run in the journal of loans."""
 
 
 class Knob(NamedTuple):

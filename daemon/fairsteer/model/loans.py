@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fairsteer.model.cluster import QueuedJob
+from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.plan import Change, Entry
 
 LOANS = "loans"
 """The lever's name."""
+NOTICE, RECALL, LAPSE = "notice", "recall", "lapse"
+"""Its actions in the journal."""
 
 
 class Run(NamedTuple):
@@ -35,6 +39,19 @@ class Wanted(NamedTuple):
     waiter: str
     """The id of the waiting job that it makes room for."""
 
+    def change(self, action: str) -> Change:
+        """As journalled: `old` is the run's start, and a recall's `new` is the restart that it makes."""
+        job = self.job
+        new = job.restarts + 1 if action == RECALL else None
+        reason = f"task {job.task_id}: {self.reason}" if job.task_id else self.reason
+        return Change(Knob(Kind.JOB, job.job_id, Field.RUN), job.start, new, LOANS, self.domain, reason)
+
+
+def run_of(entry: Entry) -> Run:
+    """Of a notice, a recall or a lapse."""
+    assert entry.change is not None
+    return Run(entry.change.knob.name, entry.change.old or 0)
+
 
 class Lapse(NamedTuple):
     notice: Notice
@@ -50,8 +67,8 @@ class LoanPlan:
     lapsed: tuple[Lapse, ...] = ()
 
     @property
-    def acts(self) -> bool:
-        return bool(self.notify or self.recall or self.lapsed)
+    def changes(self) -> list[Change]:
+        return [*(w.change(RECALL) for w in self.recall), *(w.change(NOTICE) for w in self.notify)]
 
     def notices_after(self, now: int) -> tuple[Notice, ...]:
         """The open notices once all of this is done, for a caller that keeps no journal."""

@@ -99,6 +99,10 @@ class Status(StrEnum):
     """Not written: the object was gone or had changed, or its job had started."""
     NOTED = "noted"
     """Not a write: something that fairsteer saw or was told."""
+    OPEN = "open"
+    """A notice that has been given, and on which a recall may follow."""
+    CLOSED = "closed"
+    """A notice that has been followed by a recall, or has lapsed."""
 
 
 class Entry(NamedTuple):

@@ -17,3 +17,5 @@ class Reach:
     partitions: frozenset[str]
     """The partitions in the policy's scope."""
     accept_preemption: bool = False
+    loan_qos: frozenset[str] = frozenset()
+    """The QOS whose jobs may be recalled. Empty while loans are off."""

@@ -61,7 +61,8 @@ def open_scheduler(config: Config, store: Store | None = None) -> Scheduler:
 
 
 def _slurm(config: Config, site_factors: bool) -> Scheduler:
-    return open_slurm(config.cluster_name, config.cluster.slurm, site_factors=site_factors)
+    loans = config.cluster.levers.loans is not None
+    return open_slurm(config.cluster_name, config.cluster.slurm, site_factors=site_factors, loans=loans)
 
 
 def local_cluster(environment: Mapping[str, str]) -> str:

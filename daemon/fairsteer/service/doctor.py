@@ -6,11 +6,13 @@ from pathlib import Path
 from fairsteer.control.levers.choose import hard_ceilings
 from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.findings import Finding, Level
+from fairsteer.model.loans import LOANS
 from fairsteer.model.text import counted
 from fairsteer.model.times import MINUTE
 from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision
 from fairsteer.service.connect import held_elsewhere, open_scheduler, open_store
+from fairsteer.service.lending import usable_loans
 from fairsteer.service.steering import examine, survey
 from fairsteer.settings.config import Config
 from fairsteer.store.database import NoStoreYet
@@ -55,6 +57,9 @@ def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterato
         yield Finding(
             Level.OK, "usable", f"can be used, on {counted(len(lever.knobs), 'object')} now", "", lever.name
         )
+    if loans := usable_loans(config, findings):
+        lent = sum(job.requeueable and job.qos.lower() in loans.qos for job in ground.queue.held.jobs)
+        yield Finding(Level.OK, "usable", f"can be used; {counted(lent, 'job')} on loan now", "", LOANS)
 
 
 def _near(path: Path) -> Path:

@@ -3,20 +3,30 @@
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from fairsteer.control.loans import protection
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
 from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, lineage
 from fairsteer.model.cycles import Cycle
 from fairsteer.model.knobs import Field, Kind, show_value
-from fairsteer.model.plan import Holding, Position
+from fairsteer.model.loans import LAPSE, LOANS, NOTICE, RECALL
+from fairsteer.model.plan import Holding, Position, Status
 from fairsteer.model.text import counted, hours_of, listed, show_hours
 from fairsteer.model.times import MINUTE, show_duration, show_moment
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.policy.timeline import Timeline
+from fairsteer.settings.config import Loans
 from fairsteer.store.store import Store
 
 _NOTABLE = 0.005
+_MOST_TOLD = 12
+_DEEDS = {
+    (NOTICE, Status.OPEN): "it was given notice, which still stands",
+    (NOTICE, Status.CLOSED): "it was given notice",
+    (LAPSE, Status.NOTED): "the notice lapsed",
+    (RECALL, Status.APPLIED): "fairsteer requeued it",
+}
 
 
 @dataclass(frozen=True)
@@ -91,22 +101,24 @@ class Explainer:
         said.append(self._settings([holding for knob, holding in self._held.items() if knob in last]))
         return Explanation(name, said, mine)
 
-    def job(self, job_id: str, snapshot: Snapshot) -> Explanation:
+    def job(self, job_id: str, snapshot: Snapshot, loans: Loans | None = None) -> Explanation:
         whole = job_id.partition("_")[0]
         found = [job for job in snapshot.queue if whole in (job.job_id, job.handle)]
+        found = [job for job in found if job.task_id == job_id] or found
         if not found:
             return self._past_job(job_id)
         job = min(found, key=lambda job: job.standing == Standing.RUNNING)
         domain = self._matcher.name(job.account, queue=job.partition)
         said = [f"Job {job_id} is in account {job.account}, which belongs to {_owner(domain)}."]
         if job.standing == Standing.RUNNING:
-            said.append("It is running. fairsteer never stops a running job.")
+            said.append(f"It is running. {_exposure(job, loans, snapshot.taken)}")
         elif job.standing == Standing.BLOCKED:
             said.append(f"The scheduler's reason for its wait is {job.reason}. Steering is not why it waits.")
         elif not Meter.of(self._term.policy, self._store.cluster).covers(job.partition, job.qos):
             said.append("It lies outside the policy's scope. Steering is not why it waits.")
         else:
             said += self._waiting(job, domain, snapshot)
+        said += self._loans(job.job_id)
         return Explanation(job_id, said, self._positions.get(domain))
 
     def _waiting(self, job: QueuedJob, domain: str, snapshot: Snapshot) -> list[str]:
@@ -148,7 +160,16 @@ class Explainer:
             f"Job {job_id} has left the queue as {last.state}. It counts for {show_hours(hours)} "
             f"{hours_of(policy.resource)} in account {last.account}, which belongs to {_owner(domain)}."
         )
-        return Explanation(job_id, [said], self._positions.get(domain))
+        return Explanation(job_id, [said, *self._loans(job_id)], self._positions.get(domain))
+
+    def _loans(self, job_id: str) -> list[str]:
+        zone, said = ZoneInfo(self._term.policy.timezone), []
+        for entry in self._store.journal.entries(_MOST_TOLD, lever=LOANS, name=job_id):
+            failure = f"a {entry.action} was tried, and is recorded as {entry.status}"
+            deed = _DEEDS.get((entry.action, entry.status), failure)
+            why = entry.detail or (entry.change.reason if entry.change else "")
+            said.append(f"At {show_moment(entry.at, zone)} {deed}: {why.rstrip('.')}.")
+        return said
 
     def _rank(self, mine: Position) -> str:
         place = f"number {mine.rank} of {len(self._positions)}"
@@ -160,6 +181,14 @@ class Explainer:
                 f"fairsteer has nothing set for it{' (shadow mode)' if self._cycle.mode == 'shadow' else ''}."
             )
         return f"fairsteer has set {listed(f'{h.knob} to {show_value(h.written)}' for h in held)}."
+
+
+def _exposure(job: QueuedJob, loans: Loans | None, now: int) -> str:
+    if loans is None:
+        return "Loans are off, so fairsteer never stops a running job."
+    if why := protection(job, loans, now):
+        return f"It cannot be recalled now, because {why}."
+    return f"It is on loan: it can be requeued, {show_duration(loans.grace)} or more after a notice."
 
 
 def _owner(domain: str) -> str:

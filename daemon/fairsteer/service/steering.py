@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
+from fairsteer.actuation.recalls import Recaller, lapse, settle
 from fairsteer.actuation.restore import STEER
 from fairsteer.actuation.writer import Clock, Writer, Written
 from fairsteer.control.deviation import Book, judge
@@ -29,6 +32,7 @@ from fairsteer.policy.timeline import Decision, Term, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.schedulers.base import Scheduler
+from fairsteer.service.lending import check_loans, loans_due
 from fairsteer.service.outlook import Lookout
 from fairsteer.service.peers import Peer
 from fairsteer.service.polling import STOPPING, Poller
@@ -60,17 +64,12 @@ class Steering:
             with self.store.exclusive():
                 assessment = self._assess(record=True, stopping=stopping)
                 cycle = foreseen(assessment, self.config.mode)
-                cycle = self.store.cycles.add(cycle, assessment.positions, assessment.plan.changes)
+                cycle = self.store.cycles.add(cycle, assessment.positions, assessment.changes)
+                lapsed = lapse(self.writer, assessment.loans.lapsed, cycle.id)
                 if not assessment.will_write(self.config.mode):
-                    return cycle, Written()
-                snapshot = assessment.queue.snapshot
-                written = self.writer.write(
-                    assessment.plan.changes,
-                    snapshot,
-                    STEER,
-                    cycle.id,
-                    lambda: self._objection(snapshot, stopping),
-                )
+                    return cycle, Written(lapsed)
+                written = self._write(assessment, cycle.id, stopping)
+                written.entries[:0] = lapsed
                 cycle = concluded(cycle, assessment, written)
                 self.store.cycles.conclude(cycle)
                 return cycle, written
@@ -79,6 +78,15 @@ class Steering:
             with suppress(StoreError):
                 cycle = self.store.cycles.add(cycle)
             return cycle, Written()
+
+    def _write(self, assessment: Assessment, cycle: int, stopping: Callable[[], bool]) -> Written:
+        """Values come first, so that recalled GPUs go to the domain that is due them."""
+        snapshot = assessment.queue.snapshot
+        objection = partial(self._objection, snapshot, stopping)
+        written = self.writer.write(assessment.plan.changes, snapshot, STEER, cycle, objection)
+        if loans := self.config.cluster.levers.loans:
+            Recaller(self.writer, loans, cycle, objection, written).carry_out(assessment.loans)
+        return written
 
     def _objection(self, snapshot: Snapshot, stopping: Callable[[], bool]) -> str:
         if stopping():
@@ -97,6 +105,8 @@ class Steering:
         snapshot = self.scheduler.snapshot()
         now = snapshot.taken
         holdings = self.writer.catch_up(snapshot, record=record).holdings
+        if record:
+            settle(self.writer)
         timeline = self._timeline(now, record)
         term = timeline.term_at(now)
         tree = store.jobs.save_tree(snapshot.accounts)
@@ -139,8 +149,9 @@ class Steering:
         distrust += filter(None, [self._staleness(snapshot)])
         paused = store.jobs.marks().paused
         names = [lever.name for lever in levers]
+        loans = loans_due(config, findings, store.journal, queue, positions)
         return Assessment(
-            term, queue, deviation, positions, findings, names, holdings, plan, distrust, paused
+            term, queue, deviation, positions, findings, names, holdings, plan, distrust, paused, loans
         )
 
     def _peers(self, books: Books, term: Term) -> list[Peer]:
@@ -172,6 +183,8 @@ def examine(
     """The levers that can be used, and what was found about them all."""
     levers = build_levers(config, ground, ceilings)
     reach = reach_of(levers, ground, config.cluster.accept_preemption)
+    if loans := config.cluster.levers.loans:
+        reach = replace(reach, loan_qos=frozenset(loans.qos))
     findings = [*scheduler.inspect(ground.queue.snapshot, reach), *check_policy(levers, ground, ceilings)]
     findings += [
         Finding(
@@ -185,7 +198,8 @@ def examine(
         if holding.yielded and knob.kind != Kind.JOB
     ]
     barred = {finding.lever for finding in findings if finding.blocks}
-    return [lever for lever in levers if not barred & {None, lever.name}], findings
+    usable = [lever for lever in levers if not barred & {None, lever.name}]
+    return usable, [*findings, *check_loans(loans, ground, [lever.name for lever in usable])]
 
 
 def _earliest(timeline: Timeline, term: Term) -> int:

@@ -1,15 +1,18 @@
 """What a cycle found, and the one line that says so."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fairsteer.actuation.restore import STEER
 from fairsteer.actuation.writer import DONE, Written
 from fairsteer.control.deviation import Deviation
 from fairsteer.control.queue import Queue
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Knob
-from fairsteer.model.plan import Holding, Plan, Position, Status, caps_in_force
+from fairsteer.model.loans import NOTICE, RECALL, LoanPlan
+from fairsteer.model.plan import Change, Holding, Plan, Position, Status, caps_in_force
 from fairsteer.model.text import counted
 from fairsteer.policy.timeline import Term
 
@@ -29,18 +32,33 @@ class Assessment:
     plan: Plan
     doubts: list[str]
     paused: str | None
+    loans: LoanPlan
+
+    @property
+    def changes(self) -> list[Change]:
+        """Of values, and then the recalls and notices."""
+        return [*self.plan.changes, *self.loans.changes]
+
+    @property
+    def planned(self) -> str:
+        return _deeds(len(self.plan.changes), len(self.loans.notify), len(self.loans.recall))
 
     @property
     def ranked(self) -> list[Position]:
         return sorted(self.positions, key=lambda position: position.rank)
 
     def will_write(self, mode: str) -> bool:
-        return mode == "enforce" and bool(self.plan.changes) and not self.doubts and not self.paused
+        return mode == "enforce" and bool(self.changes) and not self.doubts and not self.paused
+
+
+def _deeds(changes: int, notices: int, recalls: int) -> str:
+    counts = {"change": changes, "notice": notices, "recall": recalls}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "0 changes"
 
 
 def foreseen(assessment: Assessment, mode: str) -> Cycle:
     """The cycle as it stands before any write. If there is to be one, this is what a crash leaves."""
-    changes = counted(len(assessment.plan.changes), "change")
+    changes = assessment.planned
     if assessment.doubts:
         outcome, said = Outcome.WITHHELD, f"no writes, because {' and '.join(assessment.doubts)}"
     elif assessment.paused:
@@ -49,7 +67,7 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
         outcome, said = Outcome.FAILED, f"began to write {changes}"
     elif not assessment.levers and any(finding.blocks for finding in assessment.findings):
         outcome, said = Outcome.WITHHELD, "no lever can be used"
-    elif assessment.plan.changes:
+    elif assessment.changes:
         outcome, said = Outcome.PLANNED, f"would make {changes}"
     else:
         waits = any(position.waiting_jobs for position in assessment.positions)
@@ -74,8 +92,9 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
 
 
 def concluded(cycle: Cycle, assessment: Assessment, written: Written) -> Cycle:
-    applied, failed = len(written.having(*DONE)), written.having(Status.UNCONFIRMED)
-    said = f"made {counted(applied, 'change')}"
+    done = Counter(entry.action for entry in written.having(*DONE, Status.OPEN))
+    failed = written.having(Status.UNCONFIRMED)
+    said = f"made {_deeds(done[STEER], done[NOTICE], done[RECALL])}"
     if skipped := len(written.having(Status.SKIPPED)):
         said += f", skipped {skipped}"
     if assessment.plan.deferred:
@@ -96,6 +115,8 @@ def _line(said: str, assessment: Assessment) -> str:
         parts.append(f"{off}, {100 * deviation.attainable_mae:.1f} from attainable")
     more = " > ..." if len(ranked) > _MOST_NAMED else ""
     parts.append("order " + " > ".join(position.domain for position in ranked[:_MOST_NAMED]) + more)
+    if standing := len(assessment.loans.standing):
+        parts.append(f"{counted(standing, 'job')} under notice")
     if barred := sorted({finding.lever or "all levers" for finding in assessment.findings if finding.blocks}):
         parts.append(f"not using {', '.join(barred)} (see `fairsteer doctor`)")
     if by_hand := sum(finding.check == "changed-by-hand" for finding in assessment.findings):

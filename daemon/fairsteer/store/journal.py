@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.loans import LOANS
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.store import tables
 from fairsteer.store.database import Database
@@ -41,7 +42,7 @@ class Journal:
             return []
         with self.database.transaction() as connection:
             if settled:
-                rows = [{"entry": e.id, "status": e.status, "detail": e.detail} for e in settled]
+                rows = [{"entry": e.id, "at": e.at, "status": e.status, "detail": e.detail} for e in settled]
                 connection.execute(update(_JOURNAL).where(_JOURNAL.c.id == bindparam("entry")), rows)
             self._update_holdings(connection, holdings or {})
             return self._add(connection, new)
@@ -85,7 +86,14 @@ class Journal:
         return {holding.knob: holding for holding in held}
 
     def open_entries(self) -> list[Entry]:
-        return self._entries([_JOURNAL.c.status.in_([Status.INTENDED, Status.UNCONFIRMED])])
+        """Of values. A notice or a recall is settled in another way."""
+        unsettled = _JOURNAL.c.status.in_([Status.INTENDED, Status.UNCONFIRMED])
+        return self._entries([unsettled, _JOURNAL.c.lever.is_distinct_from(LOANS)])
+
+    def loans(self, *statuses: Status, since: int = 0) -> list[Entry]:
+        """The notices and recalls that have one of these outcomes."""
+        columns = _JOURNAL.c
+        return self._entries([columns.status.in_(statuses), columns.lever == LOANS, columns.at >= since])
 
     def failed_lately(self, since: int) -> list[Entry]:
         """Failed writes that are still the last attempt on their knob."""

@@ -292,3 +292,17 @@ def test_our_own_cap_on_a_qos_overrides_only_what_is_below_it():
 def test_limit_factor():
     assert problems(qos=[Qos("long", limit_factor=1.0), Qos("other", limit_factor=2.0)]) == {}
     assert problems(qos=[Qos("long", limit_factor=0.5)]) == on_caps("limit-factor", WARNING)
+
+
+def test_loans_need_a_qos_that_users_choose_and_the_right_to_recall():
+    def found(named="long", **changes):
+        return problems({}, reach={"loan_qos": words(named)}, **changes)
+
+    assert found() == {}
+    assert found("long,lnog") == {("loan-qos", "loans"): NO_EFFECT}
+    assert found("unused", qos=[Qos("unused")]) == {("loan-qos", "loans"): WARNING}
+    closed = [replace(partition, deny_qos=words("long")) for partition in (GPU, SHORT)]
+    assert found(partitions=closed) == {("loan-qos", "loans"): WARNING}
+    assert found(JobRequeue="0") == {("loan-requeue", "loans"): WARNING}
+    assert found(caller=Caller("ann", Privilege.NONE)) == {("privilege", "loans"): NO_EFFECT}
+    assert problems({}, JobRequeue="0") == {}

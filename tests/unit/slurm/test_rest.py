@@ -402,3 +402,9 @@ def test_recorded_replies(server, shared_data, release):
 
     server.replies["slurmdb/jobs"] = recorded("slurmdb-job-unfound")
     assert slurm.jobs_by_id(["1"]) == []
+
+
+def test_loans_are_reported_as_having_no_effect(server):
+    slurm, reach = adapter(server), Reach("gpu", {}, {}, frozenset(), loan_qos=frozenset({"normal"}))
+    findings = slurm.inspect(slurm.snapshot(), reach)
+    assert ("rest-loans", "loans") in {(f.check, f.lever) for f in findings if f.blocks}

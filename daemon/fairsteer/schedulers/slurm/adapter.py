@@ -9,7 +9,7 @@ from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.reach import Reach
-from fairsteer.schedulers.slurm import accounting, controller, database, writes
+from fairsteer.schedulers.slurm import accounting, controller, database, recalls, writes
 from fairsteer.schedulers.slurm.checks import inspect_site
 from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.nodes import read_nodes
@@ -30,7 +30,8 @@ def local_cluster_name(environment: Mapping[str, str] = {}, timeout: float = 60)
 
 
 class SlurmCommands:
-    """A `Scheduler`. `site_factors` makes snapshots include waiting jobs' site factors.
+    """A `Scheduler`. `site_factors` makes snapshots include waiting jobs' site factors, and `loans`
+    what a recall depends on.
 
     A job's site factor, a QOS's priority, an account's fairshare and a partition's priority always have
     a value, so they never read as None. Writing None gives the first three Slurm's default.
@@ -43,11 +44,13 @@ class SlurmCommands:
         environment: Mapping[str, str] = {},
         timeout: float = 60,
         site_factors: bool = False,
+        loans: bool = False,
     ) -> None:
         writes.check_cluster_name(cluster)
         self.cluster = cluster
         self._runner = Runner(environment, timeout)
         self._site_factors = site_factors
+        self._loans = loans
         self._confirmed = False
         self._registered = False
         self._family = Family()
@@ -125,6 +128,18 @@ class SlurmCommands:
         if (kind, knobs[0].field) == (Kind.ACCOUNT, Field.PRIORITY):
             self._pass_priority_down(names)
 
+    def read_job(self, job_id: str) -> QueuedJob | None:
+        self._confirm_cluster({Kind.JOB})
+        return recalls.read_job(self._runner, job_id)
+
+    def signal(self, job: QueuedJob, name: str) -> None:
+        self._confirm_cluster({Kind.JOB})
+        recalls.signal(self._runner, job, name)
+
+    def requeue(self, job: QueuedJob) -> None:
+        self._confirm_cluster({Kind.JOB})
+        recalls.requeue(self._runner, job)
+
     def _read_counters(self) -> controller.Counters:
         return controller.read_counters(self._runner)
 
@@ -132,7 +147,7 @@ class SlurmCommands:
         return read_nodes(self._runner, partitions)
 
     def _read_queue(self, handles: Collection[str] | None = None) -> tuple[QueuedJob, ...]:
-        return read_queue(self._runner, handles)
+        return read_queue(self._runner, handles, loans=self._loans)
 
     def _read_reservations(self, nodes: Sequence[Node], now: int) -> tuple[Job, ...]:
         return read_reservations(self._runner, self.cluster, nodes, now)
@@ -167,6 +182,7 @@ class SlurmCommands:
             qos=database.read_qos(self._runner),
             granted_qos=database.read_granted_qos(self._runner, self.cluster),
             caller=database.read_caller(self._runner, config["SlurmUser"]),
+            default_qos=database.read_default_qos(self._runner, self.cluster) if self._loans else frozenset(),
         )
 
     def _config(self) -> Row:

@@ -136,6 +136,19 @@ def read_granted_qos(runner: Runner, cluster: str) -> dict[str, frozenset[str]]:
     return dict(granted)
 
 
+def read_default_qos(runner: Runner, cluster: str) -> frozenset[str]:
+    """A job that names no QOS gets its association's default, else its only one, else `normal`."""
+    defaults = set()
+    columns = ("User", "DefaultQOS", "QOS")
+    text = _listing(runner, "association", columns, "where", f"cluster={cluster}")
+    with understanding("sacctmgr show association"):
+        for line in set(text.split("\n")) - {""}:
+            user, default, granted = piped_cells(line, columns)
+            if user:
+                defaults.add((default or (granted if len(words(granted)) == 1 else "normal")).lower())
+    return frozenset(defaults)
+
+
 def read_qos(runner: Runner) -> dict[str, Qos]:
     rows = _show(runner, "qos", _QOS)
     with understanding("sacctmgr show qos"):

@@ -41,6 +41,7 @@ COLUMNS = (
 )
 
 _REQUEST = COLUMNS[COLUMNS.index("tres-per-job") :]
+_LOAN_COLUMNS = ("RestartCnt", "Requeue", "BatchFlag")
 _LOAN_FIELDS = ("restarts", "requeueable", "task_id")
 _HOLDING = {"RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"}
 _HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
@@ -48,12 +49,18 @@ _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "EXPEDITING"} | _HELD
 _GPU_CAPS = {"AssocGrpGRES", "QOSGrpGRES"}
 
 
-def read_queue(runner: Runner, handles: Collection[str] | None = None) -> tuple[QueuedJob, ...]:
-    """With `handles`, at least the jobs that have these. Asking squeue for them fails if one is gone."""
-    mark = new_mark()
-    text = runner.ask("squeue", "--local", "--all", "--noheader", marked_format(COLUMNS, mark))
+def read_queue(
+    runner: Runner, handles: Collection[str] | None = None, *, loans: bool = False, only: str = ""
+) -> tuple[QueuedJob, ...]:
+    """With `handles`, at least the jobs that have these. Asking squeue for them fails if one is gone.
+
+    `loans` adds what a recall depends on. `only` asks for the one job of that id, or its array.
+    """
+    mark, names = new_mark(), (*COLUMNS, *_LOAN_COLUMNS) if loans else COLUMNS
+    which = [f"--jobs={only}"] if only else []
+    text = runner.ask("squeue", "--local", "--all", "--noheader", *which, marked_format(names, mark))
     with understanding("squeue"):
-        columns = marked_columns(text, COLUMNS, mark)
+        columns = marked_columns(text, names, mark)
         if handles is not None:
             wanted = pa.array(list(handles), pa.string())
             ids = (pc.utf8_trim_whitespace(columns[name]) for name in ("JobID", "ArrayJobID", "HetJobID"))
@@ -101,10 +108,28 @@ def _parse_columns(columns: Mapping[str, pa.Array]) -> tuple[QueuedJob, ...]:
         "tasks": _each(lambda tasks: array_tasks(f"_[{tasks}]") if tasks else 1, cells["ArrayTaskID"]),
         "reason": _each(_reason, is_running, cells["Reason"]),
     }
-    fields |= {name: [QueuedJob._field_defaults[name]] * len(job_id) for name in _LOAN_FIELDS}
+    if "RestartCnt" in cells:
+        fields |= _loan_fields(cells, array, het)
+    else:
+        fields |= {name: [QueuedJob._field_defaults[name]] * len(job_id) for name in _LOAN_FIELDS}
     rows = zip(*map(fields.__getitem__, QueuedJob._fields), strict=True)
     with _collector_paused():
         return tuple(map(partial(tuple.__new__, QueuedJob), rows))
+
+
+def _loan_fields(
+    cells: Mapping[str, pa.Array], array: NDArray[np.int64], het: NDArray[np.int64]
+) -> dict[str, list[Any]]:
+    """Slurm requeues a heterogeneous job only as a whole, so no part of one counts as requeueable."""
+    every = np.ones(len(het), np.bool_)
+    restarts, allowed, batch = (_integers(cells[name], every, needed=True) for name in _LOAN_COLUMNS)
+    runs = np.array(_each("RUNNING".__eq__, cells["State"]))
+    tasks = _each(lambda task: task if task.isdecimal() else "", cells["ArrayTaskID"])
+    return {
+        "restarts": restarts.tolist(),
+        "requeueable": (runs & (allowed > 0) & (batch > 0) & (het == 0)).tolist(),
+        "task_id": [task and f"{whole}_{task}" for whole, task in zip(array.tolist(), tasks, strict=True)],
+    }
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from fairsteer.errors import SchedulerError
 
-_OPTION_PREFIXES = ("SACCT_", "SACCTMGR_", "SCONTROL_", "SDIAG_", "SINFO_", "SPRIO_", "SQUEUE_")
+_OPTION_PREFIXES = ("SACCT_", "SACCTMGR_", "SCANCEL_", "SCONTROL_", "SDIAG_", "SINFO_", "SPRIO_", "SQUEUE_")
 _OPTION_NAMES = ("SLURM_CLUSTERS", "SLURM_DEBUG_FLAGS", "SLURM_JSON", "SLURM_YAML")
 _FIXED = {"TZ": "UTC", "SLURM_TIME_FORMAT": "%s", "LC_ALL": "C", "SLURM_BITSTR_LEN": "0"}
 

@@ -69,6 +69,8 @@ class Site:
     caller: Caller
     clusters: tuple[str, ...] = ()
     """Every cluster in the accounting database. They share their QOS."""
+    default_qos: frozenset[str] = frozenset()
+    """Each QOS that some user's jobs get without asking for it. Read only while loans are on."""
 
     def setting(self, key: str) -> str:
         return self.config.get(key, "")

@@ -67,8 +67,9 @@ class SlurmLibrary(SlurmCommands):
 
     def _read_queue(self, handles: Collection[str] | None = None) -> tuple[QueuedJob, ...]:
         # Where only types are tracked, `--gpus=3` may be in no field that pyslurm can read.
+        # Loans take their facts from squeue, which a recall is checked against.
         tracked = words(self._known("AccountingStorageTRES"))
-        if GPU not in tracked or (rows := self._call("queue")) is None:
+        if self._loans or GPU not in tracked or (rows := self._call("queue")) is None:
             return super()._read_queue(handles)
         with understanding("pyslurm.Jobs"):
             return parse_queue(rows)

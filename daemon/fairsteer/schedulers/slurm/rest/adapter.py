@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 
 from fairsteer.errors import SchedulerError
-from fairsteer.model.cluster import Snapshot
+from fairsteer.model.cluster import QueuedJob, Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Kind, Knob, Value
@@ -19,6 +19,8 @@ from fairsteer.schedulers.slurm.rest.gaps import RestSite, inspect_rest
 from fairsteer.schedulers.slurm.site import Privilege
 from fairsteer.schedulers.slurm.writes import check_cluster_name, number_to_write
 from fairsteer.settings.slurm import Rest
+
+_NO_LOANS = "Jobs cannot be recalled through slurmrestd; see `fairsteer doctor`."
 
 
 class SlurmRest:
@@ -100,6 +102,15 @@ class SlurmRest:
             writes.write_nice(self._client, {knob.name for knob in knobs}, number)
         else:
             raise SchedulerError(f"Refused to set {knobs[0]} through slurmrestd; see `fairsteer doctor`.")
+
+    def read_job(self, job_id: str) -> QueuedJob | None:
+        raise SchedulerError(_NO_LOANS)
+
+    def signal(self, job: QueuedJob, name: str) -> None:
+        raise SchedulerError(_NO_LOANS)
+
+    def requeue(self, job: QueuedJob) -> None:
+        raise SchedulerError(_NO_LOANS)
 
     def _site(self) -> RestSite:
         client, dump = self._client, read_dump(self.cluster, self._settings)

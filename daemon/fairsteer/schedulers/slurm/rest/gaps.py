@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Kind
+from fairsteer.model.loans import LOANS
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm.checks import access, inspect_site, preemption
 from fairsteer.schedulers.slurm.checks.case import JOB_SITE_FACTOR, PARTITION_PRIORITY, Case, listed
@@ -59,6 +60,9 @@ def _unwritable(case: Case, site: RestSite, nice: bool) -> Iterator[Finding]:
     if case.uses(PARTITION_PRIORITY):
         message = "These versions of slurmrestd's API cannot change a partition."
         yield Finding(Level.NO_EFFECT, "rest-partition", message, _USE_COMMANDS, PARTITION_PRIORITY)
+    if case.reach.loan_qos:
+        message = "fairsteer cannot recall a job through slurmrestd."
+        yield Finding(Level.NO_EFFECT, "rest-loans", message, "Use `via: commands`.", LOANS)
     if case.uses(JOB_SITE_FACTOR) and not nice:
         yield Finding(
             Level.NO_EFFECT,

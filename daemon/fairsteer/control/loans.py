@@ -1,0 +1,149 @@
+"""Which running jobs are taken back, and when.
+
+`plan_loans` holds the promises made to a job's owner, whatever is chosen. `wanted_back` only chooses.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from fairsteer.control.queue import Queue
+from fairsteer.model.cluster import QueuedJob, Standing
+from fairsteer.model.loans import Lapse, LoanPlan, Notice, Run, Wanted
+from fairsteer.model.plan import Position
+from fairsteer.model.text import counted
+from fairsteer.model.times import show_duration
+from fairsteer.settings.config import Loans
+
+_CYCLES_TO_ACT = 3
+"""A job saves its work when it gets notice, so a recall long after that would lose what came since."""
+_MARGIN = 0.05
+"""How far from its target a domain must be, as a part of that target, to be worth anybody's work."""
+_TINY = 1e-9
+
+
+def protection(job: QueuedJob, settings: Loans, now: float) -> str:
+    """Why a job may be neither given notice nor recalled now. Empty if it may."""
+    if job.qos.lower() not in settings.qos:
+        return "its QOS is not one for loans"
+    if job.standing is not Standing.RUNNING or job.start is None:
+        return "it is not running"
+    if not job.requeueable:
+        return "it cannot be requeued"
+    if job.restarts >= settings.most_recalls:
+        return f"it has been restarted {counted(job.restarts, 'time')}, which is the most allowed"
+    if now - job.start < settings.minimum_run:
+        return f"it has run for less than {show_duration(settings.minimum_run)}"
+    return ""
+
+
+def grace_is_over(notice: Notice, settings: Loans, now: float) -> bool:
+    return now >= notice.at + settings.grace
+
+
+def plan_loans(
+    queue: Queue,
+    positions: Sequence[Position],
+    notices: Collection[Notice],
+    settings: Loans,
+    cycle: int,
+    spared: Collection[Run] = (),
+) -> LoanPlan:
+    """`notices` are the open ones, `cycle` is in seconds, and `spared` runs are left alone.
+
+    The jobs that make room for one waiting job are recalled together or not at all.
+    """
+    now = queue.snapshot.taken
+    oldest = now - settings.grace - _CYCLES_TO_ACT * cycle
+    given = {notice.run: notice for notice in notices if notice.at >= oldest}
+    loans = [j for j in queue.held.jobs if not protection(j, settings, now) and Run.of(j) not in spared]
+    wanted = wanted_back(queue, positions, loans, given, settings.recalls_per_cycle) if loans else []
+
+    ripe = {run for run, notice in given.items() if grace_is_over(notice, settings, now)}
+    not_yet = {each.waiter for each in wanted if Run.of(each.job) not in ripe}
+    still = {Run.of(each.job): each for each in wanted if Run.of(each.job) in given}
+    lapsing = [notice for notice in notices if notice.run not in still]
+    running = {Run.of(job): job for job in queue.held.jobs} if lapsing else {}
+
+    def why(run: Run) -> str:
+        if run not in running:
+            return "that run has ended"
+        fallback = "its GPUs are no longer needed" if run in given else "the notice is too old to act on"
+        return protection(running[run], settings, now) or fallback
+
+    return LoanPlan(
+        notify=tuple(each for each in wanted if Run.of(each.job) not in given),
+        recall=tuple(each for each in wanted if each.waiter not in not_yet),
+        standing=tuple(given[run] for run, each in still.items() if each.waiter in not_yet),
+        lapsed=tuple(Lapse(notice, why(notice.run)) for notice in lapsing),
+    )
+
+
+def wanted_back(
+    queue: Queue,
+    positions: Sequence[Position],
+    loans: Sequence[QueuedJob],
+    noticed: Collection[Run],
+    most: int,
+) -> list[Wanted]:
+    """At most `most` of `loans`: just enough to start the first waiting jobs of domains that are behind.
+
+    Those under notice go first, so that the choice holds still; then those of the domain furthest ahead;
+    then those with the least work to lose. No domain is given room once it holds its part of the cluster.
+    """
+    now, amount = queue.snapshot.taken, queue.meter.amount
+    by_name = {position.domain: position for position in positions}
+    place = [by_name[name] for name in queue.matcher.domains]
+    owner = {j.job_id: place[at] for j in loans if (at := queue.domain_of(j)) < len(place)}
+    offered = sorted(
+        (job for job in loans if job.job_id in owner and owner[job.job_id].need < -_MARGIN),
+        key=lambda j: (
+            Run.of(j) not in noticed,
+            owner[j.job_id].need,
+            amount(j.size) * (now - (j.start or now)),
+        ),
+    )
+    idle = max(queue.capacity - float(queue.held.totals.sum()), 0.0)
+    wanted: list[Wanted] = []
+    for at, mine in sorted(enumerate(place), key=lambda item: item[1].rank):
+        room = mine.weight * queue.capacity - mine.running if mine.need > _MARGIN and offered else 0.0
+        for waiter in _in_line(queue.waiting[at]) if room > 0 else ():
+            partitions, width = waiter.partition.split(","), amount(waiter.size)
+            useful = (j for j in offered if owner[j.job_id].rank > mine.rank and j.partition in partitions)
+            taken = _just_enough(((job, amount(job.size)) for job in useful), width - idle)
+            if room <= 0 or taken is None or len(wanted) + len(taken) > most:
+                break
+            for job in taken:
+                theirs = owner[job.job_id]
+                reason = (
+                    f"{theirs.domain} {theirs.reason}, while job {waiter.job_id} of {mine.domain} waits "
+                    f"and {mine.domain} {mine.reason}"
+                )
+                wanted.append(Wanted(job, theirs.domain, reason, waiter.job_id))
+                offered.remove(job)
+            idle += sum(amount(job.size) for job in taken) - width
+            room -= width
+    return wanted
+
+
+def _in_line(waiting: Iterable[QueuedJob]) -> Iterable[QueuedJob]:
+    """Once for each task. Room is of no use to a job that waits at a cap."""
+    ready = (job for job in waiting if job.standing is Standing.READY)
+    return (job for job in sorted(ready, key=lambda j: (-j.priority, j.eligible)) for _ in range(job.tasks))
+
+
+def _just_enough(offered: Iterable[tuple[QueuedJob, float]], lacking: float) -> list[QueuedJob] | None:
+    """The first that add up to `lacking`, less any that a later, wider one makes needless."""
+    taken = []
+    for job, width in offered:
+        if lacking <= _TINY:
+            break
+        taken.append((job, width))
+        lacking -= width
+    if lacking > _TINY:
+        return None
+    kept = []
+    for job, width in reversed(taken):
+        if lacking + width <= _TINY:
+            lacking += width
+        else:
+            kept.append(job)
+    return kept[::-1]

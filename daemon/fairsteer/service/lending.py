@@ -1,0 +1,47 @@
+"""Loans in a cycle: whether they can be used here, and what is to be done about them now."""
+
+from collections.abc import Iterator, Sequence
+
+from fairsteer.actuation.recalls import open_notices, spared_runs
+from fairsteer.control.levers.base import Ground
+from fairsteer.control.loans import plan_loans
+from fairsteer.control.queue import Queue
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.loans import LOANS, Lapse, LoanPlan
+from fairsteer.model.plan import Position
+from fairsteer.model.text import listed
+from fairsteer.policy.matching import qos_in_scope
+from fairsteer.settings.config import Config, Loans
+from fairsteer.store.journal import Journal
+
+
+def check_loans(settings: Loans | None, ground: Ground, usable: Sequence[str]) -> Iterator[Finding]:
+    """`usable` names the other levers that passed their checks."""
+    if settings is None:
+        return
+    if outside := [name for name in settings.qos if not qos_in_scope(ground.term.policy.scope, name)]:
+        yield Finding(
+            Level.NO_EFFECT if len(outside) == len(settings.qos) else Level.WARNING,
+            "loan-scope",
+            f"QOS {listed(outside)} is outside the policy's scope, so its jobs count for no domain",
+            "correct `scope` in the policy, or name another QOS",
+            LOANS,
+        )
+    if not set(usable) - {"gpu_caps"}:
+        message = "no priority lever is in use, so recalled GPUs could go straight back to the same domain"
+        yield Finding(Level.HARM, "loan-priority", message, "add a lever such as account_priority", LOANS)
+
+
+def usable_loans(config: Config, findings: Sequence[Finding]) -> Loans | None:
+    barred = any(finding.blocks and finding.lever in (None, LOANS) for finding in findings)
+    return None if barred else config.cluster.levers.loans
+
+
+def loans_due(
+    config: Config, findings: Sequence[Finding], journal: Journal, queue: Queue, positions: Sequence[Position]
+) -> LoanPlan:
+    notices, settings = open_notices(journal), usable_loans(config, findings)
+    if settings is None:
+        return LoanPlan(lapsed=tuple(Lapse(notice, "loans are not in use") for notice in notices))
+    since = min((job.start for job in queue.held.jobs if job.start), default=queue.snapshot.taken)
+    return plan_loans(queue, positions, notices, settings, config.cycle, spared_runs(journal, since))
