@@ -35,11 +35,17 @@ class StrategyName(StrEnum):
     STEER = "steer"
 
 
-Policies = Annotated[list[Path] | None, typer.Option("--policy", help="The policy file. May repeat.")]
+Policies = Annotated[
+    list[Path] | None, typer.Option("--policy", metavar="FILE", help="The policy file. May repeat.")
+]
 Strategies = Annotated[
     list[StrategyName] | None,
     typer.Option(
-        "--strategy", case_sensitive=False, help="What orders the queue. May repeat.", show_default="steer"
+        "--strategy",
+        metavar="NAME",
+        case_sensitive=False,
+        help=f"One of {', '.join(StrategyName)}. May repeat.",
+        show_default="steer",
     ),
 ]
 ScheduleOut = Annotated[Path | None, typer.Option("--schedule-out", help="Write each job's start as CSV.")]

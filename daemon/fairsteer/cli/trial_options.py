@@ -54,6 +54,7 @@ Traces = Annotated[
     list[Path] | None,
     typer.Option(
         "--trace",
+        metavar="FILE",
         help="Any file that `import` reads; - is standard input. May repeat.",
         show_default="the store",
     ),

@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fairsteer.control.habits import Habits, remainder, runtime
 from fairsteer.control.meter import Meter
@@ -99,10 +100,12 @@ def history_of(records: JobTable, tree: AccountTree, known_to: int) -> History:
             "no job both asks for a GPU and could run, so there is nothing to replay. "
             "Slurm records GPUs only with AccountingStorageTRES=gres/gpu"
         )
-    jobs, origin = _unstarted(runs), _origins(records)
+    own = _under_own_ids(records)
+    jobs, origin = _unstarted(runs), _origins(own)
     firsts = np.unique(origin, return_index=True)[1]
     at_once = np.full(len(firsts), np.nan)
     np.fmax.at(at_once, origin, np.where(~on_gpus & (runs.started | traced) & ~held, runs.eligible, np.nan))
+    at_once[origin[on_gpus]] = np.nan
     decided = {
         "estimated": waited & ~traced,
         "withdrawn": jobs.has("end"),
@@ -121,7 +124,7 @@ def history_of(records: JobTable, tree: AccountTree, known_to: int) -> History:
     counts["later_runs"] = int(kept.sum()) - len(np.unique(origin[kept]))
     copies = (kept * np.where(waited, records.numbers("tasks"), 1)).astype(np.intp)
     check_count(int(copies.sum()), "narrow the range with --from and --to")
-    ids = records.take(firsts).texts("job_id")
+    ids = own.take(firsts).texts("job_id")
     runaways = in_order(records.where(runs.runaway).texts("job_id"))
     doubts = [f"runaway job {listed(runaways)}: {RUNAWAYS}"] if runaways else []
     return History(repeated(jobs, copies), tree, ids, np.repeat(origin, copies), at_once, counts, doubts)
@@ -166,12 +169,20 @@ def _run_times(runs: Runs) -> Vector:
     return seconds
 
 
+def _under_own_ids(records: JobTable) -> JobTable:
+    """The reader of PBS logs adds its start to the id of a run that was requeued."""
+    ids, goes_on = records.arrow["job_id"], pa.array(records.among("state", _GOES_ON))
+    return records.replaced(
+        job_id=pc.if_else(goes_on, pc.replace_substring_regex(ids, r"@\d{9,10}$", ""), ids)
+    )
+
+
 def _origins(records: JobTable) -> Indices:
     """Numbers the jobs in the order in which they first appear. The runs of one job share a number."""
     ids, count = numbered(records.arrow, ["job_id"])
     if count == len(records):
         return np.arange(count)
-    order = np.lexsort((records.first, ids))
+    order = np.lexsort((records.numbers("start", np.inf), records.first, ids))
     follows = (np.diff(ids[order]) == 0) & records.among("state", _GOES_ON)[order][:-1]
     chains = np.empty(len(order), dtype=np.intp)
     chains[order] = np.cumsum(np.append(True, ~follows))

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from datetime import datetime
 from pathlib import Path
 from typing import get_args
 
@@ -87,6 +88,13 @@ def test_a_requeued_job_has_one_row_with_its_last_start():
     (row,), runs = table("f.csv"), table("r.csv")
     assert len(runs) == 3
     assert row["start"] + "Z" == max(run["start"] for run in runs)
+
+
+def test_a_job_that_pbs_ran_again_has_one_row_under_its_own_id():
+    cli.text(*FIFO, "--trace", CASES / "21-rerun.pbs", "--schedule-out", "f.csv", "--runs-out", "r.csv")
+    (row,), (first, last) = table("f.csv"), table("r.csv")
+    assert first["start"] < last["start"]
+    assert row == {"job_id": "30.heron", "start": f"{datetime.fromisoformat(last['start']).timestamp():.0f}"}
 
 
 def test_the_figures_are_those_of_the_schedule_and_of_a_report_on_the_runs():
