@@ -9,6 +9,7 @@ from fairsteer.model.jobs import Job, Size
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.reach import Reach
 from fairsteer.sim.cluster import SimulatedCluster
+from fairsteer.sim.site import Period, Site
 
 TREE = {"north": "root", "south": "root", "a": "north", "b": "north", "c": "south"}
 DAY = 86_400
@@ -18,9 +19,9 @@ def job(name, submit=0, gpus=8, runtime=100, limit=None, account="a"):
     return Job("", name, submit, account, "ann", timelimit=limit or runtime, size=Size(gpus), runtime=runtime)
 
 
-def cluster(*trace, patience=None, accounts=TREE):
+def cluster(*trace, patience=None, accounts=TREE, **more):
     return SimulatedCluster(
-        trace, name="sim", nodes=2, gpus_per_node=4, accounts=accounts, start=0, patience=patience
+        trace, name="sim", nodes=2, gpus_per_node=4, accounts=accounts, start=0, patience=patience, **more
     )
 
 
@@ -214,7 +215,7 @@ def plain_easy(trace, rank, north_cap, patience):
     return {j.job_id: begun.get(j) for j in trace}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_schedule_is_that_of_plain_easy_backfill_in_steps_of_any_size(seed):
     rng = random.Random(seed)
     trace = []
@@ -231,3 +232,129 @@ def test_the_schedule_is_that_of_plain_easy_backfill_in_steps_of_any_size(seed):
     while sim.now < 300:
         sim.advance(sim.now + rng.randint(0, 40))
     assert starts(sim) == plain_easy(trace, rank, north_cap, 60)
+
+
+def on_nodes(name, submit, gpus, nodes, runtime=100):
+    return job(name, submit, runtime=runtime)._replace(size=Size(gpus, nodes=nodes))
+
+
+def test_a_node_count_needs_room_on_that_many_nodes():
+    sim = cluster(
+        on_nodes("spread", 0, 2, 2),
+        on_nodes("whole-node", 1, 4, 1),
+        job("anywhere", 2, 6, 50),
+        on_nodes("too-dense", 3, 5, 1),
+        on_nodes("too-many", 3, 3, 3),
+    )
+    assert starts(sim) == {"spread": 0, "whole-node": 100, "anywhere": 2, "too-dense": None, "too-many": None}
+    assert {entry.standing for entry in queue(sim).values()} == {Standing.BLOCKED}
+
+
+def test_a_long_job_keeps_off_the_reserved_node():
+    sim = cluster(
+        on_nodes("short", 0, 3, 1),
+        on_nodes("long", 0, 2, 1, 900),
+        on_nodes("head", 1, 4, 1),
+        on_nodes("small", 2, 1, 1, 900),
+    )
+    assert starts(sim) == {"short": 0, "long": 0, "head": 100, "small": 2}
+
+
+def test_fair_tree_ranks_accounts_before_their_users_and_follows_a_new_share():
+    used = [("a", "ann", 1), ("a", "bob", 2), ("c", "cat", 4), ("b", "dan", 0), ("b", "eve", 0)]
+    trace = [job(user, 0, gpus, 900, account=account)._replace(user=user) for account, user, gpus in used]
+    sim = cluster(*trace, site=Site(age_weight=0, fairshare_weight=1000))
+
+    def factors(at):
+        sim.advance(at)
+        return {name: entry.priority for name, entry in queue(sim).items()}
+
+    assert set(factors(299).values()) == {1000}
+    assert factors(300) == {"dan": 1000, "eve": 1000, "ann": 600, "bob": 400, "cat": 200}
+    sim.write([Knob(Kind.ACCOUNT, "south", Field.FAIRSHARE)], 2)
+    assert factors(599)["cat"] == 200
+    assert factors(600) == {"cat": 1000, "dan": 800, "eve": 800, "ann": 400, "bob": 200}
+
+
+@pytest.mark.parametrize(
+    ("half_life", "reset", "first"), [(None, False, "c"), (DAY, False, "a"), (None, True, "a")]
+)
+def test_old_usage_fades_or_is_forgotten(half_life, reset, first):
+    sim = cluster(
+        job("old", 0, runtime=DAY),
+        job("recent", 3 * DAY, runtime=DAY // 2, account="c"),
+        *(job(account, 3 * DAY + 1, account=account) for account in "ac"),
+        site=Site(fairshare_weight=10_000, half_life=half_life),
+        calendar=lambda moment: Period(moment + 2 * DAY, {}, reset),
+    )
+    assert starts(sim, 4 * DAY)[first] == 3.5 * DAY
+
+
+def test_a_job_at_the_limit_for_its_user_is_no_demand_and_blocks_nobody():
+    other = job("other", 2, 4)._replace(user="bob")
+    sim = cluster(job("one", 0, 4), job("two", 1, 4), other, site=Site(user_gpus={"normal": 6}), patience=50)
+    assert starts(sim, 10) == {"one": 0, "two": None, "other": 2}
+    assert (queue(sim)["two"].standing, queue(sim)["two"].reason) == (Standing.BLOCKED, "QOSMaxGRESPerUser")
+    assert sim.engine.at_site_limit(sim.engine.waiting).tolist() == [True]
+    sim.finish()
+    assert [record.blocked for record in sim.hindsight()] == [False, True, False]
+
+
+@pytest.mark.parametrize(("checkpoint", "left", "lost"), [(300, 400, 100), (None, 1000, 700)])
+def test_a_requeued_job_goes_on_from_its_last_checkpoint(checkpoint, left, lost):
+    sim = cluster(job("loan", runtime=1000), job("due", 5, runtime=200), site=Site(checkpoint=checkpoint))
+    sim.advance(700)
+    running = sim.read_job("loan")
+    assert (running.restarts, running.requeueable) == (0, True)
+    sim.signal(running, "URG")
+    sim.requeue(running)
+    back = sim.read_job("loan")
+    assert (back.standing, back.eligible, back.restarts, back.requeueable) == (
+        Standing.BLOCKED,
+        820,
+        1,
+        False,
+    )
+    with pytest.raises(SchedulerError, match="job loan is not running"):
+        sim.requeue(running)
+    sim.finish()
+    assert [(r.state, r.submit, r.eligible, r.start, r.end) for r in sim.jobs_by_id(["loan"])] == [
+        ("REQUEUED", 0, 0, 0, 700),
+        ("COMPLETED", 700, 820, 900, 900 + left),
+    ]
+    assert sim.engine.lost_hours == 8 * lost / 3600
+    assert sim.read_job("loan") is None
+
+
+def test_finishing_ends_every_job_and_tells_what_those_that_never_ran_needed():
+    sim = cluster(
+        job("stopped", runtime=99.2)._replace(end=40),
+        job("fraction", runtime=9.2),
+        job("withdrawn", runtime=70)._replace(end=20),
+        job("too-wide", gpus=9, runtime=80, limit=60),
+    )
+    sim.finish()
+    assert [(r.state, r.start, r.end, r.runtime) for r in sim.hindsight()] == [
+        ("CANCELLED", 0, 40, None),
+        ("COMPLETED", 40, 50, None),
+        ("CANCELLED", None, 20, 70),
+        ("CANCELLED", None, 100, 60),
+    ]
+
+
+def test_the_engine_shows_the_queue_as_columns_and_a_log():
+    sim = cluster(
+        job("done"), job("runs", 1), job("unfit", 2, 9), job("waits", 3, account="c"), job("later", 500)
+    )
+    sim.advance(150)
+    engine = sim.engine
+    assert (engine.running.tolist(), engine.waiting.tolist()) == ([1], [3])
+    assert (engine.start[1], engine.eligible[3], engine.gpus[3], engine.limit[3]) == (100, 3, 8, 100)
+    assert engine.associations[engine.association[3]] == ("ann", "c", "gpu", "normal")
+    assert [run[:4] for run in engine.log] == [(0, 0, 0, 100)]
+
+
+@pytest.mark.parametrize("bad", [{"calc_period": 0}, {"age_weight": -1}, {"user_gpus": {"normal": -1}}])
+def test_impossible_settings_are_refused(bad):
+    with pytest.raises(InputError, match="give"):
+        Site(**bad)

@@ -7,7 +7,7 @@ import numpy as np
 from fairsteer.model.jobtable import Mask
 from fairsteer.sim.lanes import Lanes
 from fairsteer.sim.limits import Limits
-from fairsteer.sim.nodes import Placement, fitting, place
+from fairsteer.sim.nodes import Placement, Shapes, place
 from fairsteer.sim.trace import Integers, Trace
 
 
@@ -81,10 +81,11 @@ class Backfill:
 class NodeBackfill(Backfill):
     """A reservation for a job with a node count holds GPUs on certain nodes."""
 
-    def __init__(self, trace: Trace, lanes: Lanes, limits: Limits, free: Integers, nodes: Integers) -> None:
+    def __init__(self, trace: Trace, lanes: Lanes, limits: Limits, free: Integers, shapes: Shapes) -> None:
         super().__init__(trace, lanes, limits, int(free.sum()))
         self.placements: dict[int, Placement] = {}
-        self._free, self._nodes = free, nodes.tolist()
+        self._free, self._shapes, self._nodes = free, shapes, shapes.nodes.tolist()
+        self._fitting = shapes.fitting(free)
         self._reserved: tuple[int, Integers] | None = None
         """From when, and the GPUs on each node that a job may still hold then."""
 
@@ -96,23 +97,25 @@ class NodeBackfill(Backfill):
         self.placements[job] = placement
         for node, gpus in placement:
             self._free[node] -= gpus
+        self._fitting = self._shapes.fitting(self._free)
 
     def vacate(self, job: int, deadline: int) -> None:
         super().vacate(job, deadline)
         for node, gpus in self.placements.pop(job):
             self._free[node] += gpus
+        self._fitting = self._shapes.fitting(self._free)
 
     def _fits(self, job: int) -> bool:
         self._reserved = None
-        return super()._fits(job) and place(self._free, self._gpus[job], self._nodes[job]) is not None
+        return bool(self._fitting[self._shapes.of_job[job]])
 
     def _harmless(self, first: int, now: int) -> Mask:
         lanes = self._lanes
-        fits = fitting(self._free, lanes.gpus, lanes.nodes)
-        if not self._nodes[first] or not fits.any():
+        fits: Mask = self._fitting[lanes.shape]
+        if not self._nodes[first]:
             return fits & super()._harmless(first, now)
         moment, spare = self._reserved = self._reserve_nodes(self._gpus[first], self._nodes[first], now)
-        return np.where(lanes.limit <= moment - now, fits, fitting(spare, lanes.gpus, lanes.nodes))
+        return np.where(lanes.limit <= moment - now, fits, self._shapes.fitting(spare)[lanes.shape])
 
     def _reserve_nodes(self, needed: int, nodes: int, now: int) -> tuple[int, Integers]:
         each, with_more = divmod(needed, nodes)

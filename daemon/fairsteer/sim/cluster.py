@@ -21,7 +21,7 @@ from fairsteer.sim.records import records
 from fairsteer.sim.site import Calendar, Site
 from fairsteer.sim.trace import Trace
 
-MOST_NODES, MOST_GPUS_PER_NODE = 1_000_000, 1_000_000
+MOST_NODES = MOST_GPUS_PER_NODE = 1_000_000
 _PLAIN_SITE = Site()
 _BY_STATE = {
     RUNNING: (Standing.RUNNING, ""),

@@ -16,7 +16,7 @@ from fairsteer.sim.jobs import DELAYED, GONE, NOT_STARTED, RUNNING, UNFIT, UNSEE
 from fairsteer.sim.knobs import Knobs
 from fairsteer.sim.lanes import Lanes
 from fairsteer.sim.limits import USER_LAYER, Limits
-from fairsteer.sim.nodes import fitting
+from fairsteer.sim.nodes import Shapes
 from fairsteer.sim.priority import Multifactor
 from fairsteer.sim.site import Calendar, Site
 from fairsteer.sim.trace import NEVER, Integers, Trace
@@ -39,8 +39,8 @@ class Engine(Jobs):
         patience: int | None,
     ) -> None:
         """`free` has the GPUs of each node."""
-        nodes = np.minimum(trace.nodes, trace.gpus)
-        super().__init__(trace, (trace.gpus > 0) & ~fitting(free, trace.gpus, nodes))
+        shapes = Shapes(trace)
+        super().__init__(trace, ~shapes.fitting(free)[shapes.of_job])
         self.now, self.capacity, self.site = start, int(free.sum()), site
         self.requeues, self.lost_hours = 0, 0.0
         self.accounts = Accounts(tree, trace.associations, site)
@@ -50,10 +50,12 @@ class Engine(Jobs):
         self._knobs = Knobs(self.accounts, self._multifactor, self.limits)
         self.values: Mapping[Knob, Value] = self._knobs.values
         """What is set on every knob but those of jobs. It is always up to date."""
-        self._lanes = Lanes(trace, nodes, self._multifactor)
+        self._lanes = Lanes(trace, shapes.of_job, self._multifactor)
         self.site_factor = self._lanes.site_factor
         parts = (trace, self._lanes, self.limits)
-        self.backfill = NodeBackfill(*parts, free, nodes) if nodes.any() else Backfill(*parts, self.capacity)
+        self.backfill = (
+            NodeBackfill(*parts, free, shapes) if shapes.nodes.any() else Backfill(*parts, self.capacity)
+        )
         self._gpus, self._limit, self._association, self._unfit, self._cancelled = (
             column.tolist()
             for column in (self.gpus, self.limit, self.association, self.unfit, trace.cancelled)
@@ -235,7 +237,7 @@ class Engine(Jobs):
 
     def _leave(self, job: int, outcome: str) -> None:
         state, start = self._state[job], None
-        blocked = state in (UNFIT, DELAYED)
+        blocked = state == UNFIT
         if state == RUNNING:
             start, self._start[job] = self._start[job], NOT_STARTED
             if gpus := self._gpus[job]:

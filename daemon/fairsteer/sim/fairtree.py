@@ -101,7 +101,7 @@ class FairTree:
         It has single precision, so that rounding in the sums does not break a tie.
         """
         usage = np.bincount(self._payers, self._usage[self._spenders], len(self._parent))
-        strain = usage / (usage[self._parent] + 1e-300) * self._per_share
+        strain: Vector = usage / (usage[self._parent] + 1e-300) * self._per_share
         strain[self._shareless] = np.inf
         return strain.astype(np.float32).view(np.int32).astype(np.int64)
 

@@ -58,7 +58,8 @@ class Jobs:
 
     @property
     def alive(self) -> Indices:
-        return (self._window() != GONE).nonzero()[0] + self._oldest
+        found: Indices = (self._window() != GONE).nonzero()[0]
+        return found + self._oldest
 
     def standing(self, state: int) -> Indices:
         found: Indices = (self._window() == state).nonzero()[0]

@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 
+from fairsteer.model.jobtable import Indices
 from fairsteer.sim.priority import Multifactor
 from fairsteer.sim.trace import NEVER, Integers, Trace
 
@@ -18,8 +19,8 @@ class Lanes:
     The arrays have a place for each lane. An empty place has rank 0 and a width that never fits.
     """
 
-    def __init__(self, trace: Trace, nodes: Integers, multifactor: Multifactor) -> None:
-        columns = (trace.association, trace.gpus, trace.limit, nodes)
+    def __init__(self, trace: Trace, shape: Indices, multifactor: Multifactor) -> None:
+        columns = (trace.association, trace.gpus, trace.limit, shape)
         kinds: dict[tuple[int, ...], tuple[int, ...]] = {}
         self._kind = [kinds.setdefault(k, k) for k in zip(*(c.tolist() for c in columns), strict=True)]
         self._multifactor = multifactor
@@ -90,7 +91,7 @@ class Lanes:
         if not self._unused:
             self._grow()
         place = self._unused.pop()
-        self._association_at[place], self._gpus_at[place], self._limit_at[place], self._nodes_at[place] = kind
+        self._association_at[place], self._gpus_at[place], self._limit_at[place], self._shape_at[place] = kind
         self._factor_at[place], self._scale_at[place] = site_factor, _TICKETS
         if kind[1] < self.narrowest:
             self.narrowest = kind[1]
@@ -107,12 +108,13 @@ class Lanes:
         """Each array has a memory view too, through which single values are quicker to reach."""
         size = len(self._lines)
         more = max(size // 2, _FIRST_SIZE)
-        self._whole, self._real = (np.pad(block, ((0, 0), (0, more))) for block in (self._whole, self._real))
-        self.association, self.gpus, self.limit, self.nodes, self._rank, self._scale, self._tie = self._whole
+        self._whole = np.pad(self._whole, ((0, 0), (0, more)))
+        self._real = np.pad(self._real, ((0, 0), (0, more)))
+        self.association, self.gpus, self.limit, self.shape, self._rank, self._scale, self._tie = self._whole
         self._factor, self._eligible = self._real
         self.gpus[size:] = NEVER
         views = [row.data for row in self._whole]
-        self._association_at, self._gpus_at, self._limit_at, self._nodes_at = views[:4]
+        self._association_at, self._gpus_at, self._limit_at, self._shape_at = views[:4]
         self._rank_at, self._scale_at, self._tie_at = views[4:]
         self._factor_at, self._eligible_at = (row.data for row in self._real)
         self._lines += [deque() for _ in range(more)]

@@ -58,7 +58,8 @@ class Limits:
 
     def allow(self, layer: int, association: Indices, gpus: Integers) -> Mask:
         """Which of many jobs are within their limit in one layer."""
-        return gpus <= self._room[self._counters[layer]][association]
+        room: Integers = self._room[self._counters[layer]][association]
+        return gpus <= room
 
     def _cap(self, counter: int, gpus: int | None) -> bool:
         """Returns whether the cap came or went."""

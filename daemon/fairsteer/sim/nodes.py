@@ -1,20 +1,41 @@
 """Which nodes a job's GPUs lie on. It is used only when some job asks for a number of nodes."""
 
 import numpy as np
+import pyarrow as pa
 
+from fairsteer.model.grouping import grouped
 from fairsteer.model.jobtable import Mask
-from fairsteer.sim.trace import Integers
+from fairsteer.sim.trace import Integers, Trace
 
 Placement = list[tuple[int, int]]
 """Nodes, each with the GPUs that the job has there."""
+_MOST_REMEMBERED = 10_000
 
 
-def fitting(free: Integers, gpus: Integers, nodes: Integers) -> Mask:
-    """Which jobs fit in the GPUs that are `free` on each node. With 0 `nodes`, any nodes will do."""
-    with_at_least = np.append(np.bincount(free)[::-1].cumsum()[::-1], 0)
-    each, with_more = np.divmod(gpus, np.maximum(nodes, 1))
-    fits: Mask = with_at_least.take(each, mode="clip") >= nodes
-    return fits & (with_at_least.take(each + 1, mode="clip") >= with_more) & (gpus <= free.sum())
+class Shapes:
+    """The different pairs of GPUs and nodes that jobs ask for. With 0 nodes, any nodes will do."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.nodes = np.minimum(trace.nodes, trace.gpus)
+        """For each job. A node on which it would have no GPU is not counted."""
+        shapes = grouped(pa.table({"gpus": trace.gpus, "nodes": self.nodes}), "gpus", "nodes")
+        self.of_job = shapes.of_row
+        self._gpus, self._nodes = (column.to_numpy() for column in shapes.keys.columns)
+        self._each, self._with_more = np.divmod(self._gpus, np.maximum(self._nodes, 1))
+        self._known: dict[bytes, Mask] = {}
+
+    def fitting(self, free: Integers) -> Mask:
+        """Which shapes fit in the GPUs that are `free` on each node. A busy cluster's patterns recur."""
+        counts = np.bincount(free)
+        fits = self._known.get(pattern := counts.tobytes())
+        if fits is None:
+            if len(self._known) == _MOST_REMEMBERED:
+                self._known.clear()
+            with_at_least = np.append(counts[::-1].cumsum()[::-1], 0)
+            fits = self._known[pattern] = self._gpus <= free.sum()
+            fits &= with_at_least.take(self._each, mode="clip") >= self._nodes
+            fits &= with_at_least.take(self._each + 1, mode="clip") >= self._with_more
+        return fits
 
 
 def place(free: Integers, gpus: int, nodes: int) -> Placement | None:
