@@ -7,11 +7,11 @@ from dataclasses import replace
 from unittest import mock
 
 import pytest
-from support import chores
-from support.cli import wait_for
 
 from fairsteer.errors import InputError, SchedulerError
-from fairsteer.whatif.sweep import Cores, SlurmArray, run_all
+from fairsteer.whatif.sweep import SlurmArray, run_all
+from support import chores, cli
+from support.cli import wait_for
 
 pytestmark = pytest.mark.slurm
 ACCOUNT = "south-bio"
@@ -72,3 +72,32 @@ def test_ctrl_c_cancels_the_array(slurm, tmp_path):
             sweep.kill()
     wait_for(lambda: not queue(slurm))
     assert not any(map(chores.running, os.listdir(pids)))
+
+
+def test_more_items_than_tasks_come_back_in_order(array):
+    assert run_all(abs, range(0, -5, -1), replace(array, tasks=2)) == [0, 1, 2, 3, 4]
+
+
+def test_simulate_gives_the_same_results_from_one_array(slurm, array, tmp_path):
+    trace, policy = tmp_path / "trace.csv", tmp_path / "policy.yaml"
+    rows = [
+        f"{job},u,{'ab'[job % 2]},2026-01-{5 + job // 24:02}T{job % 24:02}:00:00Z,{9000 + job * 97},36000,1"
+        for job in range(96)
+    ]
+    trace.write_text("\n".join(["job_id,user,account,submit,runtime,timelimit,gpus", *rows, ""]))
+    policy.write_text(
+        "period: {length: 1d, start: 2026-01-05}\n"
+        "domains: {a: {share: 3, accounts: [a]}, b: {share: 1, accounts: [b]}}\n"
+    )
+    command = ["simulate", "--trace", trace, "--policy", policy, "--nodes", 1, "--gpus-per-node", 2]
+    command += ["--strategy", "fifo", "--shifts", 3, "--patience", "6h", "--format", "json"]
+    on_slurm = ["--slurm", "--slurm-folder", array.folder, "--slurm-partition", "cpu", "--jobs", 2]
+    on_slurm += ["--slurm-account", "north-mat", "--slurm-time", "90s", "--slurm-memory", "1M"]
+    result = cli.run(*command, *on_slurm, "--slurm-wait", "2m")
+    assert (result.code, result.out) == (0, cli.text(*command, "--jobs", 1)), result
+    assert os.listdir(array.folder) == []
+    (id,) = re.findall(r"Submitted Slurm job array (\d+), of 3 tasks", result.err)
+    sacct = ["sacct", "-XPn", "--accounts=north-mat", "--starttime=now-1hour"]
+    sacct += ["--format=JobID,State,Partition,TimelimitRaw,ReqMem"]
+    wait_for(lambda: not queue(slurm) and slurm.run(*sacct).count("COMPLETED") == 3)
+    assert sorted(slurm.run(*sacct).split()) == [f"{id}_{task}|COMPLETED|cpu|2|1M" for task in range(3)]

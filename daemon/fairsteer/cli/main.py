@@ -16,6 +16,7 @@ from fairsteer.cli import (
     steering,
     study,
     testbed,
+    tune,
     undo,
     watching,
 )
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, setup, accounting, reconcile, steering, watching, undo, simulate, study):
+for commands in (demo, setup, accounting, reconcile, steering, watching, undo, simulate, tune, study):
     app.add_typer(commands.app)
 app.add_typer(policy.app, name="policy")
 app.add_typer(testbed.app, name="testbed")

@@ -108,6 +108,7 @@ class _Array:
         self._slurm = commands.Runner({}, COMMAND_TIMEOUT)
         self._over_since: dict[int, float] = {}
         self._warned = False
+        self._only_ours = [f"--name={folder.name}"]
 
     def submit(self, work: bytes) -> None:
         script = self.folder / "array.sh"
@@ -135,12 +136,19 @@ class _Array:
             "mem": options.memory,
         }
         given = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
-        answer = self._slurm.change("sbatch", "--parsable", *given, str(script))
-        found = re.search(r"^(\d+)(?:;.*)?$", answer.stdout, re.MULTILINE)
+        try:
+            answer = self._slurm.change("sbatch", "--parsable", *given, str(script))
+        except SchedulerError as error:
+            if shutil.which("sbatch"):
+                error.args = (f"{error} If it took the array after all: scancel --name={self.folder.name}",)
+            raise
+        found = re.search(r"^(\d+)(?:;(\S+))?$", answer.stdout, re.MULTILINE)
         if not found:
             answer.args = ("sbatch",)
             raise commands.failure(answer)
         self.id = found[1]
+        if found[2]:  # SBATCH_CLUSTERS can send it elsewhere, and here its id may be another job's.
+            self._only_ours.append(f"--clusters={found[2]}")
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
         left = set(range(self._tasks))
@@ -171,7 +179,7 @@ class _Array:
 
     def _states(self) -> dict[int, str]:
         """Results come as files, so the sweep can go on while accounting is down."""
-        which = (f"--jobs={self.id}", f"--name={self.folder.name}")
+        which = (f"--jobs={self.id}", *self._only_ours)
         try:
             rows = SlurmInfoWatcher().read_info(
                 self._slurm.ask("sacct", "-X", "-P", "--format=JobID,State", *which)
@@ -210,11 +218,12 @@ class _Array:
     def cancel(self) -> None:
         try:
             with _signals_held():
-                answer = self._slurm.change("scancel", self.id)
+                answer = self._slurm.change("scancel", *self._only_ours, self.id)
             if answer.returncode:
                 raise commands.failure(answer)
         except SchedulerError as error:
-            self._options.tell(f"warning: {error} Cancel the array yourself: scancel {self.id}")
+            by_hand = " ".join(["scancel", *self._only_ours[1:], self.id])
+            self._options.tell(f"warning: {error} Cancel the array yourself: {by_hand}")
         else:
             self._options.tell(f"Cancelled job array {self.id}. Its logs stay in {self.folder}")
 

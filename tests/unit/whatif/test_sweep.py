@@ -3,13 +3,13 @@ import os
 import signal
 
 import pytest
-from support import chores
-from support.cli import wait_for
 
 from fairsteer.cli.sweep_options import choose_runner, show_progress
 from fairsteer.errors import FairsteerError, InputError, SchedulerError
 from fairsteer.whatif import job_array
 from fairsteer.whatif.sweep import Cores, SlurmArray, run_all
+from support import chores
+from support.cli import wait_for
 
 
 def test_results_come_in_the_order_of_the_items():
@@ -86,7 +86,9 @@ def test_without_sbatch_nothing_is_left(commands, tmp_path):
 def test_an_sbatch_that_hangs_is_given_up(commands, monkeypatch):
     commands(sbatch="exec /bin/sleep 60")
     monkeypatch.setattr(job_array, "COMMAND_TIMEOUT", 0.2)
-    with pytest.raises(SchedulerError, match=r"gave no answer within 0\.2 seconds"):
+    with pytest.raises(
+        SchedulerError, match=r"gave no answer within 0\.2 seconds.* scancel --name=fairsteer-sweep-"
+    ):
         run_all(abs, [1, 2], SlurmArray())
 
 
@@ -108,7 +110,8 @@ def test_a_task_that_ends_without_a_result_is_explained(commands, monkeypatch, t
     monkeypatch.setattr(job_array, "FIRST_POLL", 0)
     with pytest.raises(SchedulerError, match=message):
         run_all(abs, [1, 2, 3], SlurmArray())
-    assert (tmp_path / "cancelled").read_text() == "41\n"
+    (folder,) = tmp_path.glob("fairsteer-sweep-*")
+    assert (tmp_path / "cancelled").read_text() == f"--name={folder.name} --clusters=cluster 41\n"
 
 
 def test_with_slurm_down_the_wait_ends_and_the_user_learns_what_to_cancel(commands, monkeypatch):
@@ -127,7 +130,7 @@ def test_a_stop_during_sbatch_still_cancels_the_array(commands, tmp_path):
     commands(sbatch="kill -TERM $PPID; /bin/sleep 0.2; echo 41", scancel='echo "$@" > cancelled')
     with pytest.raises(SystemExit):
         run_all(abs, [1, 2], SlurmArray())
-    assert (tmp_path / "cancelled").read_text() == "41\n"
+    assert (tmp_path / "cancelled").read_text().split()[1:] == ["41"]
 
 
 @pytest.mark.parametrize("name", ["50%j", "two\nlines", "it's", "absent/folder"])
