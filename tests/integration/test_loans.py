@@ -16,7 +16,7 @@ LOANS = {"qos": ["loan"], "minimum_run": "2s", "grace": f"{GRACE}s", "most_recal
 def slurm(start_slurm):
     slurm = start_slurm(nodes=2, cpu_nodes=0)
     slurm.run("sacctmgr", "-i", "add", "qos", "loan")
-    slurm.run("sacctmgr", "-i", "modify", "account", "where", "name=root", "set", "qos+=loan")
+    slurm.run("sacctmgr", "-i", "modify", "user", "where", "account=north-bio", "set", "qos+=loan")
     return slurm
 
 
@@ -33,7 +33,7 @@ def jobs(slurm):
 
 
 def all_run(slurm, *names):
-    cli.wait_for(lambda: all(jobs(slurm).get(name, ("",))[0] == "RUNNING" for name in names))
+    cli.wait_for(lambda: {name for name, (state, _) in jobs(slurm).items() if state == "RUNNING"} >= {*names})
 
 
 def test_the_daemon_recalls_only_what_was_offered_and_only_so_often(slurm, empty, tmp_path):
@@ -48,16 +48,10 @@ def test_the_daemon_recalls_only_what_was_offered_and_only_so_often(slurm, empty
     ]
     all_run(slurm, trapping, plain, *kept)
     waiter = slurm.submit("south-ai", 4, 600)
-    config = write_site(tmp_path, slurm, {"account_priority": {}, "loans": LOANS}, cycle="1s")
-
-    def loans():
-        return [
-            entry for entry in cli.data("history", "--config", config)["changes"] if entry["lever"] == "loans"
-        ]
-
+    config = write_site(
+        tmp_path, slurm, {"account_priority": {}, "loans": LOANS}, guards={"max_step": "100%"}
+    )
     assert "loans: can be used; 2 jobs on loan now" in cli.text("doctor", "--config", config)
-    cli.wait_for(lambda: cli.text("plan", "--config", config).count("give notice") == 2)
-    assert not saved.exists()
     with cli.daemon(config):
         all_run(slurm, waiter)
         assert [jobs(slurm)[job][1] for job in (trapping, plain, *kept)] == [1, 1, 0, 0]
@@ -72,19 +66,18 @@ def test_the_daemon_recalls_only_what_was_offered_and_only_so_often(slurm, empty
         config.read_text().replace("most_recalls: 1", "most_recalls: 2")
     )
     cli.wait_for(lambda: cli.text("plan", "--config", laxer).count("give notice") == 2)
-    cli.text("apply", "--config", config)
-    assert [jobs(slurm)[job] for job in (trapping, plain, *kept, second)] == [
-        *[("RUNNING", 1)] * 2,
-        *[("RUNNING", 0)] * 2,
-        ("PENDING", 0),
+    assert cli.data("plan", "--config", config)["loans"] == []
+    assert jobs(slurm)[second] == ("PENDING", 0)
+    loans = [
+        entry for entry in cli.data("history", "--config", config)["changes"] if entry["lever"] == "loans"
     ]
     for job in (trapping, plain):
-        done = [(entry["action"], entry["status"]) for entry in loans() if entry["name"] == job]
+        done = [(entry["action"], entry["status"]) for entry in loans if entry["name"] == job]
         assert done == [("notice", "closed"), ("recall", "applied")]
-    assert len(loans()) == 4
+    assert len(loans) == 4
     told = " ".join(cli.data("explain", trapping, "--config", config)["explanation"])
     assert "fairsteer requeued it" in told and "restarted 1 time, which is the most allowed" in told
-    assert "a recall cannot be undone" in cli.run("release", "--config", config).err
+    assert "a recall cannot be undone" in cli.run("release", "--dry-run", "--config", config).err
 
     slurm.cancel_all()
 

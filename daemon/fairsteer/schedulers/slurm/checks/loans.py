@@ -23,7 +23,7 @@ def _problems(case: Case) -> Iterator[tuple[Level, str, str, str]]:
     partitions = [partition for partition in case.gpu_partitions if case.in_scope(partition)]
     for name in sorted(named - missing):
         if name not in granted:
-            fix = f"Run `sacctmgr modify account where name=ACCOUNT set qos+={name}`."
+            fix = f"Run `sacctmgr modify user where account=ACCOUNT set qos+={name}`."
             yield Level.WARNING, "loan-qos", f"No account may use QOS {name}.", fix
         if partitions and not any(partition.admits(name) for partition in partitions):
             fix = "In slurm.conf, correct a partition's `AllowQos` or `DenyQos`."
