@@ -8,9 +8,12 @@ import pytest
 
 from fairsteer.model.jobs import Job, Size
 from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.sim.accounts import Accounts
 from fairsteer.sim.cluster import SimulatedCluster
+from fairsteer.sim.fairtree import FairTree
 from fairsteer.sim.site import Period, Site
-from support.reference_slurm import Reference
+from fairsteer.sim.trace import Association
+from support.reference_slurm import Reference, fair_tree
 
 TREE = {"north": "root", "south": "root", "a": "north", "b": "north", "c": "south", "idle": "south"}
 NODES, GPUS = 4, 4
@@ -115,3 +118,30 @@ def test_the_schedule_is_that_of_the_plain_scheduler(seed):
         if record.start is not None:
             assert trace[int(record.job_id)].submit <= record.eligible <= record.start
             assert record.start <= record.eligible + patience
+
+
+@pytest.mark.parametrize("half_life", [None, 3])
+def test_fair_tree_is_the_plain_walk_on_ragged_trees_with_many_ties(half_life):
+    site = Site(fairshare_weight=1, half_life=half_life, calc_period=1)
+    decay = 0.5 ** (1 / half_life) if half_life else 1
+    for rng in map(random.Random, range(150)):
+        tree = {}
+        for name in "abcde":
+            tree[name] = rng.choice(["root", *tree])
+        users = list(dict.fromkeys((rng.choice(["root", *tree]), rng.choice("uv")) for _ in range(8)))
+        accounts = Accounts(tree, [Association(user, account, "p", "q") for account, user in users], site)
+        quick, shares = FairTree(accounts, site, 0), {name: rng.choice([0, 1, 1, 1, 2]) for name in tree}
+        for name, share in shares.items():
+            quick.set_share(accounts.number[name], share)
+        now, usage = 0, dict.fromkeys(users, 0)
+        for _ in range(2):
+            held, seconds = [rng.choice([0, 1, 1, 2]) for _ in users], rng.choice([1, 6])
+            for number, gpus in enumerate(held):
+                quick.hold(number, gpus, now)
+            for _ in range(seconds):
+                usage = {user: usage[user] * decay + gpus for user, gpus in zip(users, held, strict=True)}
+            quick.calculate(now := now + seconds)
+            expected = fair_tree(tree, shares, usage)
+            assert quick.points().tolist() == pytest.approx([float(expected[user]) for user in users])
+            for number, gpus in enumerate(held):
+                quick.hold(number, -gpus, now)
