@@ -231,6 +231,8 @@ class Reference:
         if taken := best_fit(free, first):
             self.begin(first, taken)
             return True
+        if self.site.reservations > 1:
+            return self.start_one_around_many([first, *rest], free)
         shadow = min(job.deadline for job in self.running if best_fit(self.free_at(job.deadline), first))
         later = self.free_at(shadow)
         reserved = best_fit(later, first) if first.given.size.nodes else {}
@@ -243,4 +245,18 @@ class Reference:
             if taken:
                 self.begin(job, taken)
                 return True
+        return False
+
+    def start_one_around_many(self, ordered, free):
+        used = Counter()
+        for job in self.running:
+            used.update(dict.fromkeys(range(self.now, job.deadline), job.gpus))
+        for number, job in enumerate(ordered):
+            spans = (range(start, start + math.ceil(job.given.timelimit)) for start in count(self.now))
+            span = next(span for span in spans if all(used[t] + job.gpus <= sum(self.empty) for t in span))
+            if span.start == self.now:
+                self.begin(job, best_fit(free, job))
+                return True
+            if number < self.site.reservations:
+                used.update(dict.fromkeys(span, job.gpus))
         return False

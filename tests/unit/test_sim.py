@@ -62,6 +62,15 @@ def test_spare_gpus_are_given_out_once():
     assert starts(sim) == {"running": 0, "head": 100, "x": 0, "y": 200}
 
 
+def test_more_reservations_keep_spare_gpus_for_the_jobs_behind_the_head():
+    trace = [job("running", gpus=6), job("head", 1, 4), job("second", 1, 4), job("long", 2, 2, 900)]
+    assert starts(cluster(*trace)) == {"running": 0, "head": 100, "second": 200, "long": 2}
+    careful = Site(reservations=2)
+    assert starts(cluster(*trace, site=careful)) == {"running": 0, "head": 100, "second": 100, "long": 200}
+    with pytest.raises(InputError, match="node counts"):
+        cluster(on_nodes("x", 0, 1, 1), site=careful)
+
+
 def test_priority_is_inherited_and_divided_by_the_largest():
     sim = cluster(job("hog"), *(job(account, 1, account=account) for account in "abc"))
     sim.advance(1)

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -90,10 +91,12 @@ def assert_within_the_nodes(engine):
     assert max(used.values(), default=0) <= GPUS
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(70))
 def test_the_schedule_is_that_of_the_plain_scheduler(seed):
     rng = random.Random(seed)
     trace, site, calendar = random_trace(rng), random_site(rng), random_calendar(rng)
+    if seed % 2 and not any(job.size.nodes for job in trace):
+        site = replace(site, reservations=rng.choice([2, 6]))
     patience = rng.choice([0, 20, 45, 45, 80])
     cluster = {"nodes": NODES, "gpus_per_node": GPUS, "accounts": TREE, "site": site, "calendar": calendar}
     sim = SimulatedCluster(trace, name="sim", start=0, patience=patience, **cluster)

@@ -6,12 +6,14 @@ from heapq import heappop, heappush
 
 import numpy as np
 
+from fairsteer.errors import InputError
 from fairsteer.model.cluster import AccountTree
 from fairsteer.model.jobtable import Indices, Mask
 from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.times import HOUR
 from fairsteer.sim.accounts import Accounts
 from fairsteer.sim.backfill import Backfill, NodeBackfill
+from fairsteer.sim.conservative import ConservativeBackfill
 from fairsteer.sim.jobs import DELAYED, GONE, NOT_STARTED, RUNNING, UNFIT, UNSEEN, WAITING, Jobs, Run
 from fairsteer.sim.knobs import Knobs
 from fairsteer.sim.lanes import Lanes
@@ -52,10 +54,7 @@ class Engine(Jobs):
         """What is set on every knob but those of jobs. It is always up to date."""
         self._lanes = Lanes(trace, shapes.of_job, self._multifactor)
         self.site_factor = self._lanes.site_factor
-        parts = (trace, self._lanes, self.limits)
-        self.backfill = (
-            NodeBackfill(*parts, free, shapes) if shapes.nodes.any() else Backfill(*parts, self.capacity)
-        )
+        self.backfill = self._backfill_for(free, shapes)
         self._gpus, self._limit, self._association, self._unfit, self._cancelled = (
             column.tolist()
             for column in (self.gpus, self.limit, self.association, self.unfit, trace.cancelled)
@@ -128,6 +127,16 @@ class Engine(Jobs):
     def at_site_limit(self, jobs: Indices) -> Mask:
         """Which of these waiting jobs the site's limit for each user holds back."""
         return ~self.limits.allow(USER_LAYER, self.association[jobs], self.gpus[jobs])
+
+    def _backfill_for(self, free: Integers, shapes: Shapes) -> Backfill:
+        parts, reservations = (self.trace, self._lanes, self.limits), self.site.reservations
+        if reservations == 1:
+            return (
+                NodeBackfill(*parts, free, shapes) if shapes.nodes.any() else Backfill(*parts, self.capacity)
+            )
+        if shapes.nodes.any():
+            raise InputError(f"backfill with {reservations} reservations cannot follow node counts: give 1")
+        return ConservativeBackfill(*parts, self.capacity, reservations)
 
     def _run(self, to: int) -> None:
         if self._due:

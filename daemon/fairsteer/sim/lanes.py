@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -36,6 +37,13 @@ class Lanes:
 
     def head(self, place: int) -> int:
         return self._lines[place][0]
+
+    def line(self, place: int) -> Sequence[int]:
+        return self._lines[place]
+
+    def rank(self, job: int) -> int:
+        priority = self._multifactor.of_job(self._kind[job][0], self.site_factor[job], self._since[job])
+        return priority * _TICKETS + self._ticket[job]
 
     def ranks(self) -> Integers:
         """Of the heads: by priority, and among equals the first to have come. Not to be written to."""
@@ -98,11 +106,10 @@ class Lanes:
         return place
 
     def _lead(self, place: int, job: int) -> None:
-        self._eligible_at[place] = since = self._since[job]
-        self._tie_at[place] = ticket = self._ticket[job]
+        self._eligible_at[place] = self._since[job]
+        self._tie_at[place] = self._ticket[job]
         if not self._multifactor.changed:
-            priority = self._multifactor.of_job(self._association_at[place], self.site_factor[job], since)
-            self._rank_at[place] = priority * _TICKETS + ticket
+            self._rank_at[place] = self.rank(job)
 
     def _grow(self) -> None:
         """Each array has a memory view too, through which single values are quicker to reach."""

@@ -32,6 +32,8 @@ class Site:
     requeue_delay: int = 120
     checkpoint: int | None = HOUR
     """How often a job saves its work. With None, a requeued job starts afresh."""
+    reservations: int = 1
+    """For how many waiting jobs backfill keeps room. 1 is EASY; more needs a trace without node counts."""
 
     def __post_init__(self) -> None:
         for name in _WEIGHTS:
@@ -40,6 +42,8 @@ class Site:
         for name in ("max_age", "half_life", "calc_period", "requeue_delay", "checkpoint"):
             if (value := getattr(self, name)) is not None and not value >= 1:
                 raise InputError(f"the site's {name} is {value} seconds: give 1 or more")
+        if not self.reservations >= 1:
+            raise InputError(f"the site's backfill has {self.reservations} reservations: give 1 or more")
         for qos, gpus in self.user_gpus.items():
             if not gpus >= 0:
                 raise InputError(f"the limit for each user of QOS {qos} is {gpus} GPUs: give 0 or more")
