@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from fairsteer.control.habits import Habits, remainder, runtime
+from fairsteer.control.habits import BY_OWNER, BY_SHAPE, Habits, Likeness, remainder, runtime
+from fairsteer.control.pressure import TAIL
 from fairsteer.control.runs import AsOf, total_by
 from fairsteer.control.tally import LABELS, Tally
 from fairsteer.model.grouping import grouped
@@ -38,10 +39,6 @@ class Book:
         return domains_of(self.tally.owners, self.matcher)
 
     @cached_property
-    def habits(self) -> Habits:
-        return Habits(self.tally)
-
-    @cached_property
     def hours(self) -> Vector:
         return self._total(self.domain, self.tally.column("hours"))
 
@@ -61,16 +58,31 @@ class Book:
 
         return with_runtime(ran), with_runtime(ran + self._to_run)
 
+    def queued(self, seconds: float) -> Vector:
+        """The hours that each domain's waiting jobs are expected to use within `seconds`."""
+        return self._ahead(np.minimum(self._to_run, seconds), waiting=True)
+
     def ahead(self, seconds: float) -> tuple[Vector, Vector]:
-        """The hours that running jobs, and that waiting ones, are expected to use within `seconds`."""
-        jobs, domain = self.tally.unfinished, self.domain[self.tally.owner]
-        hours = jobs.queued * jobs.width * np.minimum(self._to_run, seconds) / HOUR
-        waiting = np.isnan(jobs.ran)
-        return self._total(domain, hours * ~waiting), self._total(domain, hours * waiting)
+        """As in `Pressure`: the hours of running jobs, and at most of waiting ones, within `seconds`."""
+        jobs = self.tally.unfinished
+        to_run = remainder(self._typical(BY_SHAPE), jobs.limit, np.nan_to_num(jobs.ran), TAIL)
+        running = self._ahead(np.minimum(to_run, seconds), waiting=False)
+        return running, self._ahead(np.minimum(jobs.limit, seconds), waiting=True)
+
+    def _ahead(self, seconds: Vector, waiting: bool) -> Vector:
+        jobs = self.tally.unfinished
+        hours = jobs.queued * jobs.width * seconds / HOUR * (np.isnan(jobs.ran) == waiting)
+        return self._total(self.domain[self.tally.owner], hours)[:-1]
+
+    def _typical(self, likeness: Likeness) -> Vector:
+        """Of each unfinished job."""
+        tally = self.tally
+        sums = tally.column("ended"), tally.column("ended_seconds")
+        return Habits(tally.owners, likeness).typical(*sums)[tally.owner]
 
     @cached_property
     def _to_run(self) -> Vector:
-        jobs, typical = self.tally.unfinished, self.habits.of_owner[self.tally.owner]
+        jobs, typical = self.tally.unfinished, self._typical(BY_OWNER)
         waiting = np.isnan(jobs.ran)
         return np.where(waiting, runtime(typical, jobs.limit), remainder(typical, jobs.limit, jobs.ran))
 

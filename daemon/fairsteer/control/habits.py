@@ -1,57 +1,62 @@
-"""How long a job is likely to run, judged from its owner's past jobs. Time limits overstate it."""
+"""How long a job is likely to run, judged from past jobs. Time limits overstate it."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
+import pyarrow as pa
 
-from fairsteer.control.tally import Tally
-from fairsteer.model.cluster import QueuedJob
-from fairsteer.model.grouping import Groups, grouped
+from fairsteer.model.grouping import grouped
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR
 
+Likeness = Sequence[Sequence[str]]
+"""The columns in which a past job must agree to count, from the closest match to the loosest."""
+BY_OWNER: Likeness = (("user", "account"), ("user",))
+"""For reports, whose demand must not depend on how other people's jobs went."""
+BY_SHAPE: Likeness = (("user", "account", "shape"), ("shape",), *BY_OWNER)
+"""For the controller. A user's many trial runs say little about the few wide, long jobs that take hours."""
+KEYS = ["user", "account", "shape"]
+
 
 class Habits:
-    """A job's typical run time is the mean of the user's jobs in that account, else of the user's, else of
-    everybody's. It is NaN while no job has ended."""
+    """The typical run time of each of some kinds of job: the mean of the closest past jobs, else of all."""
 
-    def __init__(self, tally: Tally) -> None:
-        self._ended, self._seconds = tally.column("ended"), tally.column("ended_seconds")
-        self._pairs, self._users = grouped(tally.owners, "user", "account"), grouped(tally.owners, "user")
-        self._everybody = self._seconds.sum() / self._ended.sum() if self._ended.any() else np.nan
-        self._of_user = self._mean(self._users, np.full(len(self._ended), self._everybody))
-        self.of_owner = self._mean(self._pairs, self._of_user)
-        """For each of the tally's owners."""
+    def __init__(self, kinds: pa.Table, likeness: Likeness) -> None:
+        """`kinds` has the columns in `KEYS`."""
+        self._levels = [grouped(kinds, *names).of_row for names in reversed(likeness)]
 
-    def _mean(self, groups: Groups, otherwise: Vector) -> Vector:
-        ended, seconds = (groups.total(values)[groups.of_row] for values in (self._ended, self._seconds))
-        return np.divide(seconds, ended, out=otherwise.copy(), where=ended > 0)
+    def typical(self, ended: Vector, seconds: Vector) -> Vector:
+        """From the number and total run time of each kind's past jobs. NaN while none has ended."""
+        count = ended.sum()
+        means = np.full(len(ended), seconds.sum() / count if count else np.nan)
+        for group in self._levels:
+            alike = np.bincount(group, ended)[group]
+            np.divide(np.bincount(group, seconds)[group], alike, out=means, where=alike > 0)
+        return means
 
-    @cached_property
-    def _by_name(self) -> dict[tuple[str, ...], float]:
-        known: dict[tuple[str, ...], float] = {}
-        for groups, means in ((self._pairs, self.of_owner), (self._users, self._of_user)):
-            of_group = np.zeros(len(groups))
-            of_group[groups.of_row] = means
-            known |= dict(zip(groups.tuples(), of_group.tolist(), strict=True))
-        return known
 
-    def of_jobs(self, jobs: Sequence[QueuedJob]) -> Vector:
-        known = self._by_name
-        owners = list(map(attrgetter("user", "account"), jobs))
-        typical = {o: known.get(o, known.get(o[:1], self._everybody)) for o in set(owners)}
-        return vector(list(map(typical.__getitem__, owners)))
+def typical_of(jobs: pa.Table, past: pa.Table, likeness: Likeness) -> Vector:
+    """For each row of `jobs`. `past` is a tally's owners, and both have the columns in `KEYS`."""
+    kinds = grouped(jobs, *KEYS)
+    both = pa.concat_tables([kinds.keys, past.select(KEYS)])
+    sums = (np.append(np.zeros(len(kinds)), past[name].to_numpy()) for name in ("ended", "ended_seconds"))
+    return Habits(both, likeness).typical(*sums)[kinds.of_row]
+
+
+def shapes(size: Vector, limit: Vector) -> pa.Array:
+    """Jobs have the same shape if their sizes are within a factor of 4, and their limits of about 1.4."""
+    wide = np.ceil(np.log2(np.clip(size, 1, 4**15)) / 2)
+    long = np.floor(2 * np.log2(np.clip(limit, 1, 2**31)))
+    return pa.array((16 * long + wide).astype(np.int64))
 
 
 def runtime(typical: Vector, limit: Vector) -> Vector:
     """`limit` is infinite where there is none."""
     guess = np.fmin(typical, limit)
-    return np.where(np.isfinite(guess), guess, HOUR)
+    return vector(np.where(np.isfinite(guess), guess, HOUR))
 
 
-def remainder(typical: Vector, limit: Vector, ran: Vector) -> Vector:
-    """Run times have a long tail, so a job that has outlived the mean is given half as long again."""
-    left = np.maximum(runtime(typical, limit) - ran, ran / 2)
+def remainder(typical: Vector, limit: Vector, ran: Vector, tail: float = 0.5) -> Vector:
+    """Run times have a long tail, so a job has at least `tail` times what it has run still to go."""
+    left = np.maximum(runtime(typical, limit) - ran, ran * tail)
     return np.maximum(np.minimum(left, limit - ran), 0.0)

@@ -3,20 +3,19 @@
 `plan_loans` holds the promises made to a job's owner, whatever is chosen. `wanted_back` only chooses.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from fairsteer.control.queue import Queue
 from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.loans import Lapse, LoanPlan, Notice, Run, Wanted
 from fairsteer.model.plan import Position
 from fairsteer.model.text import counted
-from fairsteer.model.times import show_duration
+from fairsteer.model.times import HOUR, show_duration
 from fairsteer.settings.config import Loans
 
 _CYCLES_TO_ACT = 3
 """A job saves its work when it gets notice, so a recall long after that would lose what came since."""
-_MARGIN = 0.05
-"""How far from its target a domain must be, as a part of that target, to be worth anybody's work."""
 _TINY = 1e-9
 
 
@@ -55,7 +54,9 @@ def plan_loans(
     oldest = now - settings.grace - _CYCLES_TO_ACT * cycle
     given = {notice.run: notice for notice in notices if notice.at >= oldest}
     loans = [j for j in queue.held.jobs if not protection(j, settings, now) and Run.of(j) not in spared]
-    wanted = wanted_back(queue, positions, loans, given, settings.recalls_per_cycle) if loans else []
+    wanted = (
+        wanted_back(queue, positions, loans, given, settings) if loans and is_contested(positions) else []
+    )
 
     ripe = {run for run, notice in given.items() if grace_is_over(notice, settings, now)}
     not_yet = {each.waiter for each in wanted if Run.of(each.job) not in ripe}
@@ -77,39 +78,31 @@ def plan_loans(
     )
 
 
+def is_contested(positions: Sequence[Position]) -> bool:
+    """Whether one domain is past its due while another, which is short of its own, waits."""
+    return any(p.lent_hours for p in positions) and any(p.short and p.waiting_jobs for p in positions)
+
+
 def wanted_back(
     queue: Queue,
     positions: Sequence[Position],
     loans: Sequence[QueuedJob],
     noticed: Collection[Run],
-    most: int,
+    settings: Loans,
 ) -> list[Wanted]:
-    """At most `most` of `loans`: just enough to start the first waiting jobs of domains that are behind.
-
-    Those under notice go first, so that the choice holds still; then those of the domain furthest ahead;
-    then those with the least work to lose. No domain is given room once it holds its part of the cluster.
-    """
-    now, amount = queue.snapshot.taken, queue.meter.amount
-    by_name = {position.domain: position for position in positions}
+    """Of `loans`, just enough to start the first waiting jobs of the domains that are short."""
+    amount, by_name = queue.meter.amount, {position.domain: position for position in positions}
     place = [by_name[name] for name in queue.matcher.domains]
     owner = {j.job_id: place[at] for j in loans if (at := queue.domain_of(j)) < len(place)}
-    offered = sorted(
-        (job for job in loans if job.job_id in owner and owner[job.job_id].need < -_MARGIN),
-        key=lambda j: (
-            Run.of(j) not in noticed,
-            owner[j.job_id].need,
-            amount(j.size) * (now - (j.start or now)),
-        ),
-    )
+    offered = _on_loan(queue, [job for job in loans if job.job_id in owner], owner, noticed, settings)
     idle = max(queue.capacity - float(queue.held.totals.sum()), 0.0)
     wanted: list[Wanted] = []
     for at, mine in sorted(enumerate(place), key=lambda item: item[1].rank):
-        room = mine.weight * queue.capacity - mine.running if mine.need > _MARGIN and offered else 0.0
-        for waiter in _in_line(queue.waiting[at]) if room > 0 else ():
+        for waiter in _in_line(queue.waiting[at]) if mine.short and offered else ():
             partitions, width = waiter.partition.split(","), amount(waiter.size)
             useful = (j for j in offered if owner[j.job_id].rank > mine.rank and j.partition in partitions)
             taken = _just_enough(((job, amount(job.size)) for job in useful), width - idle)
-            if room <= 0 or taken is None or len(wanted) + len(taken) > most:
+            if taken is None or len(wanted) + len(taken) > settings.recalls_per_cycle:
                 break
             for job in taken:
                 theirs = owner[job.job_id]
@@ -120,8 +113,33 @@ def wanted_back(
                 wanted.append(Wanted(job, theirs.domain, reason, waiter.job_id))
                 offered.remove(job)
             idle += sum(amount(job.size) for job in taken) - width
-            room -= width
     return wanted
+
+
+def _on_loan(
+    queue: Queue,
+    jobs: Sequence[QueuedJob],
+    owner: Mapping[str, Position],
+    noticed: Collection[Run],
+    settings: Loans,
+) -> list[QueuedJob]:
+    """For each domain past its due, no more jobs than could use up the hours that it is over by.
+
+    Those under notice go first, so that the choice holds still; then those that could run on for longest.
+    One that must soon end anyway is not worth its lost work.
+    """
+
+    def time_left(job: QueuedJob) -> float:
+        return (job.start or 0) + (job.timelimit or math.inf) - queue.snapshot.taken
+
+    over = {position.domain: position.lent_hours for position in owner.values()}
+    offered = []
+    for job in sorted(jobs, key=lambda job: (Run.of(job) not in noticed, -time_left(job))):
+        domain = owner[job.job_id].domain
+        if over[domain] > 0 and time_left(job) >= settings.grace + settings.minimum_run:
+            over[domain] -= queue.meter.amount(job.size) * time_left(job) / HOUR
+            offered.append(job)
+    return offered
 
 
 def _in_line(waiting: Iterable[QueuedJob]) -> Iterable[QueuedJob]:

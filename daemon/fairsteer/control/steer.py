@@ -1,194 +1,205 @@
-"""The controller: puts the domains in order of need. It never sees a true run time in advance."""
+"""The controller: puts the domains in order of need. It never sees a true run time in advance.
 
-import math
+It works on plain lists, which for a handful of domains are far quicker than arrays. A replay calls it
+thousands of times.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
-import numpy as np
-
-from fairsteer.control.caps import Caps, allocate
-from fairsteer.control.deviation import Book, Deviation, domains_of
-from fairsteer.control.habits import remainder, runtime
-from fairsteer.control.queue import Queue
-from fairsteer.control.runs import Runs, total_by
+from fairsteer.control.caps import allocate
+from fairsteer.control.outlook import Outlook
+from fairsteer.control.pressure import Pressure
 from fairsteer.model.plan import Position
-from fairsteer.model.shares import Vector, normalise, vector, water_fill
-from fairsteer.model.times import HOUR, show_duration
+from fairsteer.model.shares import vector, water_level
+from fairsteer.model.times import DAY, HOUR, show_duration
 from fairsteer.settings.config import Controller
 
+HORIZON = 14 * DAY
+"""How far ahead the controller looks, if the period lasts that long."""
+_TRUST = 0.35
+"""The part of a domain's expected work that counts as if it were booked, at the full horizon."""
+_MOST_EXPECTED = 0.2
+"""Of the cluster. A flood of submissions says little about the weeks to come."""
+_TIME_TO_SPARE = 1.5
+"""Near a period's end, others cannot make up for waiting behind a queue that is this many times as long."""
+_AGE_MARGIN = HOUR
 _GAIN = 4
 """A domain 10% behind is given about 1.5 times its target's weight."""
 _MOST_BOOST = 10.0
 _FAR_AHEAD = 1000.0
+_TINY = 1e-9
 
 
 class Tier(IntEnum):
     STARVED = 0
-    CLAIMING = 1
-    PAST_CAP = 2
+    OVERDUE = 1
+    CLAIMING = 2
+    PAST_CAP = 3
 
 
-@dataclass(frozen=True)
-class Outlook:
-    """What past windows say. It changes once a window."""
+class Elsewhere(NamedTuple):
+    """Another cluster under the same policy. The lists are those of `Pressure`."""
 
-    caps: Caps
-    forecast: Vector
-    """Each domain's expected demand, as a share of capacity."""
-    estimate: Vector
-    """The static estimator's shares, from which the `paper` strategy starts."""
+    capacity: float
+    committed: Sequence[float]
+    at_most: Sequence[float]
+    arriving: Sequence[float]
 
 
-@dataclass(frozen=True)
-class Situation:
-    book: Book
-    """This cluster's open period."""
-    recent: Runs
-    """This cluster's records that were still open at `recent_from`."""
-    recent_from: int
-    deviation: Deviation
-    """Over all the clusters."""
-    queue: Queue
-    outlook: Outlook
-    hard_ceiling: Vector
-    """1 for a domain that has none."""
+class Situation(NamedTuple):
+    domains: Sequence[str]
+    target: Sequence[float]
+    hours: Sequence[float]
+    """Delivered in the open period, over all the clusters."""
+    time_left: int
+    capacity: float
+    pressure: Pressure
     previous: Sequence[Position] = ()
-    """The last cycle's, in order of rank."""
-    previous_at: int = 0
-    elsewhere: Sequence[Book] = ()
-    """The other clusters' open period."""
-    capacity_elsewhere: float = 0.0
+    """The last cycle's."""
+    elsewhere: Sequence[Elsewhere] = ()
+    outlook: Outlook | None = None
+    """Only the `paper` strategy needs it."""
 
-    @property
-    def time_left(self) -> int:
-        return max(self.book.span.end - self.now, 0)
 
-    @property
-    def now(self) -> int:
-        return self.queue.snapshot.taken
+class _Standing(NamedTuple):
+    """What a strategy makes of one domain."""
+
+    ratio: float
+    """What it has, over what it should have."""
+    weight: float
+    short: bool
+    lent_hours: float
+    tier: Tier
+    reason: str
 
 
 def steer(situation: Situation, settings: Controller) -> list[Position]:
     """Positions in the policy's order of domains."""
-    queue, deviation, caps = situation.queue, situation.deviation, situation.outlook.caps
-    target, capacity = deviation.target, max(queue.capacity, 1e-9)
-    running, waiting = queue.held.totals[:-1], queue.asked.totals[:-1]
-    committed, queued = _ahead(situation)
-    booked = deviation.hours + committed
-    claim = np.maximum(caps.cap, target)
-    due = _due(situation, booked, queued, claim)
-    passed_over = _passed_over(situation)
+    load, capacity = situation.pressure, max(situation.capacity, _TINY)
+    booked = _added(situation.hours, load.committed, *(other.committed for other in situation.elsewhere))
+    standings = (_by_window if settings.strategy == "paper" else _by_period)(situation, booked, settings)
     # Only while it holds no more than its target, so that a flooded queue cannot live off the guard.
-    starved = (passed_over >= settings.starvation) & (running <= target * capacity)
-
-    if settings.strategy == "paper":
-        demand = (running + waiting) / capacity
-        weight = allocate(situation.outlook.estimate, target, demand, caps.cap, situation.hard_ceiling).share
-        held, fair = running / capacity, weight
-    else:
-        held, fair = booked / (booked.sum() or 1.0), target
-    ratio = np.minimum(np.divide(held, fair, out=np.full(len(fair), _FAR_AHEAD), where=fair > 0), _FAR_AHEAD)
-    past_cap = running > claim * capacity + 1e-9
-    tiers = np.where(starved, Tier.STARVED, np.where(past_cap & (ratio > 1), Tier.PAST_CAP, Tier.CLAIMING))
-    if settings.strategy == "steer":
-        weight = target * np.clip(np.maximum(ratio, 1e-3) ** -_GAIN, 1 / _MOST_BOOST, _MOST_BOOST)
-    weight = normalise(np.where(starved, np.maximum(weight, weight.max()), weight))
-
-    names = queue.matcher.domains
-    previous = [position.domain for position in situation.previous]
-    order = _order(names, tiers.tolist(), ratio, target, previous, settings.hysteresis)
-    measure = "holds {:.1%} of the cluster against an allocation of {:.1%}"
-    if settings.strategy == "steer":
-        measure = "has {:.1%} of the booked hours against a target of {:.1%}"
-    asides = {
-        Tier.STARVED: "; its oldest job has been passed over for {waited}",
-        Tier.CLAIMING: "",
-        Tier.PAST_CAP: "; it holds more than its cap of {claim:.0%}",
-    }
+    starved = [
+        waited >= settings.starvation and held <= share * capacity
+        for waited, held, share in zip(load.passed_over, load.running, situation.target, strict=True)
+    ]
+    heaviest = max(standing.weight for standing in standings)
+    weights = _shares([heaviest if lift else s.weight for lift, s in zip(starved, standings, strict=True)])
+    tiers = [Tier.STARVED if lift else s.tier for lift, s in zip(starved, standings, strict=True)]
+    order = _order(situation, tiers, [standing.ratio for standing in standings], settings.hysteresis)
     return [
         Position(
-            domain=name,
+            domain=situation.domains[i],
             rank=order.index(i) + 1,
-            target_share=float(target[i]),
-            attainable_share=float(deviation.attainable[i]),
-            delivered_share=float(deviation.delivered[i]),
-            delivered_hours=float(deviation.hours[i]),
-            booked_hours=float(booked[i]),
-            due_hours=float(due[i]),
-            need=float(1 - ratio[i]),
-            weight=float(weight[i]),
-            cap=float(caps.cap[i]),
-            triggered=bool(caps.triggered[i]),
-            starved=bool(starved[i]),
-            passed_over=float(passed_over[i]),
-            running=float(running[i]),
-            waiting=float(waiting[i]),
-            waiting_jobs=len(queue.waiting[i]),
-            reason=measure.format(held[i], fair[i])
-            + asides[Tier(tiers[i])].format(waited=show_duration(passed_over[i]), claim=claim[i]),
+            target_share=situation.target[i],
+            delivered_hours=situation.hours[i],
+            booked_hours=booked[i],
+            lent_hours=standing.lent_hours,
+            need=1 - standing.ratio,
+            short=standing.short,
+            weight=weights[i],
+            starved=starved[i],
+            passed_over=load.passed_over[i],
+            running=load.running[i],
+            waiting=load.waiting[i],
+            waiting_jobs=load.waiting_jobs[i],
+            arriving=load.arriving[i],
+            reason=standing.reason + (_passed_over(load.passed_over[i]) if starved[i] else ""),
         )
-        for i, name in enumerate(names)
+        for i, standing in enumerate(standings)
     ]
 
 
-def _ahead(situation: Situation) -> tuple[Vector, Vector]:
-    """The hours that running jobs, and that waiting ones, are expected to use before the period ends."""
-    queue, now, left = situation.queue, situation.now, situation.time_left
-    totals = []
-    for side in (queue.held, queue.asked):
-        typical = situation.book.habits.of_jobs(side.jobs)
-        limit = vector([job.timelimit or math.inf for job in side.jobs])
-        if side is queue.held:
-            seconds = remainder(typical, limit, vector([max(now - (j.start or now), 0) for j in side.jobs]))
-        else:
-            seconds = runtime(typical, limit)
-        totals.append(total_by(side.domain, side.width * np.minimum(seconds, left) / HOUR, len(side.totals)))
-    committed, queued = sum((vector(book.ahead(left)) for book in situation.elsewhere), vector(totals))
-    return committed[:-1], queued[:-1]
+def _by_period(situation: Situation, booked: list[float], settings: Controller) -> list[_Standing]:
+    """The `steer` strategy.
 
-
-def _due(situation: Situation, booked: Vector, queued: Vector, claim: Vector) -> Vector:
-    """The period's hours are shared out by target, giving no domain more than it is expected to ask for."""
-    to_come = (situation.queue.capacity + situation.capacity_elsewhere) * situation.time_left / HOUR
-    asked = np.minimum(queued + situation.outlook.forecast * to_come, claim * to_come)
-    fair = water_fill(situation.deviation.total + to_come, situation.deviation.target, booked + asked)
-    return np.maximum(fair - booked, 0.0)
-
-
-def _passed_over(situation: Situation) -> Vector:
-    """How long each domain's oldest waiting job has been its oldest.
-
-    For the time before the recent records it relies on the last cycle, and claims no more than that saw.
+    A domain that keeps submitting will get its hours later too, and one that seldom does must be served
+    when it asks. So a part of the work expected of each is counted beforehand. Among domains that are all
+    short, it does not matter who is served first, as long as none runs out of work: there the oldest job
+    decides, so that fewer give up and the queue lasts through quiet spells.
     """
-    runs, queue, now = situation.recent, situation.queue, situation.now
-    oldest = vector([min((job.eligible for job in jobs), default=now) for jobs in queue.waiting])
-    domain, since = domains_of(runs.jobs.arrow, queue.matcher), oldest.copy()
-    left_queue = np.minimum(runs.start, runs.gone)
-    elders = runs.asking & (runs.eligible <= oldest[domain]) & np.isfinite(left_queue)
-    np.maximum.at(since, domain[elders], left_queue[elders])
-    before = {position.domain: position.passed_over for position in situation.previous}
-    watched = now - max(situation.previous_at, situation.recent_from)
-    most = [
-        max(before.get(name, 0.0) + watched, now - situation.recent_from) for name in queue.matcher.domains
+    load, others, target = situation.pressure, situation.elsewhere, situation.target
+    capacity = situation.capacity + sum(other.capacity for other in others)
+    ahead = min(situation.time_left, HORIZON)
+    reach = (ahead / HORIZON) ** 1.5 * HORIZON / HOUR
+    arriving = _added(load.arriving, *(other.arriving for other in others))
+    expected = _added(booked, [reach * min(_TRUST * rate, _MOST_EXPECTED * capacity) for rate in arriving])
+    total, all_booked = sum(expected) or 1.0, sum(booked) or 1.0
+    # Time limits overstate the queues, so the level is too low if anything, and nobody is short by mistake.
+    could_use = _added(expected, load.at_most, *(other.at_most for other in others))
+    level = water_level(total, target, could_use) / total
+    to_share = level * (sum(situation.hours) + capacity * ahead / HOUR)
+    standings = []
+    for share, mine, hours, waited in zip(target, booked, expected, load.longest_wait, strict=True):
+        ratio = _ratio(hours / total, share)
+        short = ratio < level - _TINY
+        overdue = short and settings.long_wait < waited < situation.time_left / _TIME_TO_SPARE
+        reason = f"has {mine / all_booked:.1%} of the booked hours against a target of {share:.1%}"
+        if abs(hours / total - mine / all_booked) >= 0.001:
+            reason += f", or {hours / total:.1%} with the work expected"
+        if overdue:
+            reason += f"; it is short of its due, and its oldest job has waited {waited / HOUR:.0f} hours"
+        weight = share * min(max(max(ratio, 1e-3) ** -_GAIN, 1 / _MOST_BOOST), _MOST_BOOST)
+        lent = 0.0 if short else max(mine - share * to_share, 0.0)
+        standings.append(
+            _Standing(ratio, weight, short, lent, Tier.OVERDUE if overdue else Tier.CLAIMING, reason)
+        )
+    return standings
+
+
+def _by_window(situation: Situation, booked: list[float], settings: Controller) -> list[_Standing]:
+    """The `paper` strategy."""
+    load, outlook, capacity = situation.pressure, situation.outlook, max(situation.capacity, _TINY)
+    assert outlook is not None
+    demand = vector(_added(load.running, load.waiting)) / capacity
+    cap, target = outlook.caps.cap, vector(situation.target)
+    allocation = allocate(outlook.estimate, target, demand, cap, outlook.hard_ceiling).share.tolist()
+    standings = []
+    for running, fair, claim in zip(load.running, allocation, map(max, cap, target), strict=True):
+        held = running / capacity
+        ratio, reason = (
+            _ratio(held, fair),
+            f"holds {held:.1%} of the cluster against an allocation of {fair:.1%}",
+        )
+        tier = Tier.PAST_CAP if ratio > 1 and held > claim + _TINY else Tier.CLAIMING
+        if tier is Tier.PAST_CAP:
+            reason += f"; it holds more than its cap of {claim:.0%}"
+        lent = max(held - fair, 0.0) * capacity * settings.window / HOUR
+        standings.append(_Standing(ratio, fair, ratio < 1, lent, tier, reason))
+    return standings
+
+
+def _order(situation: Situation, tiers: list[Tier], ratios: list[float], hysteresis: float) -> list[int]:
+    """Starts from last cycle's order. A domain overtakes only from a better tier or by more than a margin."""
+    waits, names = situation.pressure.longest_wait, situation.domains
+    keys = [(tier, -waits[i] if tier is Tier.OVERDUE else ratios[i]) for i, tier in enumerate(tiers)]
+    place = {position.domain: position.rank for position in situation.previous}
+    first_guess = [
+        (place.get(name, len(place) + 1), keys[i], -situation.target[i], i) for i, name in enumerate(names)
     ]
-    return vector(np.clip(now - since[:-1], 0, most))
-
-
-def _order(
-    names: Sequence[str],
-    tiers: list[int],
-    ratio: Vector,
-    target: Vector,
-    previous: Sequence[str],
-    margin: float,
-) -> list[int]:
-    """Starts from last cycle's order. A domain overtakes only from a better tier or by more than `margin`."""
-    place = {name: rank for rank, name in enumerate(previous)}
     order: list[int] = []
-    for i in sorted(range(len(names)), key=lambda i: (place.get(names[i], len(place)), ratio[i], -target[i])):
-        at = len(order)
-        while at and (tiers[i], ratio[i] + margin) < (tiers[order[at - 1]], ratio[order[at - 1]]):
+    for _, (tier, key), _, i in sorted(first_guess):
+        at, handicapped = len(order), (tier, key + (_AGE_MARGIN if tier is Tier.OVERDUE else hysteresis))
+        while at and handicapped < keys[order[at - 1]]:
             at -= 1
         order.insert(at, i)
     return order
+
+
+def _passed_over(seconds: float) -> str:
+    return f"; its oldest job has been passed over for {show_duration(seconds)}"
+
+
+def _ratio(has: float, fair: float) -> float:
+    return min(has / fair, _FAR_AHEAD) if fair > 0 else _FAR_AHEAD
+
+
+def _added(*lists: Sequence[float]) -> list[float]:
+    return list(map(sum, zip(*lists, strict=True)))
+
+
+def _shares(weights: list[float]) -> list[float]:
+    total = sum(weights)
+    return [weight / total if total > 0 else 1 / len(weights) for weight in weights]

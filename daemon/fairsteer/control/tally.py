@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fairsteer.control.habits import shapes
 from fairsteer.control.runs import LEFT, Runs
 from fairsteer.model.grouping import Groups, grouped
 from fairsteer.model.jobs import Size
@@ -20,13 +21,13 @@ from fairsteer.model.jobtable import Indices
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, HOUR, Span
 
-EDITION = 1
+EDITION = 2
 """Raise it whenever a record comes to count differently, so that stored tallies are worked out again."""
 LOOKBACK = 7 * DAY
 """How long before a period's start a finished job still tells of its owner's habits."""
 LABELS = ("account", "project", "group", "partition")
 """What a job's domain can depend on, in the order of `Matcher.index`."""
-_OWNER = ("user", *LABELS)
+_OWNER = ("user", *LABELS, "shape")
 _SUMS = ("hours", "demand", "ended", "ended_seconds")
 
 
@@ -88,8 +89,8 @@ class Seen:
 @dataclass(frozen=True)
 class Tally:
     owners: pa.Table
-    """A row for each user and set of `LABELS`: the `hours` delivered, the `demand` of jobs that are over,
-    and the number and run time of the jobs that `ended` since `LOOKBACK` before the stretch."""
+    """A row for each user, set of `LABELS` and shape of job: the `hours` delivered, the `demand` of jobs that
+    are over, and the number and run time of the jobs that `ended` since `LOOKBACK` before the stretch."""
     unfinished: Unfinished
     owner: Indices
     """Of each unfinished job."""
@@ -97,7 +98,8 @@ class Tally:
 
     @classmethod
     def of(cls, runs: Runs, span: Span) -> "Tally":
-        jobs, owners = runs.jobs, grouped(runs.jobs.arrow, *_OWNER)
+        jobs = runs.jobs
+        owners = grouped(jobs.arrow.append_column("shape", shapes(runs.amount, runs.limit)), *_OWNER)
         end, since = min(span.end, runs.as_of.moment), np.maximum(span.start, runs.eligible)
         hours, before = runs.hours(span), runs.seconds_before(span.start)
         alive = runs.asking & (runs.eligible < span.end) & (runs.gone > span.start) & (runs.width > 0)

@@ -16,27 +16,34 @@ class Position(NamedTuple):
     rank: int
     """1 goes first."""
     target_share: float
-    attainable_share: float
-    delivered_share: float
     delivered_hours: float
     booked_hours: float
     """Delivered, plus what its running jobs are expected to use before the period ends."""
-    due_hours: float
-    """What it is still due by the period's end, given the demand that it is expected to have."""
+    lent_hours: float
+    """How far that lies beyond all that it is due by the period's end, or in the next two weeks."""
     need: float
-    """1 with nothing booked, 0 on target, negative when ahead."""
+    """1 with nothing booked or expected, 0 on target, negative when ahead."""
+    short: bool
+    """It is behind its due, which is its target plus its part of what others have no work for."""
     weight: float
     """The part of the cluster that it should hold for now."""
-    cap: float
-    """The share of capacity above which its demand earns no claim."""
-    triggered: bool
     starved: bool
     passed_over: float
     """For how many seconds its oldest waiting job has been its oldest."""
     running: float
     waiting: float
     waiting_jobs: int
+    arriving: float
+    """How much of the cluster the work that it has submitted lately would keep busy."""
     reason: str
+    attainable_share: float = 0.0
+    """From here on, the fields are for people to read. The controller leaves them unset."""
+    delivered_share: float = 0.0
+    due_hours: float = 0.0
+    """What it is still due by the period's end, given the demand that it is expected to have."""
+    cap: float = 1.0
+    """The share of capacity above which its demand earns no claim."""
+    triggered: bool = False
 
 
 class Change(NamedTuple):

@@ -1,5 +1,7 @@
 """Arithmetic on vectors that have one entry for each domain."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -44,6 +46,20 @@ def water_fill(total: float, weights: ArrayLike, limits: ArrayLike) -> Vector:
     if left > 1e-9 * total:
         given = given + scale_within(left, np.ones(len(weights)), zero, limits - given)
     return given
+
+
+def water_level(total: float, weights: Sequence[float], limits: Sequence[float]) -> float:
+    """What `water_fill` gives for each unit of weight, to an entry that is not at its limit.
+
+    If all are at theirs, it is the lowest level that fills them.
+    """
+    entries = sorted((limit / w, w, limit) for w, limit in zip(weights, limits, strict=True) if w > 0)
+    level = 0.0
+    for place, (level, _, limit) in enumerate(entries):
+        if (even := total / sum([weight for _, weight, _ in entries[place:]])) <= level:
+            return even
+        total -= limit
+    return level
 
 
 def mae(a: ArrayLike, b: ArrayLike) -> float:

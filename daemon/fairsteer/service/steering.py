@@ -12,8 +12,10 @@ from fairsteer.control.deviation import Book, judge
 from fairsteer.control.levers.base import Ground, Lever
 from fairsteer.control.levers.choose import build_levers, check_policy, hard_ceilings, reach_of
 from fairsteer.control.meter import Meter
+from fairsteer.control.observe import for_the_record, observe
 from fairsteer.control.planner import make_plan
 from fairsteer.control.plausible import doubts, ghosts
+from fairsteer.control.pressure import Memory
 from fairsteer.control.queue import Queue
 from fairsteer.control.runs import AsOf
 from fairsteer.control.steer import Situation, steer
@@ -24,7 +26,6 @@ from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.plan import Holding
-from fairsteer.model.shares import vector
 from fairsteer.model.times import show_duration
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.targets import needs_past_usage, shares_of
@@ -125,22 +126,23 @@ class Steering:
         targets = books.targets(term)
         if record and not distrust and all(peer.has_read(_earliest(timeline, term), term) for peer in peers):
             store.policies.fix_targets(term, targets)
-        deviation = judge([book, *(peer.book for peer in peers)], shares_of(targets))
+        all_books = [book, *(peer.book for peer in peers)]
+        deviation = judge(all_books, shares_of(targets))
         ceilings = hard_ceilings(term.policy, targets)
+        memory = Memory(store.cycles.positions(last), last.at if last else 0, recent_from)
+        left = max(term.span.end - now, 0)
         situation = Situation(
-            book=book,
-            recent=recent,
-            recent_from=recent_from,
-            deviation=deviation,
-            queue=queue,
+            domains=list(targets),
+            target=deviation.target.tolist(),
+            hours=deviation.hours.tolist(),
+            time_left=left,
+            capacity=queue.capacity,
+            pressure=observe(queue, book, recent, memory),
+            previous=memory.positions,
+            elsewhere=[peer.prospects(left) for peer in peers],
             outlook=self._lookout.outlook(books, term, targets, queue.capacity),
-            hard_ceiling=vector([ceilings.get(name, 1.0) for name in targets]),
-            previous=store.cycles.positions(last),
-            previous_at=last.at if last else 0,
-            elsewhere=[peer.book for peer in peers],
-            capacity_elsewhere=sum(peer.capacity for peer in peers),
         )
-        positions = steer(situation, config.controller)
+        positions = for_the_record(steer(situation, config.controller), situation, deviation, all_books)
 
         levers, findings = examine(config, self.scheduler, ground, ceilings)
         findings += [*ghosts(snapshot, recent), *notices]

@@ -171,14 +171,16 @@ class Controller(Section):
 
     strategy: Literal["steer", "paper"] = "steer"
     """`steer` works toward the period's totals. `paper` allocates window by window."""
-    hysteresis: Fraction = written("2%")
+    hysteresis: Fraction = written("1%")
     """How much more in need a domain must be to overtake another."""
+    long_wait: PositiveDuration = written("18h")
+    """Domains that are short of their due, and have a job that has waited longer, go first, oldest first."""
     starvation: PositiveDuration = written("7d")
     """A domain goes first once the same job has been its oldest waiting one for this long."""
     window: PositiveDuration = written("4h")
     """The length of a usage window."""
     cap_k: float | None = Field(default=None, ge=1, le=2)
-    """Deviations above mean demand at which a domain's claim is capped. Tuned when left out."""
+    """For `paper`: deviations above mean demand at which a claim is capped. Tuned when left out."""
 
 
 class Guards(Section):
@@ -206,7 +208,7 @@ class Config(Section):
     """The policy file."""
     store: str = DEFAULT_STORE
     """`sqlite:///FILE` or `postgresql://USER@HOST/DATABASE`. Keep the password in `~/.pgpass`."""
-    cycle: PositiveDuration = written("5m")
+    cycle: PositiveDuration = written("15m")
     """The time from one cycle to the next."""
     clusters: dict[Name, Cluster] = Field(min_length=1)
     """The clusters to steer. Shares are judged over all of them together."""

@@ -14,11 +14,11 @@ from fairsteer.sim.trace import Integers, Trace
 class Backfill:
     """For one pool of GPUs, which a cluster is when no job has a node count. It knows no run time."""
 
-    def __init__(self, trace: Trace, lanes: Lanes, limits: Limits, gpus: int) -> None:
+    def __init__(self, trace: Trace, lanes: Lanes, limits: Limits, depth: int | None, gpus: int) -> None:
         self.free = gpus
         self.contested = False
         """Whether a change in the order alone could let a job start."""
-        self._lanes, self._limits = lanes, limits
+        self._lanes, self._limits, self._depth = lanes, limits, depth
         self._gpus: list[int] = trace.gpus.tolist()
         self._association: list[int] = trace.association.tolist()
         self._deadlines: list[tuple[int, int, int]] = []
@@ -33,7 +33,8 @@ class Backfill:
         if first is None or self._fits(first):
             return first
         self.contested = True
-        return self._best(ranks * self._harmless(first, now))[0]
+        job = self._best(ranks * self._harmless(first, now))[0]
+        return job if job is None or self._within_depth(job) else None
 
     def occupy(self, job: int, deadline: int) -> None:
         """For the job that was chosen last."""
@@ -53,6 +54,16 @@ class Backfill:
                 return job, ranks
             ranks = ranks * limits.allow(layer, lanes.association, lanes.gpus)
         return None, ranks
+
+    def _within_depth(self, job: int) -> bool:
+        """Jobs at a limit do not count."""
+        everyone, limits = self._lanes.everyone, self._limits
+        if self._depth is None or everyone.taken <= self._depth + 1:
+            return True
+        ahead = everyone.ranks() > self._lanes.rank(job)
+        if limits.in_force and np.count_nonzero(ahead) > self._depth:
+            ahead = limits.allow_all(everyone.association[ahead], everyone.gpus[ahead])
+        return bool(np.count_nonzero(ahead) <= self._depth)
 
     def _fits(self, job: int) -> bool:
         return self._gpus[job] <= self.free
@@ -81,8 +92,10 @@ class Backfill:
 class NodeBackfill(Backfill):
     """A reservation for a job with a node count holds GPUs on certain nodes."""
 
-    def __init__(self, trace: Trace, lanes: Lanes, limits: Limits, free: Integers, shapes: Shapes) -> None:
-        super().__init__(trace, lanes, limits, int(free.sum()))
+    def __init__(
+        self, trace: Trace, lanes: Lanes, limits: Limits, depth: int | None, free: Integers, shapes: Shapes
+    ) -> None:
+        super().__init__(trace, lanes, limits, depth, int(free.sum()))
         self.placements: dict[int, Placement] = {}
         self._free, self._shapes, self._nodes = free, shapes, shapes.nodes.tolist()
         self._fitting = shapes.fitting(free)

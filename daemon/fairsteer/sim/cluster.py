@@ -1,7 +1,6 @@
 """A simulated cluster behind the scheduler interface, so that the real daemon can steer it."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
@@ -106,8 +105,7 @@ class SimulatedCluster:
         self.engine.finish()
 
     def jobs_between(self, start: int, end: int) -> JobTable:
-        log = self.engine.log
-        recent = log[bisect_left(log, start, key=lambda run: run.end) :]
+        recent = self.engine.log[self.engine.ended_before(start) :]
         alive = self.engine.alive
         alive = alive[self.engine.eligible[alive] < end]
         return records(self.engine, self._table, [run for run in recent if run.eligible < end], alive)

@@ -41,8 +41,10 @@ class _Outlook:
 class ConservativeBackfill(Backfill):
     """For one pool of GPUs. It starts nothing that EASY would not, so it plans only where EASY backfills."""
 
-    def __init__(self, trace: Trace, lanes: Lanes, limits: Limits, gpus: int, reservations: int) -> None:
-        super().__init__(trace, lanes, limits, gpus)
+    def __init__(
+        self, trace: Trace, lanes: Lanes, limits: Limits, depth: int | None, gpus: int, reservations: int
+    ) -> None:
+        super().__init__(trace, lanes, limits, depth, gpus)
         self._limit: list[int] = trace.limit.tolist()
         self._reservations = reservations
 
@@ -60,7 +62,7 @@ class ConservativeBackfill(Backfill):
             if self._limits.binding(self._association[job], gpus) is not None:
                 continue
             if outlook.fits_now(gpus, limit):
-                return job
+                return job if self._within_depth(job) else None
             if left:
                 left -= 1
                 outlook.reserve(gpus, limit)

@@ -129,7 +129,7 @@ class Engine(Jobs):
         return ~self.limits.allow(USER_LAYER, self.association[jobs], self.gpus[jobs])
 
     def _backfill_for(self, free: Integers, shapes: Shapes) -> Backfill:
-        parts, reservations = (self.trace, self._lanes, self.limits), self.site.reservations
+        parts, reservations = (self.trace, self._lanes, self.limits, self.site.depth), self.site.reservations
         if reservations == 1:
             return (
                 NodeBackfill(*parts, free, shapes) if shapes.nodes.any() else Backfill(*parts, self.capacity)

@@ -36,6 +36,7 @@ class FairTree:
         self._payers = np.array([node for path in paths for node in path], dtype=np.intp)
         self._spenders = np.repeat(np.arange(len(paths)), [len(path) for path in paths] or 0)
         self._levels = _levels(paths)
+        self._tops = None if site.user_fairshare else np.array([path[1] for path in paths], dtype=np.intp)
         self._shares = np.append(np.ones(root), 0.0)
         self._weigh_shares()
         self._tick, self._period = tick, site.calc_period
@@ -85,6 +86,9 @@ class FairTree:
         if not self._levels:
             return self._points
         strain = self._strain()
+        if self._tops is not None:
+            keys = strain[self._tops]
+            return self._points[np.sort(keys).searchsorted(keys)[self._user_of]]
         ahead = np.zeros(1, dtype=np.intp)
         for depth, (nodes, above, carried) in enumerate(self._levels):
             keys = ahead[above] * _GROUP + strain[nodes] if depth else strain[nodes]

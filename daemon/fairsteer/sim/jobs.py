@@ -1,5 +1,6 @@
 """Where each simulated job stands, and what has become of those that have left."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,15 @@ class Jobs:
     def alive(self) -> Indices:
         found: Indices = (self._window() != GONE).nonzero()[0]
         return found + self._oldest
+
+    @property
+    def has_queue(self) -> bool:
+        """Whether a job that could start waits, or will after its requeue."""
+        return bool(len(self.waiting) or len(self.standing(DELAYED)))
+
+    def ended_before(self, moment: int) -> int:
+        """How many entries of the log did."""
+        return bisect_left(self.log, moment, key=lambda run: run.end)
 
     def standing(self, state: int) -> Indices:
         found: Indices = (self._window() == state).nonzero()[0]

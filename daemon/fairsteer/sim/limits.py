@@ -61,6 +61,11 @@ class Limits:
         room: Integers = self._room[self._counters[layer]][association]
         return gpus <= room
 
+    def allow_all(self, association: Indices, gpus: Integers) -> Mask:
+        """Which of many jobs are within all their limits."""
+        room: Integers = self._room[self._counters].min(axis=0)[association]
+        return gpus <= room
+
     def _cap(self, counter: int, gpus: int | None) -> bool:
         """Returns whether the cap came or went."""
         old, new = self._caps[counter], _NO_LIMIT if gpus is None else gpus

@@ -21,8 +21,8 @@ class Multifactor:
         self.tick = start - start % site.calc_period
         """The moment of the last calculation, up to which ages and usage count."""
         self.fair_tree = FairTree(accounts, site, self.tick)
-        self.changed = True
-        """Set whenever priorities may have moved. Whoever keeps a copy of them clears it."""
+        self.version = 0
+        """Goes up whenever priorities may have moved."""
         names = [f"{a.account}/{a.user}/{a.partition}" for a in accounts.associations]
         self.user_associations = {
             name: len(accounts.number) + 1 + number for name, number in numbers_of(names).items()
@@ -48,7 +48,7 @@ class Multifactor:
         self._store(self._partition, number, value or 0)
 
     def calculate(self, tick: int) -> None:
-        self.tick, self.changed = tick, True
+        self.tick, self.version = tick, self.version + 1
         if self._site.fairshare_weight:
             self.fair_tree.calculate(tick)
             self._fair = self._base = None
@@ -60,7 +60,7 @@ class Multifactor:
         points += site_factor
         return np.maximum(points, 1.0).astype(np.int64)
 
-    def of_job(self, association: int, site_factor: int, eligible: int) -> int:
+    def of_job(self, association: int, site_factor: float, eligible: int) -> int:
         """The same as `of_jobs`, and far quicker for one."""
         age = self.tick - eligible
         age = 0 if age < 0 else age if age < self._max_age else self._max_age
@@ -70,7 +70,7 @@ class Multifactor:
     def _store(self, values: Vector, number: int, value: int) -> None:
         values[number] = value
         self._set = self._base = None
-        self.changed = True
+        self.version += 1
 
     def _by_association(self) -> Vector:
         if self._base is None:

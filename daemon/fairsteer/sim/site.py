@@ -34,6 +34,10 @@ class Site:
     """How often a job saves its work. With None, a requeued job starts afresh."""
     reservations: int = 1
     """For how many waiting jobs backfill keeps room. 1 is EASY; more needs a trace without node counts."""
+    depth: int | None = None
+    """How many jobs behind the first that waits backfill looks at. With None, all."""
+    user_fairshare: bool = True
+    """Without it, all below a top account share its rank, as if they had `Fairshare=parent`."""
 
     def __post_init__(self) -> None:
         for name in _WEIGHTS:
@@ -42,6 +46,8 @@ class Site:
         for name in ("max_age", "half_life", "calc_period", "requeue_delay", "checkpoint"):
             if (value := getattr(self, name)) is not None and not value >= 1:
                 raise InputError(f"the site's {name} is {value} seconds: give 1 or more")
+        if self.depth is not None and not self.depth >= 0:
+            raise InputError(f"the site's backfill looks at {self.depth} jobs: give 0 or more")
         if not self.reservations >= 1:
             raise InputError(f"the site's backfill has {self.reservations} reservations: give 1 or more")
         for qos, gpus in self.user_gpus.items():

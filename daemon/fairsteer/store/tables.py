@@ -159,6 +159,8 @@ cycle_domains = Table(
     *_needed(Double, "due_hours", "need", "weight", "cap", "running", "waiting", "passed_over"),
     *_needed(Boolean, "triggered", "starved"),
     *_needed(Text, "reason"),
+    *_needed(Double, "arriving", "lent_hours"),
+    *_needed(Boolean, "short"),
 )
 
 plan_changes = Table(

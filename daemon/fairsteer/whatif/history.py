@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairsteer.control.habits import Habits, remainder, runtime
+from fairsteer.control.habits import BY_OWNER, remainder, runtime, shapes, typical_of
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import GAVE_UP, AsOf, Runs
 from fairsteer.control.tally import Tally
 from fairsteer.errors import InputError
-from fairsteer.model.cluster import AccountTree, QueuedJob
+from fairsteer.model.cluster import AccountTree
 from fairsteer.model.grouping import numbered
 from fairsteer.model.jobs import RESERVATION
 from fairsteer.model.jobtable import Indices, JobTable, Mask
@@ -157,12 +156,12 @@ def _unstarted(runs: Runs) -> JobTable:
 
 
 def _run_times(runs: Runs) -> Vector:
-    """The true one where it is known, else the estimate that the report and the controller would make."""
+    """The true one where it is known, else the estimate that the report would make."""
     seconds = np.where(runs.started, runs.seconds, runs.jobs.numbers("runtime"))
     unknown = np.isnan(seconds) | _running(runs)
     if unknown.any():
-        habits = Habits(Tally.of(runs, Span(0, runs.as_of.moment)))
-        typical = habits.of_jobs(cast(list[QueuedJob], list(runs.jobs.where(unknown))))
+        kinds = runs.jobs.arrow.append_column("shape", shapes(runs.amount, runs.limit))
+        typical = typical_of(kinds, Tally.of(runs, Span(0, runs.as_of.moment)).owners, BY_OWNER)[unknown]
         ran, limit = seconds[unknown], runs.limit[unknown]
         rest = remainder(typical, limit, np.nan_to_num(ran))
         seconds[unknown] = np.where(np.isnan(ran), runtime(typical, limit), ran + rest)

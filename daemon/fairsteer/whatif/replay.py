@@ -1,13 +1,14 @@
 """Runs one trial to its end."""
 
-from fairsteer.errors import InputError
+from fairsteer.whatif.pilot import Pilot
 from fairsteer.whatif.strategies import STEERED, Simulation
 from fairsteer.whatif.trial import Replay, Trial
 
 
 def replay(trial: Trial) -> Replay:
-    if trial.strategy in STEERED:
-        raise InputError(f"the strategy {trial.strategy} cannot be simulated")
     simulation = Simulation(trial)
+    pilot, engine = Pilot(simulation), simulation.cluster.engine
+    if trial.strategy in STEERED:
+        pilot.run()
     simulation.cluster.finish()
-    return Replay(simulation.records())
+    return Replay(simulation.records(), pilot.cycles, pilot.writes, engine.requeues, engine.lost_hours)

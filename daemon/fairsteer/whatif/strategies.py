@@ -1,6 +1,6 @@
 """Sets up the simulated cluster as a site that follows a trial's strategy would have it."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ from fairsteer.sim.site import Period, Site
 from fairsteer.whatif.trial import CLUSTER, Strategy, Trial
 
 _FAIR_TREE = Site(age_weight=1_000, fairshare_weight=10_000, association_weight=0, half_life=7 * DAY)
-_STEERED = replace(_FAIR_TREE, association_weight=100_000, qos_weight=100_000, partition_weight=100_000)
+_STEERED = replace(_FAIR_TREE, association_weight=1_000_000, qos_weight=1_000_000, partition_weight=1_000_000)
 SITES: dict[Strategy, Site] = {
     "fifo": replace(_FAIR_TREE, fairshare_weight=0),
     "equal-shares": _FAIR_TREE,
@@ -133,7 +133,8 @@ def _domains_of(trial: Trial, eligible: Vector) -> pa.Array:
 
 
 def _site(trial: Trial) -> Site:
-    site, levers = replace(SITES[trial.strategy], checkpoint=trial.checkpoint), trial.config.cluster.levers
+    site = replace(SITES[trial.strategy], checkpoint=trial.checkpoint, **asdict(trial.scheduling))
+    levers = trial.config.cluster.levers
     if trial.strategy not in STEERED:
         return site
     qos = (*_qos_of_domains(trial).values(), *(levers.loans.qos if levers.loans else ()))

@@ -18,6 +18,16 @@ def default_config() -> Config:
 
 
 @dataclass(frozen=True)
+class Scheduling:
+    """The simulated site's own settings, the same under every strategy. `sim.site.Site` explains them."""
+
+    depth: int | None = 100
+    reservations: int = 1
+    user_fairshare: bool = False
+    calc_period: int = 300
+
+
+@dataclass(frozen=True)
 class Trial:
     jobs: JobTable
     """Not started, each with a `runtime` and an id of its own. An `end` is when its owner cancels it."""
@@ -36,6 +46,7 @@ class Trial:
     """How often a job saves its work. With None, a recalled job starts afresh."""
     seed: int = 0
     """Picks the jobs that opt in."""
+    scheduling: Scheduling = Scheduling()
 
 
 @dataclass(frozen=True)

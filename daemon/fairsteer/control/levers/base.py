@@ -77,6 +77,8 @@ class Lever(ABC):
     name: ClassVar[str]
     acts_when_idle: ClassVar[bool] = False
     """Whether it has anything to do while no job waits."""
+    looks_at_jobs: ClassVar[bool] = False
+    """Whether its knobs or wishes depend on the queue, and not only on the positions."""
 
     def __init__(self, ground: Ground, top: int = 0) -> None:
         self.ground = ground

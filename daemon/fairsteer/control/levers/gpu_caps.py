@@ -18,7 +18,7 @@ class GpuCaps(Lever):
     """Counts whole GPUs, as Slurm's limit does, whatever the policy's weights."""
 
     name = "gpu_caps"
-    acts_when_idle = True
+    acts_when_idle = looks_at_jobs = True
 
     def __init__(
         self, ground: Ground, qos: Mapping[str, str], hard_ceilings: Mapping[str, float], config: Config

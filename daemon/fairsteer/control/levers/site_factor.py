@@ -12,6 +12,7 @@ from fairsteer.model.plan import Position
 
 class JobSiteFactor(Lever):
     name = "job_site_factor"
+    looks_at_jobs = True
 
     def __init__(self, ground: Ground, top: int, jobs_per_domain: int) -> None:
         super().__init__(ground, top)
