@@ -12,7 +12,7 @@ from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Field, Kind, Knob
 
 
-def fair_tree(parents, shares, usage):
+def fair_tree(parents, shares, usage, user_fairshare=True):
     """Each user's factor, by the walk in Slurm's Fair Tree page. A user is an (account, name) in `usage`."""
     parents = parents | {user: user[0] for user in usage}
 
@@ -26,6 +26,8 @@ def fair_tree(parents, shares, usage):
         return node in usage or any(map(has_users, children(node)))
 
     def level_fairshare(node):
+        if not user_fairshare and parents[node] != "root":
+            return 1
         if not shares.get(node, 1):
             return 0
         share = shares.get(node, 1) / sum(shares.get(other, 1) for other in children(parents[node]))
@@ -135,7 +137,7 @@ class Reference:
             if self.period.reset:
                 self.usage = dict.fromkeys(self.usage, 0)
         shares = {knob.name: value for knob, value in self.values.items() if knob.field == Field.FAIRSHARE}
-        self.tick, self.factors = self.now, fair_tree(self.tree, shares, self.usage)
+        self.tick, self.factors = self.now, fair_tree(self.tree, shares, self.usage, self.site.user_fairshare)
 
     def finish(self):
         done = [job for job in self.running if self.now in (job.start + job.left, job.deadline)]
@@ -231,6 +233,7 @@ class Reference:
         if taken := best_fit(free, first):
             self.begin(first, taken)
             return True
+        rest = rest[: self.site.depth]
         if self.site.reservations > 1:
             return self.start_one_around_many([first, *rest], free)
         shadow = min(job.deadline for job in self.running if best_fit(self.free_at(job.deadline), first))

@@ -123,7 +123,7 @@ def test_the_published_schema_judges_a_configuration(more, valid):
 
 
 def test_the_reference_shows_defaults_as_they_are_written():
-    assert "| `cycle` | duration | `5m` |" in cli.text("schema", "config", "--format", "text")
+    assert "| `cycle` | duration | `15m` |" in cli.text("schema", "config", "--format", "text")
     policy = cli.text("schema", "policy", "--format", "text")
     assert "| `floor` | percentage | `0%` |" in policy
     assert "### `domains.NAME`" in policy

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairsteer.model.shares import mae, normalise, rmse, scale_within, vector, water_fill
+from fairsteer.model.shares import mae, normalise, rmse, scale_within, vector, water_fill, water_level
 
 AMOUNTS = st.just(0.0) | st.floats(1e-3, 1e6)
 
@@ -60,3 +60,11 @@ def test_normalise_and_errors():
     assert normalise([0, 0]).tolist() == [0.5, 0.5]
     assert mae([1, 2], [4, -2]) == 3.5
     assert rmse([0, 0], [1, 7]) == 5
+
+
+@given(st.lists(st.tuples(st.floats(0.01, 1), st.floats(0, 100)), min_size=1, max_size=8), st.floats(0, 1))
+def test_the_water_level_is_that_of_the_fill(entries, part):
+    weights, limits = zip(*entries, strict=True)
+    total = part * sum(limits)
+    filled = np.minimum(water_level(total, weights, limits) * np.array(weights), limits)
+    assert filled == pytest.approx(water_fill(total, weights, limits), abs=1e-6)

@@ -47,6 +47,8 @@ def random_site(rng):
         user_gpus=rng.choice([{}, {"low": 5}]),
         requeue_delay=rng.choice([1, 6]),
         checkpoint=rng.choice([None, 3]),
+        depth=rng.choice([None, 0, 2, 6]),
+        user_fairshare=rng.random() < 0.7,
     )
 
 

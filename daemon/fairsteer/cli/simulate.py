@@ -75,6 +75,9 @@ def simulate(
     loans: t.Loans = False,
     opt_in: t.OptIn = None,
     checkpoint: t.Checkpoint = None,
+    depth: t.Depth = None,
+    reservations: t.Reservations = None,
+    user_fairshare: t.UserFairshare = False,
     store: o.StoreUrl = None,
     cluster: o.ClusterName = None,
     start: o.From = None,
@@ -111,12 +114,22 @@ def simulate(
         trace or (), config, store, paths[0] if paths else None, cluster, timezone or o.UTC_ZONE
     )
     sources.reading(columns, delimiter, strict)
-    policies, settings = _policies(sources, paths[1:]), t.steering(sources, cycle, lever, loans)
+    policies = _policies(sources, paths[1:])
+    settings = t.steering(sources, policies.values(), cycle, lever, loans)
     terms, decision = t.loan_terms(settings, opt_in, checkpoint), t.decision_of(sources)
     strategies = cast("list[Strategy]", list(dict.fromkeys(map(str, strategy or [StrategyName.STEER]))))
     history = t.history_in(sources, start, end)
     base = Trial(
-        history.jobs, decision, strategies[0], nodes, gpus_per_node, patience, history.tree, settings, *terms
+        history.jobs,
+        decision,
+        strategies[0],
+        nodes,
+        gpus_per_node,
+        patience,
+        history.tree,
+        settings,
+        *terms,
+        scheduling=t.scheduling(depth, reservations, user_fairshare),
     )
     moves = t.shifts_of(shift, shifts, history, decision)
     question = Question(

@@ -1,6 +1,6 @@
 """The options that describe a replay, which `simulate` and `tune` share, and what is made of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fairsteer.service.sources import Sources
     from fairsteer.settings.config import Config
     from fairsteer.whatif.history import History
+    from fairsteer.whatif.trial import Scheduling
 
 LOAN_QOS = "loan"
 NEVER = 0
@@ -96,6 +97,25 @@ Shift = Annotated[
 ]
 Shifts = Annotated[int | None, _parsed("--shifts", number, "N", "Repeat at N even steps through one period.")]
 Seeds = Annotated[int | None, _parsed("--seeds", number, "N", "Repeat the choices of --load and --opt-in.")]
+Depth = Annotated[
+    int | None,
+    _parsed("--backfill-depth", number, "N", "How many waiting jobs backfill looks at.", show_default="100"),
+]
+Reservations = Annotated[
+    int | None,
+    _parsed(
+        "--reservations", number, "N", "For how many waiting jobs backfill keeps room.", show_default="1"
+    ),
+]
+UserFairshare = Annotated[
+    bool, typer.Option("--user-fairshare", help="Also rank the accounts and users within each domain.")
+]
+
+
+def scheduling(depth: int | None, reservations: int | None, user_fairshare: bool) -> "Scheduling":
+    from fairsteer.whatif.trial import Scheduling
+
+    return Scheduling(depth or Scheduling.depth, reservations or Scheduling.reservations, user_fairshare)
 
 
 def cluster_size(nodes: int, gpus_per_node: int, capacity: float | None = None) -> int:
@@ -124,7 +144,11 @@ def history_in(sources: "Sources", start: datetime | None, end: datetime | None)
 
 
 def steering(
-    sources: "Sources", cycle: int | None = None, levers: Sequence[str] | None = None, loans: bool = False
+    sources: "Sources",
+    policies: Iterable["Decision"] = (),
+    cycle: int | None = None,
+    levers: Sequence[str] | None = None,
+    loans: bool = False,
 ) -> "Config":
     """The configuration for a `Trial`. One that only lies in the folder does not bear on a named trace."""
     from fairsteer.settings.config import Levers as LeverSettings
@@ -137,6 +161,8 @@ def steering(
     base = site or default
     own = base.cluster.levers if base.cluster.levers.chosen() else default.cluster.levers
     settings = own.model_dump(exclude_none=True)
+    if own is default.cluster.levers and any(decision.has_hard_ceiling for decision in policies):
+        settings["gpu_caps"] = {}
     if levers:
         settings = {name: settings.get(name, {}) for name in map(_lever_name, levers)}
     if loans or "loans" in settings:

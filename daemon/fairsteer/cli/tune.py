@@ -55,6 +55,9 @@ def tune(
     loans: t.Loans = False,
     opt_in: t.OptIn = None,
     checkpoint: t.Checkpoint = None,
+    depth: t.Depth = None,
+    reservations: t.Reservations = None,
+    user_fairshare: t.UserFairshare = False,
     store: o.StoreUrl = None,
     cluster: o.ClusterName = None,
     start: o.From = None,
@@ -86,11 +89,21 @@ def tune(
     nodes = t.cluster_size(nodes, gpus_per_node, capacity)
     sources = Sources(trace or (), config, store, policy, cluster, timezone or o.UTC_ZONE)
     sources.reading(columns, delimiter, strict)
-    decision, settings = t.decision_of(sources), t.steering(sources, cycle, lever, loans)
+    decision = t.decision_of(sources)
+    settings = t.steering(sources, [decision], cycle, lever, loans)
     check_policy(decision, str(policy or "the policy"))
     terms, history = t.loan_terms(settings, opt_in, checkpoint), t.history_in(sources, start, end)
     base = Trial(
-        history.jobs, decision, "steer", nodes, gpus_per_node, patience, history.tree, settings, *terms
+        history.jobs,
+        decision,
+        "steer",
+        nodes,
+        gpus_per_node,
+        patience,
+        history.tree,
+        settings,
+        *terms,
+        scheduling=t.scheduling(depth, reservations, user_fairshare),
     )
     search, untried = _search(base, shifts, budget)
     moves = t.shifts_of(None, search.shifts, history, decision)
@@ -117,8 +130,7 @@ def _search(base: "Trial", shifts: int | None, budget: int | None) -> tuple["Sea
     from fairsteer.whatif.compare import check_runs
     from fairsteer.whatif.tune import plan_search
 
-    domains = (domain for _, policy in base.decision.versions for domain in policy.leaves().values())
-    every = candidates(base.config, any(domain.hard_ceiling for domain in domains))
+    every = candidates(base.config, base.decision.has_hard_ceiling)
     search = plan_search(every, shifts, budget)
     check_runs(search.replays)
     untried = "; ".join(map(describe, every[len(search.candidates) :]))

@@ -25,6 +25,8 @@ _MOST_EXPECTED = 0.2
 _TIME_TO_SPARE = 1.5
 """Near a period's end, others cannot make up for waiting behind a queue that is this many times as long."""
 _AGE_MARGIN = HOUR
+_FAR_PAST = 2.0
+"""At this many times its target, a domain is past its due so far, however much of the period is left."""
 _GAIN = 4
 """A domain 10% behind is given about 1.5 times its target's weight."""
 _MOST_BOOST = 10.0
@@ -130,7 +132,7 @@ def _by_period(situation: Situation, booked: list[float], settings: Controller) 
     # Time limits overstate the queues, so the level is too low if anything, and nobody is short by mistake.
     could_use = _added(expected, load.at_most, *(other.at_most for other in others))
     level = water_level(total, target, could_use) / total
-    to_share = level * (sum(situation.hours) + capacity * ahead / HOUR)
+    whole_period = sum(situation.hours) + capacity * situation.time_left / HOUR
     standings = []
     for share, mine, hours, waited in zip(target, booked, expected, load.longest_wait, strict=True):
         ratio = _ratio(hours / total, share)
@@ -142,7 +144,8 @@ def _by_period(situation: Situation, booked: list[float], settings: Controller) 
         if overdue:
             reason += f"; it is short of its due, and its oldest job has waited {waited / HOUR:.0f} hours"
         weight = share * min(max(max(ratio, 1e-3) ** -_GAIN, 1 / _MOST_BOOST), _MOST_BOOST)
-        lent = 0.0 if short else max(mine - share * to_share, 0.0)
+        due = level * share * (all_booked if mine > _FAR_PAST * share * all_booked else whole_period)
+        lent = 0.0 if short or mine - due < _TINY * due else mine - due
         standings.append(
             _Standing(ratio, weight, short, lent, Tier.OVERDUE if overdue else Tier.CLAIMING, reason)
         )

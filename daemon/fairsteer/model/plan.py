@@ -20,7 +20,7 @@ class Position(NamedTuple):
     booked_hours: float
     """Delivered, plus what its running jobs are expected to use before the period ends."""
     lent_hours: float
-    """How far that lies beyond all that it is due by the period's end, or in the next two weeks."""
+    """How far that is past its due. Until it has twice its target, that means the whole period's due."""
     need: float
     """1 with nothing booked or expected, 0 on target, negative when ahead."""
     short: bool

@@ -49,6 +49,10 @@ class Decision:
         end = min([end, *(since for since in dates if since > moment)])
         return Term(Span(start, end), policy, self.digest)
 
+    @property
+    def has_hard_ceiling(self) -> bool:
+        return any(domain.hard_ceiling for _, policy in self.versions for domain in policy.leaves().values())
+
     def to_json(self) -> list[dict[str, Any]]:
         return [
             {"from": at, "policy": p.model_dump(mode="json", exclude_none=True)} for at, p in self.versions

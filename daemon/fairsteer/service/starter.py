@@ -193,7 +193,7 @@ def starter_config(draft: Draft, policy: str, store: str) -> str:
         "mode: shadow    # plans and records; `enforce` also writes to the scheduler",
         f"policy: {quoted(policy)}",
         f"store: {quoted(store)}",
-        "cycle: 5m",
+        "cycle: 15m",
         "clusters:",
         f"  {quoted(draft.cluster)}:    # must be ClusterName in slurm.conf",
         *([f"    slurm: {{environment: {environment}}}"] if draft.environment else []),

@@ -12,11 +12,11 @@ from fairsteer.settings.config import Config
 
 LEVERS = "levers"
 CANDIDATES: dict[str, tuple[Any, ...]] = {
-    "controller.hysteresis": ("0.5%", "8%", "2%"),
-    "controller.starvation": ("2d", "14d", "7d"),
+    "controller.long_wait": ("6h", "2d", "18h"),
     LEVERS: (("account_priority", "gpu_caps"), ("job_site_factor",), ("account_priority",)),
-    "controller.cap_k": (2, 1, None),
-    "cycle": ("15m", "5m"),
+    "controller.hysteresis": ("0.2%", "4%", "1%"),
+    "controller.starvation": ("2d", "7d"),
+    "cycle": ("5m", "15m"),
 }
 """Each setting's values, as a configuration spells them. A small budget keeps those that come first.
 

@@ -54,6 +54,7 @@ class Pilot:
         config = simulation.trial.config
         controller = config.controller.model_copy(update={"strategy": simulation.trial.strategy})
         self._config = config.model_copy(update={"controller": controller})
+        self._loans = config.cluster.levers.loans
         self._holdings: dict[Knob, Holding] = {}
         self._notices: Sequence[Notice] = ()
         self._memory = Memory()
@@ -130,7 +131,7 @@ class Pilot:
         self.writes += len(changes)
 
     def _recall(self, positions: Sequence[Position], queue: Queue | None, now: int) -> None:
-        loans = self._config.cluster.levers.loans
+        loans = self._loans
         if not (loans and is_contested(positions)):
             self._notices = ()
             return

@@ -181,6 +181,9 @@ def comparison_json(question: Question, results: Sequence[Result]) -> dict[str, 
         "levers": trial.config.cluster.levers.chosen(),
         "opt_in": trial.opt_in,
         "checkpoint": trial.checkpoint,
+        "backfill_depth": trial.scheduling.depth,
+        "reservations": trial.scheduling.reservations,
+        "user_fairshare": trial.scheduling.user_fairshare,
         "results": [_result_json(result) for result in results],
     }
 

@@ -1,5 +1,7 @@
 """How domains are put in order, and what each lever makes of it."""
 
+import math
+
 import pytest
 
 from fairsteer.model.cluster import Standing
@@ -70,16 +72,66 @@ def test_a_domain_whose_oldest_job_is_passed_over_for_too_long_goes_first(stage,
     assert order(daemon)[-1] == "bio", "it holds more than its target, so the guard does not lift it"
 
 
-def test_a_sudden_flood_goes_behind_a_domain_that_is_further_ahead_but_within_its_cap(stage, store):
+def test_under_paper_a_sudden_flood_goes_behind_a_domain_that_is_further_ahead_but_within_its_cap(
+    stage, store
+):
     for window in range(12):
         stage.ran("ai", 20, hours=4, ago=window * 4 * HOUR)
         stage.ran("bio", 40, hours=4, ago=window * 4 * HOUR)
-    stage.ran("mat", 2000)
-    stage.runs("mat", 60)
-    mat, bio = steering(stage, store).preview().positions[1:]
+    stage.runs("mat", 55), stage.runs("bio", 35), stage.waits("ai", 90)
+    mat, bio = steering(stage, store, controller={"strategy": "paper"}).preview().positions[1:]
     assert mat.cap < 0.3 and mat.triggered and bio.cap > 0.4
     assert bio.need < mat.need < 0
     assert bio.rank < mat.rank
+
+
+def test_of_two_domains_on_target_the_one_that_keeps_submitting_goes_second(stage, store):
+    stage.ran("ai", 600, ago=40 * HOUR)
+    stage.ran("mat", 295)
+    stage.ran("bio", 105, ago=40 * HOUR)
+    result = steering(stage, store).preview()
+    _, mat, bio = result.positions
+    assert mat.arriving == pytest.approx(295 / 36 * math.exp(-1 / 36))
+    assert mat.delivered_share < mat.target_share and bio.rank < mat.rank
+    assert "with the work expected" in mat.reason
+
+
+def test_the_rate_of_arriving_work_is_the_same_however_the_cycles_fall(stage, store):
+    stage.ran("mat", 72)
+    daemon = steering(stage, store)
+    for _ in range(3):
+        daemon.cycle()
+        stage.now += 2 * HOUR
+    assert daemon.preview().positions[1].arriving == pytest.approx(2 * math.exp(-7 / 36))
+
+
+class TestLongWaits:
+    @pytest.fixture(autouse=True)
+    def both_short(self, stage):
+        """ai is further behind than mat, whose job is older. That of bio, which is ahead, is the oldest."""
+        for name, gpus, hours in (("ai", 3000, 19), ("mat", 2500, 30), ("bio", 4500, 40)):
+            stage.ran(name, gpus, ago=45 * HOUR)
+            stage.alter(stage.waits(name, 90, since=hours * HOUR).job_id, timelimit=3 * DAY)
+
+    def test_among_domains_that_are_short_the_oldest_job_goes_first(self, stage, store):
+        assert order(steering(stage, store)) == ["mat", "ai", "bio"]
+
+    def test_not_before_the_wait_is_long(self, stage, store):
+        assert order(steering(stage, store, controller={"long_wait": "31h"})) == ["ai", "mat", "bio"]
+
+    def test_not_when_the_period_is_about_to_end(self, stage, store):
+        stage.now = START + 5 * DAY
+        assert order(steering(stage, store)) == ["ai", "mat", "bio"]
+
+
+def test_a_running_job_is_booked_like_past_jobs_of_its_shape_not_like_trial_runs(stage, store):
+    for _ in range(50):
+        stage.ran("bio", 1, hours=0.1)
+    past = stage.ran("bio", 16, hours=30)
+    stage.records[past.key] = past._replace(timelimit=2 * DAY)
+    stage.runs("bio", 16, limit=2 * DAY)
+    bio = steering(stage, store).preview().positions[2]
+    assert bio.booked_hours - bio.delivered_hours == pytest.approx(16 * 30)
 
 
 def test_the_paper_strategy_allocates_by_the_window_whatever_came_before(stage, store):
@@ -138,7 +190,7 @@ def test_site_factors_go_to_the_head_of_each_queue_and_spare_other_peoples(conte
 def test_fairshare_weights_are_the_targets_when_shares_are_met(stage, store):
     for name, share in DOMAINS.items():
         stage.ran(name, share)
-        stage.waits(name)
+        stage.waits(name, share)
     assert list(planned(steering(stage, store, ["fairshare"], guards=AT_ONCE)).values()) == [6000, 3000, 1000]
 
 

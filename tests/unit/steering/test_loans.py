@@ -14,11 +14,11 @@ from fairsteer.model.cluster import Standing
 from fairsteer.model.cycles import Outcome
 from fairsteer.model.loans import Run
 from fairsteer.model.plan import Position
-from fairsteer.model.times import HOUR, MINUTE
+from fairsteer.model.times import DAY, HOUR, MINUTE
 from fairsteer.policy.matching import Matcher
 from fairsteer.service.explain import Explainer
 from fairsteer.settings.config import Loans
-from support.stage import Stage, decision, steering
+from support.stage import START, Stage, decision, steering
 
 GRACE = 5 * MINUTE
 POLICY = decision().term_at(Stage().now).policy
@@ -207,11 +207,11 @@ def test_a_qos_outside_the_scope_is_found(lent, store):
 
 
 def plan(stage, notices=(), **rules):
-    """ai is behind, mat a little ahead and bio far ahead."""
+    """ai is short of its due, mat is 10 hours past its own and bio 1,000."""
     blank = Position._make([0] * len(Position._fields))
     positions = [
-        blank._replace(domain=name, rank=rank, need=need, weight=weight)
-        for name, rank, need, weight in (("ai", 1, 0.5, 1), ("mat", 2, -0.5, 0), ("bio", 3, -3, 0))
+        blank._replace(domain=name, rank=rank, short=not lent, lent_hours=lent, waiting_jobs=1)
+        for name, rank, lent in (("ai", 1, 0), ("mat", 2, 10), ("bio", 3, 1000))
     ]
     queue = Queue(stage.snapshot(), Meter.of(POLICY, "c"), Matcher(POLICY, stage.accounts))
     return plan_loans(queue, positions, notices, Loans(qos="loan", **rules), 5 * MINUTE)
@@ -221,16 +221,36 @@ def ids(wanted):
     return [each.job.job_id for each in wanted]
 
 
-def test_just_enough_is_taken_from_the_domain_furthest_ahead_with_the_least_to_lose():
+def test_just_enough_is_taken_of_the_jobs_that_could_run_on_for_longest():
     stage = Stage(gpus=20)
-    stage.borrows("ai", 4), stage.borrows("mat", 4, HOUR)
+    stage.borrows("ai", 4, HOUR), stage.borrows("mat", 4, 20 * HOUR)
     old, young = stage.borrows("bio", 4, 9 * HOUR), stage.borrows("bio", 4)
-    stage.borrows("bio", 1)
+    stage.borrows("bio", 1, 21 * HOUR)
     stage.waits("ai", 7)
     assert ids(plan(stage).notify) == [young.job_id]
     stage.waits("ai", 4)
     assert ids(plan(stage).notify) == [young.job_id, old.job_id]
     assert ids(plan(stage, recalls_per_cycle=1).notify) == [young.job_id]
+
+
+def test_a_domain_gives_back_no_more_than_it_is_over_by_nor_a_job_about_to_end():
+    stage = Stage(gpus=12)
+    first, _ = stage.borrows("mat", 4), stage.borrows("mat", 4)
+    stage.borrows("bio", 4, 23 * HOUR)
+    for _ in range(3):
+        stage.waits("ai", 4)
+    assert ids(plan(stage).notify) == [first.job_id]
+
+
+@pytest.mark.parametrize(("days_left", "recalled"), [(5, False), (0.1, True)])
+def test_a_domain_that_the_rest_of_the_period_can_put_right_keeps_its_jobs(stage, store, days_left, recalled):
+    stage.now = START + 7 * DAY - round(days_left * DAY)
+    for name, gpus in {"ai": 50, "mat": 25, "bio": 10}.items():
+        stage.ran(name, gpus, hours=40)
+        stage.waits(name, 100, since=HOUR)
+        stage.alter(stage.queue[-1].job_id, timelimit=DAY)
+    stage.borrows("bio", 100, since=HOUR)
+    assert bool(daemon(stage, store).preview().loans.notify) == recalled
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import json
 import random
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -42,8 +41,7 @@ def test_from_a_trace_to_a_verdict(command, monkeypatch):
 
     def watched(trial):
         trials.append(trial)
-        # `fifo` stands in for `steer`, which cannot be replayed yet.
-        return replay(replace(trial, strategy="fifo") if trial.strategy == "steer" else trial)
+        return replay(trial)
 
     monkeypatch.setattr(stretches, "replay", watched)
     result = cli.run(*command, "--cycle", "1h", "--budget", 28, "--format", "json")
