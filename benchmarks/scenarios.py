@@ -51,8 +51,8 @@ SITES = {
     "The defaults": Scheduling(),
     "`--backfill-depth 500`": Scheduling(depth=500),
     "`--user-fairshare`": Scheduling(user_fairshare=True),
-    "`--reservations 100`": Scheduling(reservations=100),
     "Time limits that tell nothing": Scheduling(),
+    "`--reservations 100`": Scheduling(reservations=100),
 }
 GAMED = ("venus-policy", "philly-flat", "itp-policy")
 GAMERS = ("cs", "materials", "engineering")
@@ -66,6 +66,11 @@ class Case(NamedTuple):
     site: str = "The defaults"
     trick: str = ""
     gamer: str = ""
+
+    @property
+    def shifts(self):
+        """Many reservations make a replay ten times as slow."""
+        return SHIFTS[::2] if SITES[self.site].reservations > 1 else SHIFTS
 
 
 @cache
@@ -125,13 +130,13 @@ class Bench:
 
     def run(self, cases):
         """Each at every shift."""
-        wanted = [case._replace(shift=shift) for case in cases for shift in SHIFTS]
+        wanted = [case._replace(shift=shift) for case in cases for shift in case.shifts]
         wanted = [case for case in dict.fromkeys(wanted) if case not in self.scores]
         results = run_all(partial(score, self.options.keep), wanted, Cores(self.options.jobs))
         self.scores |= dict(zip(wanted, results, strict=True))
 
     def each(self, case):
-        return [self.scores[case._replace(shift=shift)] for shift in SHIFTS]
+        return [self.scores[case._replace(shift=shift)] for shift in case.shifts]
 
     def mean(self, case, figure=lambda s: 100 * s.attainable_mae):
         return mean(map(figure, self.each(case)))

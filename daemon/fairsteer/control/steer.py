@@ -24,6 +24,8 @@ _MOST_EXPECTED = 0.2
 """Of the cluster. A flood of submissions says little about the weeks to come."""
 _TIME_TO_SPARE = 1.5
 """Near a period's end, others cannot make up for waiting behind a queue that is this many times as long."""
+_CROWDED = 0.95
+"""On a cluster that has been less busy in the period, old jobs get their turn without help."""
 _AGE_MARGIN = HOUR
 _FAR_PAST = 2.0
 """At this many times its target, a domain is past its due so far, however much of the period is left."""
@@ -38,7 +40,6 @@ class Tier(IntEnum):
     STARVED = 0
     OVERDUE = 1
     CLAIMING = 2
-    PAST_CAP = 3
 
 
 class Elsewhere(NamedTuple):
@@ -54,7 +55,8 @@ class Situation(NamedTuple):
     domains: Sequence[str]
     target: Sequence[float]
     hours: Sequence[float]
-    """Delivered in the open period, over all the clusters."""
+    """Delivered in the open period, over all the clusters. It has `unassigned` as an extra, last entry."""
+    time_gone: int
     time_left: int
     capacity: float
     pressure: Pressure
@@ -80,7 +82,7 @@ class _Standing(NamedTuple):
 def steer(situation: Situation, settings: Controller) -> list[Position]:
     """Positions in the policy's order of domains."""
     load, capacity = situation.pressure, max(situation.capacity, _TINY)
-    booked = _added(situation.hours, load.committed, *(other.committed for other in situation.elsewhere))
+    booked = _added(situation.hours[:-1], load.committed, *(other.committed for other in situation.elsewhere))
     standings = (_by_window if settings.strategy == "paper" else _by_period)(situation, booked, settings)
     # Only while it holds no more than its target, so that a flooded queue cannot live off the guard.
     starved = [
@@ -132,12 +134,13 @@ def _by_period(situation: Situation, booked: list[float], settings: Controller) 
     # Time limits overstate the queues, so the level is too low if anything, and nobody is short by mistake.
     could_use = _added(expected, load.at_most, *(other.at_most for other in others))
     level = water_level(total, target, could_use) / total
-    whole_period = sum(situation.hours) + capacity * situation.time_left / HOUR
+    crowded = sum(situation.hours) >= _CROWDED * capacity * situation.time_gone / HOUR
+    whole_period = sum(situation.hours[:-1]) + capacity * situation.time_left / HOUR
     standings = []
     for share, mine, hours, waited in zip(target, booked, expected, load.longest_wait, strict=True):
         ratio = _ratio(hours / total, share)
         short = ratio < level - _TINY
-        overdue = short and settings.long_wait < waited < situation.time_left / _TIME_TO_SPARE
+        overdue = crowded and short and settings.long_wait < waited < situation.time_left / _TIME_TO_SPARE
         reason = f"has {mine / all_booked:.1%} of the booked hours against a target of {share:.1%}"
         if abs(hours / total - mine / all_booked) >= 0.001:
             reason += f", or {hours / total:.1%} with the work expected"
@@ -160,17 +163,11 @@ def _by_window(situation: Situation, booked: list[float], settings: Controller) 
     cap, target = outlook.caps.cap, vector(situation.target)
     allocation = allocate(outlook.estimate, target, demand, cap, outlook.hard_ceiling).share.tolist()
     standings = []
-    for running, fair, claim in zip(load.running, allocation, map(max, cap, target), strict=True):
+    for running, fair in zip(load.running, allocation, strict=True):
         held = running / capacity
-        ratio, reason = (
-            _ratio(held, fair),
-            f"holds {held:.1%} of the cluster against an allocation of {fair:.1%}",
-        )
-        tier = Tier.PAST_CAP if ratio > 1 and held > claim + _TINY else Tier.CLAIMING
-        if tier is Tier.PAST_CAP:
-            reason += f"; it holds more than its cap of {claim:.0%}"
-        lent = max(held - fair, 0.0) * capacity * settings.window / HOUR
-        standings.append(_Standing(ratio, fair, ratio < 1, lent, tier, reason))
+        ratio, lent = _ratio(held, fair), max(held - fair, 0.0) * capacity * settings.window / HOUR
+        reason = f"holds {held:.1%} of the cluster against an allocation of {fair:.1%}"
+        standings.append(_Standing(ratio, fair, ratio < 1, lent, Tier.CLAIMING, reason))
     return standings
 
 

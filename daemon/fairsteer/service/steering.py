@@ -134,7 +134,8 @@ class Steering:
         situation = Situation(
             domains=list(targets),
             target=deviation.target.tolist(),
-            hours=deviation.hours.tolist(),
+            hours=[*deviation.hours.tolist(), deviation.unassigned_hours],
+            time_gone=now - term.span.start,
             time_left=left,
             capacity=queue.capacity,
             pressure=observe(queue, book, recent, memory),

@@ -40,7 +40,7 @@ class Ledger:
         self._read = engine.ended_before(span.start - LOOKBACK)
 
     def observe(self, memory: Memory) -> tuple[list[float], Pressure]:
-        """The hours delivered so far, and the pressure."""
+        """The hours delivered so far, with `unassigned` last, and the pressure."""
         engine, now = self._engine, self._engine.now
         gone = [run for run in self._catch_up() if run.end >= memory.seen_from and _was_demand(run)]
         running, waiting = self._counting(engine.running), self._counting(engine.waiting)
@@ -61,7 +61,7 @@ class Ledger:
         so_far = held.width * (now - np.maximum(start, self._span.start))
         hours = (self._settled + np.bincount(held.domain, so_far, len(self._settled))) / HOUR
         load = pressure(self._domains, (held, asked, recent), now, self._span.end - now, memory)
-        return hours[:-1].tolist(), load
+        return hours.tolist(), load
 
     def _counting(self, jobs: Indices) -> Indices:
         return jobs if self._all_count else jobs[self._width[jobs] > 0]

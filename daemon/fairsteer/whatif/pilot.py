@@ -74,7 +74,7 @@ class Pilot:
             cluster.advance(now)
             if now >= period_end:
                 period_end = self._begin(self._simulation.trial.decision.term_at(now)).end
-            self._cycle(now, period_end - now)
+            self._cycle(now)
             self.cycles, now = self.cycles + 1, now + step
 
     def _begin(self, term: Term) -> Span:
@@ -99,11 +99,19 @@ class Pilot:
             )
         return term.span
 
-    def _cycle(self, now: int, time_left: int) -> None:
-        config, memory = self._config, self._memory
+    def _cycle(self, now: int) -> None:
+        config, memory, span = self._config, self._memory, self._term.span
         hours, load = self._ledger.observe(memory)
         outlook = self._look_out(now) if config.controller.strategy == "paper" else None
-        known = (self._matcher.domains, self._target, hours, time_left, self._capacity, load)
+        known = (
+            self._matcher.domains,
+            self._target,
+            hours,
+            now - span.start,
+            span.end - now,
+            self._capacity,
+            load,
+        )
         positions = steer(Situation(*known, memory.positions, (), outlook), config.controller)
         self._memory = Memory(positions, now, now)
         ground, levers, queue = self._ground, self._levers, None

@@ -72,16 +72,14 @@ def test_a_domain_whose_oldest_job_is_passed_over_for_too_long_goes_first(stage,
     assert order(daemon)[-1] == "bio", "it holds more than its target, so the guard does not lift it"
 
 
-def test_under_paper_a_sudden_flood_goes_behind_a_domain_that_is_further_ahead_but_within_its_cap(
-    stage, store
-):
+def test_under_paper_a_sudden_flood_goes_behind_a_steady_borrower(stage, store):
     for window in range(12):
         stage.ran("ai", 20, hours=4, ago=window * 4 * HOUR)
         stage.ran("bio", 40, hours=4, ago=window * 4 * HOUR)
     stage.runs("mat", 55), stage.runs("bio", 35), stage.waits("ai", 90)
     mat, bio = steering(stage, store, controller={"strategy": "paper"}).preview().positions[1:]
-    assert mat.cap < 0.3 and mat.triggered and bio.cap > 0.4
-    assert bio.need < mat.need < 0
+    assert mat.cap < 0.3 and bio.cap > 0.4
+    assert mat.weight < 0.2 and bio.weight == pytest.approx(0.35)
     assert bio.rank < mat.rank
 
 
@@ -119,8 +117,13 @@ class TestLongWaits:
     def test_not_before_the_wait_is_long(self, stage, store):
         assert order(steering(stage, store, controller={"long_wait": "31h"})) == ["ai", "mat", "bio"]
 
+    def test_not_on_a_cluster_that_has_had_room_to_spare(self, stage, store):
+        stage.nodes[0] = stage.nodes[0]._replace(size=stage.nodes[0].size._replace(gpus=230))
+        assert order(steering(stage, store)) == ["ai", "mat", "bio"]
+
     def test_not_when_the_period_is_about_to_end(self, stage, store):
-        stage.now = START + 5 * DAY
+        stage.now = START + 4 * DAY + 6 * HOUR
+        stage.nodes[0] = stage.nodes[0]._replace(size=stage.nodes[0].size._replace(gpus=90))
         assert order(steering(stage, store)) == ["ai", "mat", "bio"]
 
 

@@ -245,11 +245,11 @@ def test_a_domain_gives_back_no_more_than_it_is_over_by_nor_a_job_about_to_end()
 @pytest.mark.parametrize(("days_left", "recalled"), [(5, False), (0.1, True)])
 def test_a_domain_that_the_rest_of_the_period_can_put_right_keeps_its_jobs(stage, store, days_left, recalled):
     stage.now = START + 7 * DAY - round(days_left * DAY)
-    for name, gpus in {"ai": 50, "mat": 25, "bio": 10}.items():
+    for name, gpus in {"ai": 60, "mat": 30, "bio": 15}.items():
         stage.ran(name, gpus, hours=40)
-        stage.waits(name, 100, since=HOUR)
-        stage.alter(stage.queue[-1].job_id, timelimit=DAY)
-    stage.borrows("bio", 100, since=HOUR)
+        for _ in range(9):
+            stage.alter(stage.waits(name, 4, since=HOUR).job_id, timelimit=DAY)
+    stage.runs("ai", 96), stage.borrows("bio", 4, since=HOUR)
     assert bool(daemon(stage, store).preview().loans.notify) == recalled
 
 

@@ -164,7 +164,7 @@ def test_settings_come_from_a_named_configuration_and_options_replace_them():
     )
     assert steering(Sources([Path("busy.csv")])).guards.max_writes != 3
     named = Sources([Path("busy.csv")], Path("fairsteer.yaml"))
-    own, changed = steering(named), steering(named, 60, ["gpu-caps", "job_site_factor"], loans=True)
+    own, changed = steering(named), steering(named, (), 60, ["gpu-caps", "job_site_factor"], loans=True)
     assert (own.cycle, own.guards.max_writes, own.cluster.levers.chosen()) == (420, 3, ["job_site_factor"])
     levers = changed.cluster.levers
     assert (changed.cycle, levers.job_site_factor.top, levers.loans.qos) == (60, 50, ("loan",))
