@@ -94,7 +94,7 @@ class Explainer:
             f"{counted(mine.waiting_jobs, 'job')} ready to run, asking for {mine.waiting:,.0f} more.",
         ]
         if mine.triggered and mine.cap < 1:
-            said.append(f"Its demand has jumped, and earns a claim only up to {mine.cap:.0%} of the cluster.")
+            said.append(f"Its demand has jumped past its usual bound of {mine.cap:.0%} of the cluster.")
         last = {
             e.change.knob: e.change.domain for e in self._store.journal.entries(1000, domain=name) if e.change
         }
