@@ -152,7 +152,7 @@ class Reference:
                 (self.delayed if job in back else self.coming).remove(job)
                 job.ticket = next(self.tickets)
                 self.waiting.append(job)
-        for job in [*self.waiting, *self.running, *self.delayed]:
+        for job in [*self.waiting, *self.delayed]:
             if job.given.end == self.now:
                 self.leave(job, "CANCELLED")
         for job in [job for job in self.waiting if not job.gpus]:

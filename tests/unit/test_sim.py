@@ -337,17 +337,17 @@ def test_a_requeued_job_goes_on_from_its_last_checkpoint(checkpoint, left, lost)
 
 def test_finishing_ends_every_job_and_tells_what_those_that_never_ran_needed():
     sim = cluster(
-        job("stopped", runtime=99.2)._replace(end=40),
+        job("begun", runtime=99.2)._replace(end=40),
         job("fraction", runtime=9.2),
         job("withdrawn", runtime=70)._replace(end=20),
         job("too-wide", gpus=9, runtime=80, limit=60),
     )
     sim.finish()
     assert [(r.state, r.start, r.end, r.runtime) for r in sim.hindsight()] == [
-        ("CANCELLED", 0, 40, None),
-        ("COMPLETED", 40, 50, None),
+        ("COMPLETED", 0, 100, None),
+        ("COMPLETED", 100, 110, None),
         ("CANCELLED", None, 20, 70),
-        ("CANCELLED", None, 100, 60),
+        ("CANCELLED", None, 110, 60),
     ]
 
 

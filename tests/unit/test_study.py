@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fairsteer.model.intervals import margin
 from fairsteer.study import fluid
 from fairsteer.study.demand import HISTORY, generate, inflated
 from fairsteer.study.formats import study_csv, study_text
 from fairsteer.study.paper import DOMAINS, ESTIMATE, INFLATIONS, PUBLISHED, TARGET, WINDOWS
-from fairsteer.study.results import margin, run_study
+from fairsteer.study.results import run_study
 from support import cli
 
 START = np.tile(ESTIMATE, (WINDOWS, 1))

@@ -14,7 +14,18 @@ from fairsteer.actuation.writer import Writer, Written
 from fairsteer.control.loans import grace_is_over, protection
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import QueuedJob, Standing
-from fairsteer.model.loans import LAPSE, NOTICE, RECALL, Lapse, LoanPlan, Notice, Run, Wanted, run_of
+from fairsteer.model.loans import (
+    LAPSE,
+    NOTICE,
+    RECALL,
+    Lapse,
+    LoanPlan,
+    Notice,
+    Run,
+    Wanted,
+    run_of,
+    waiter_of,
+)
 from fairsteer.model.plan import Entry, Status
 from fairsteer.settings.config import Loans
 from fairsteer.store.journal import Journal
@@ -28,6 +39,13 @@ def open_notices(journal: Journal) -> dict[Notice, Entry]:
 
 def spared_runs(journal: Journal, since: int) -> set[Run]:
     return set(map(run_of, journal.loans(*_UNSETTLED, Status.FAILED, Status.SKIPPED, since=since)))
+
+
+def rounds_of_recalls(journal: Journal, since: int) -> dict[str, list[int]]:
+    rounds: dict[str, dict[int | None, int]] = {}
+    for entry in journal.loans(Status.APPLIED, since=since):
+        rounds.setdefault(waiter_of(entry), {}).setdefault(entry.cycle, entry.at)
+    return {waiter: list(cycles.values()) for waiter, cycles in rounds.items()}
 
 
 def settle(writer: Writer) -> None:

@@ -60,7 +60,7 @@ def import_files(
     if format is o.Format.JSON:
         print(as_json(intake_json(intake)))
     else:
-        print(f"{intake_text(intake)}\n{_zone_note(sources)}".rstrip())
+        print(f"{intake_text(intake)}\n{zone_note(sources)}".rstrip())
 
 
 @app.command()
@@ -108,7 +108,7 @@ def usage(
     sources.reading(columns, delimiter, strict)
     timeline = sources.timeline if policy or by is By.DOMAIN else None
     zone = timeline.zone if timeline else sources.zone
-    first, last = _range(start, end, zone)
+    first, last = time_range(start, end, zone)
     cut = sources.as_of(as_of, zone)
     # One second more, for records that began at the very moment of the cut.
     span = Span(first or 0, cut.moment + 1 if last is None else min(last, cut.moment + 1))
@@ -124,14 +124,14 @@ def usage(
         cut_at = iso(cut.moment, zone) if cut.moment else None
         deliver(as_json(data | more | {"as_of": cut_at, "warnings": warnings}), output)
     elif format is o.TableFormat.CSV:
-        print(_zone_note(sources), end="", file=sys.stderr)
+        print(zone_note(sources), end="", file=sys.stderr)
         deliver(csv_table([by, "jobs", "hours"], [(r.name, r.jobs, r.hours) for r in result.rows]), output)
     else:
         since = "Up" if first is None else f"From {show_moment(first, zone)} up"
         said = f"{since} to {show_moment(min(span.end, cut.moment), zone)} ({zone.key})."
         if not cut.moment or span.seconds <= 0:
             said = "There are no jobs in this range."
-        deliver(f"{usage_text(result, by.value)}\n\n{said}\n{_zone_note(sources)}".rstrip(), output)
+        deliver(f"{usage_text(result, by.value)}\n\n{said}\n{zone_note(sources)}".rstrip(), output)
 
 
 @app.command()
@@ -165,7 +165,7 @@ def report(
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
     sources.reading(columns, delimiter, strict)
     zone = sources.timeline.zone
-    first, last = _range(start, end, zone)
+    first, last = time_range(start, end, zone)
     books = sources.books(sources.as_of(as_of, zone))
     watched = None if files or resource else sources.pool.utilisation
     result = build_report(books, report_span(books, first, last), watched)
@@ -174,13 +174,13 @@ def report(
     if format is o.TableFormat.JSON:
         deliver(as_json({"timezone": sources.zone.key} | asdict(result)), output)
     elif format is o.TableFormat.CSV:
-        print(_zone_note(sources), end="", file=sys.stderr)
+        print(zone_note(sources), end="", file=sys.stderr)
         deliver(report_csv(result), output)
     else:
-        deliver(f"{report_text(result)}\n\n{_zone_note(sources)}".rstrip(), output)
+        deliver(f"{report_text(result)}\n\n{zone_note(sources)}".rstrip(), output)
 
 
-def _range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tuple[int | None, int | None]:
+def time_range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tuple[int | None, int | None]:
     first, last = (to_epoch(moment, zone) if moment else None for moment in (start, end))
     if first is not None and last is not None and first >= last:
         shown = f"--from {show_moment(first, zone)} is not before --to {show_moment(last, zone)}"
@@ -188,7 +188,7 @@ def _range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tupl
     return first, last
 
 
-def _zone_note(sources: "Sources") -> str:
+def zone_note(sources: "Sources") -> str:
     if not sources.notes.local_stamps:
         return ""
     return f"Times without an offset were read as {sources.zone.key}; --timezone changes that.\n"

@@ -29,7 +29,7 @@ def table_format(given: TableFormat | None, output: Path | None) -> TableFormat:
     return given or next((known for known in TableFormat if known == ending), TableFormat.TEXT)
 
 
-def _parsed(flag: str, parse: Callable[[str], Any], metavar: str, help: str, **more: Any) -> Any:
+def parsed(flag: str, parse: Callable[[str], Any], metavar: str, help: str, **more: Any) -> Any:
     def parser(text: str) -> Any:
         try:
             return parse(text)
@@ -45,7 +45,7 @@ def number(text: str) -> int:
     return int(text)
 
 
-CycleNumber = Annotated[int | None, _parsed("--cycle", number, "N", "Only this cycle's changes.")]
+CycleNumber = Annotated[int | None, parsed("--cycle", number, "N", "Only this cycle's changes.")]
 Files = Annotated[
     list[Path] | None,
     typer.Argument(metavar="FILE", help="Accounting files; - is standard input. By default, the store."),
@@ -96,21 +96,21 @@ Strict = Annotated[bool, typer.Option("--strict", help="Refuse a file that has a
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 Zone = Annotated[
     ZoneInfo | None,
-    _parsed("--timezone", parse_zone, "ZONE", "For times without an offset.", show_default="UTC"),
+    parsed("--timezone", parse_zone, "ZONE", "For times without an offset.", show_default="UTC"),
 ]
-From = Annotated[datetime | None, _parsed("--from", parse_date, "DATE", "The start of the range.")]
+From = Annotated[datetime | None, parsed("--from", parse_date, "DATE", "The start of the range.")]
 To = Annotated[
-    datetime | None, _parsed("--to", parse_date, "DATE", "The end of the range, which is left out.")
+    datetime | None, parsed("--to", parse_date, "DATE", "The end of the range, which is left out.")
 ]
 At = Annotated[
-    datetime | None, _parsed("--at", parse_date, "DATE", "A day in the period.", show_default="now")
+    datetime | None, parsed("--at", parse_date, "DATE", "A day in the period.", show_default="now")
 ]
 AsOfOption = Annotated[
     datetime | None,
-    _parsed("--as-of", parse_date, "DATE", "Where open jobs are cut.", show_default="the end of the data"),
+    parsed("--as-of", parse_date, "DATE", "Where open jobs are cut.", show_default="the end of the data"),
 ]
 Patience = Annotated[
     int | None,
-    _parsed("--patience", parse_duration, "DURATION", "When a file's waiting jobs gave up, such as 3d."),
+    parsed("--patience", parse_duration, "DURATION", "When a file's waiting jobs gave up, such as 3d."),
 ]
 UTC_ZONE = ZoneInfo("UTC")

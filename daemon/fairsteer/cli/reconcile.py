@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fairsteer.cli import options as o
+from fairsteer.cli.accounting import time_range
 from fairsteer.cli.clusters import Answer, for_each, meant
 from fairsteer.errors import InputError
 from fairsteer.model.jobs import Resource
 from fairsteer.model.text import counted, hours_of, listed
-from fairsteer.model.times import HOUR, iso, show_moment, to_epoch
+from fairsteer.model.times import HOUR, iso, show_moment
 
 if TYPE_CHECKING:
     from fairsteer.schedulers.slurm.sreport_text import Printout
@@ -58,9 +59,7 @@ def reconcile(
     from fairsteer.service.sources import Sources
 
     zone = timezone or o.UTC_ZONE
-    first, last = (to_epoch(moment, zone) if moment else None for moment in (start, end))
-    if first is not None and last is not None and first >= last:
-        raise InputError("--from is not before --to; the end is left out, so for one day give the next")
+    first, last = time_range(start, end, zone)
     if str(sreport) == "-" and Path("-") in (files or ()):
         raise InputError("standard input can hold the records or sreport's output, not both; name a file")
     sources = Sources(files or (), config, store, zone=zone).reading(columns, delimiter, strict)

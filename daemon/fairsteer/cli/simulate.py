@@ -11,7 +11,7 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli import sweep_options as s
 from fairsteer.cli import trial_options as t
-from fairsteer.cli.accounting import _zone_note
+from fairsteer.cli.accounting import zone_note
 from fairsteer.cli.output import as_json, deliver, tell, warn
 from fairsteer.cli.replay_files import ReplayFiles
 from fairsteer.errors import InputError
@@ -149,11 +149,11 @@ def simulate(
         more = {"timezone": sources.zone.key, "history": history.counts, "warnings": warnings + later}
         deliver(as_json(comparison_json(question, results) | more), output)
     elif format is o.TableFormat.CSV:
-        if note := _zone_note(sources):
+        if note := zone_note(sources):
             tell(note.rstrip())
         deliver(comparison_csv(results), output)
     else:
-        deliver(f"{comparison_text(question, results)}\n\n{_zone_note(sources)}".rstrip(), output)
+        deliver(f"{comparison_text(question, results)}\n\n{zone_note(sources)}".rstrip(), output)
 
 
 def _policies(sources: "Sources", others: Sequence[Path]) -> dict[str, "Decision"]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fairsteer.cli.options import _parsed, number
+from fairsteer.cli.options import number, parsed
 from fairsteer.cli.output import tell
 from fairsteer.errors import InputError
 from fairsteer.model.times import parse_duration
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fairsteer.whatif.runners import Runner
 
 
-def _duration(text: str) -> int:
+def some_time(text: str) -> int:
     if not (seconds := parse_duration(text)):
         raise ValueError("write a length of time above zero, such as 30m")
     return seconds
@@ -35,22 +35,20 @@ def _name(text: str) -> str:
 
 
 Jobs = Annotated[
-    int | None, _parsed("--jobs", number, "N", "How many replays run at once.", show_default="one a core")
+    int | None, parsed("--jobs", number, "N", "How many replays run at once.", show_default="one a core")
 ]
 OnSlurm = Annotated[bool, typer.Option("--slurm", help="Run the replays as a Slurm job array.")]
-SlurmPartition = Annotated[str | None, _parsed("--slurm-partition", _name, "NAME", "The array's partition.")]
-SlurmAccount = Annotated[str | None, _parsed("--slurm-account", _name, "NAME", "The array's account.")]
+SlurmPartition = Annotated[str | None, parsed("--slurm-partition", _name, "NAME", "The array's partition.")]
+SlurmAccount = Annotated[str | None, parsed("--slurm-account", _name, "NAME", "The array's account.")]
 SlurmTime = Annotated[
-    int | None, _parsed("--slurm-time", _duration, "DURATION", "Each task's time limit.", show_default="1h")
+    int | None, parsed("--slurm-time", some_time, "DURATION", "Each task's time limit.", show_default="1h")
 ]
 SlurmMemory = Annotated[
-    str | None, _parsed("--slurm-memory", _memory, "SIZE", "Each task's memory, such as 4G.")
+    str | None, parsed("--slurm-memory", _memory, "SIZE", "Each task's memory, such as 4G.")
 ]
 SlurmWait = Annotated[
     int | None,
-    _parsed(
-        "--slurm-wait", _duration, "DURATION", "When to give up and cancel the array.", show_default="1d"
-    ),
+    parsed("--slurm-wait", some_time, "DURATION", "When to give up and cancel the array.", show_default="1d"),
 ]
 SlurmFolder = Annotated[
     Path | None,

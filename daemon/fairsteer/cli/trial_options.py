@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairsteer.cli.accounting import _range
-from fairsteer.cli.options import _parsed, number
-from fairsteer.cli.sweep_options import _duration
+from fairsteer.cli.accounting import time_range
+from fairsteer.cli.options import number, parsed
+from fairsteer.cli.sweep_options import some_time
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
 from fairsteer.model.times import parse_duration
@@ -38,9 +38,9 @@ def _factor(text: str) -> float:
 
 
 def _part(text: str) -> float:
-    from fairsteer.settings.fields import _fraction
+    from fairsteer.settings.fields import parse_fraction
 
-    return _fraction(text.strip())
+    return parse_fraction(text.strip())
 
 
 def _offset(text: str) -> int:
@@ -48,7 +48,7 @@ def _offset(text: str) -> int:
 
 
 def _checkpoint(text: str) -> int:
-    return NEVER if text.strip().lower() == "none" else _duration(text)
+    return NEVER if text.strip().lower() == "none" else some_time(text)
 
 
 Traces = Annotated[
@@ -60,52 +60,50 @@ Traces = Annotated[
         show_default="the store",
     ),
 ]
-Nodes = Annotated[int, _parsed("--nodes", number, "N", "How many nodes the cluster has.")]
-GpusPerNode = Annotated[int, _parsed("--gpus-per-node", number, "N", "How many GPUs each node has.")]
+Nodes = Annotated[int, parsed("--nodes", number, "N", "How many nodes the cluster has.")]
+GpusPerNode = Annotated[int, parsed("--gpus-per-node", number, "N", "How many GPUs each node has.")]
 Patience = Annotated[
     int | None,
-    _parsed(
+    parsed(
         "--patience",
-        _duration,
+        some_time,
         "DURATION",
         "How long a job waits before it gives up.",
         show_default="for ever",
     ),
 ]
 Load = Annotated[
-    float | None, _parsed("--load", _factor, "X", "Replay X times as many jobs in the same time.")
+    float | None, parsed("--load", _factor, "X", "Replay X times as many jobs in the same time.")
 ]
-Capacity = Annotated[float | None, _parsed("--capacity", _factor, "X", "Replay on X times as many nodes.")]
+Capacity = Annotated[float | None, parsed("--capacity", _factor, "X", "Replay on X times as many nodes.")]
 Cycle = Annotated[
-    int | None, _parsed("--cycle", _duration, "DURATION", "The time between the daemon's cycles.")
+    int | None, parsed("--cycle", some_time, "DURATION", "The time between the daemon's cycles.")
 ]
 Levers = Annotated[
     list[str] | None, typer.Option("--lever", metavar="NAME", help="A lever to steer with. May repeat.")
 ]
 Loans = Annotated[bool, typer.Option("--loans", help="Also recall GPUs that were lent.")]
 OptIn = Annotated[
-    float | None, _parsed("--opt-in", _part, "PERCENT", "The jobs that allow a recall.", show_default="100%")
+    float | None, parsed("--opt-in", _part, "PERCENT", "The jobs that allow a recall.", show_default="100%")
 ]
 Checkpoint = Annotated[
     int | None,
-    _parsed(
+    parsed(
         "--checkpoint", _checkpoint, "DURATION", "How often jobs save their work, or none.", show_default="1h"
     ),
 ]
 Shift = Annotated[
-    list[int] | None, _parsed("--shift", _offset, "DURATION", "Move all jobs later by this much. May repeat.")
+    list[int] | None, parsed("--shift", _offset, "DURATION", "Move all jobs later by this much. May repeat.")
 ]
-Shifts = Annotated[int | None, _parsed("--shifts", number, "N", "Repeat at N even steps through one period.")]
-Seeds = Annotated[int | None, _parsed("--seeds", number, "N", "Repeat the choices of --load and --opt-in.")]
+Shifts = Annotated[int | None, parsed("--shifts", number, "N", "Repeat at N even steps through one period.")]
+Seeds = Annotated[int | None, parsed("--seeds", number, "N", "Repeat the choices of --load and --opt-in.")]
 Depth = Annotated[
     int | None,
-    _parsed("--backfill-depth", number, "N", "How many waiting jobs backfill looks at.", show_default="100"),
+    parsed("--backfill-depth", number, "N", "How many waiting jobs backfill looks at.", show_default="100"),
 ]
 Reservations = Annotated[
     int | None,
-    _parsed(
-        "--reservations", number, "N", "For how many waiting jobs backfill keeps room.", show_default="1"
-    ),
+    parsed("--reservations", number, "N", "For how many waiting jobs backfill keeps room.", show_default="1"),
 ]
 UserFairshare = Annotated[
     bool, typer.Option("--user-fairshare", help="Also rank the accounts and users within each domain.")
@@ -139,7 +137,7 @@ def history_in(sources: "Sources", start: datetime | None, end: datetime | None)
     from fairsteer.model.times import Span
     from fairsteer.whatif.history import ALL_TIME, read_history
 
-    first, last = _range(start, end, sources.timeline.zone)
+    first, last = time_range(start, end, sources.timeline.zone)
     return read_history(sources.records, Span(first or 0, ALL_TIME.end if last is None else last))
 
 

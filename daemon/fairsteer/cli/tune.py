@@ -9,7 +9,7 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli import sweep_options as s
 from fairsteer.cli import trial_options as t
-from fairsteer.cli.accounting import _zone_note
+from fairsteer.cli.accounting import zone_note
 from fairsteer.cli.output import as_json, deliver, tell, warn
 from fairsteer.model.text import counted
 from fairsteer.model.times import parse_date, to_epoch
@@ -23,16 +23,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Budget = Annotated[int | None, o._parsed("--budget", o.number, "N", "The most replays to run.")]
+Budget = Annotated[int | None, o.parsed("--budget", o.number, "N", "The most replays to run.")]
 Split = Annotated[
     datetime | None,
-    o._parsed(
-        "--split", parse_date, "DATE", "Search before it, score after.", show_default="three fifths in"
-    ),
+    o.parsed("--split", parse_date, "DATE", "Search before it, score after.", show_default="three fifths in"),
 ]
 Shifts = Annotated[
     int | None,
-    o._parsed("--shifts", o.number, "N", "Repeat at N even steps through one period.", show_default="8"),
+    o.parsed("--shifts", o.number, "N", "Repeat at N even steps through one period.", show_default="8"),
 ]
 
 
@@ -119,7 +117,7 @@ def tune(
     if format is o.Format.JSON:
         deliver(as_json(report.data() | {"timezone": sources.zone.key, "warnings": warnings}))
     else:
-        if note := _zone_note(sources):
+        if note := zone_note(sources):
             tell(note.rstrip())
         deliver(report.text())
 

@@ -22,6 +22,12 @@ _TRUST = 0.35
 """The part of a domain's expected work that counts as if it were booked, at the full horizon."""
 _MOST_EXPECTED = 0.2
 """Of the cluster. A flood of submissions says little about the weeks to come."""
+_MOST_REACH = 3.0
+"""Times the stretch that has been booked. Early in a period, a forecast must not drown what is known."""
+_MOST_LAG = 7 * DAY
+"""However much a domain submits, it is asked to wait for no more than this much of its target."""
+_MOST_REMEMBERED = 2.0
+"""Times the cluster. One huge array, submitted by mistake, is then forgotten within days."""
 _TIME_TO_SPARE = 1.5
 """Near a period's end, others cannot make up for waiting behind a queue that is this many times as long."""
 _CROWDED = 0.95
@@ -109,7 +115,7 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
             running=load.running[i],
             waiting=load.waiting[i],
             waiting_jobs=load.waiting_jobs[i],
-            arriving=load.arriving[i],
+            arriving=min(load.arriving[i], _MOST_REMEMBERED * capacity),
             reason=standing.reason + (_passed_over(load.passed_over[i]) if starved[i] else ""),
         )
         for i, standing in enumerate(standings)
@@ -126,10 +132,7 @@ def _by_period(situation: Situation, booked: list[float], settings: Controller) 
     """
     load, others, target = situation.pressure, situation.elsewhere, situation.target
     capacity = situation.capacity + sum(other.capacity for other in others)
-    ahead = min(situation.time_left, HORIZON)
-    reach = (ahead / HORIZON) ** 1.5 * HORIZON / HOUR
-    arriving = _added(load.arriving, *(other.arriving for other in others))
-    expected = _added(booked, [reach * min(_TRUST * rate, _MOST_EXPECTED * capacity) for rate in arriving])
+    expected = _added(booked, _expected(situation, capacity, sum(booked)))
     total, all_booked = sum(expected) or 1.0, sum(booked) or 1.0
     # Time limits overstate the queues, so the level is too low if anything, and nobody is short by mistake.
     could_use = _added(expected, load.at_most, *(other.at_most for other in others))
@@ -155,6 +158,17 @@ def _by_period(situation: Situation, booked: list[float], settings: Controller) 
     return standings
 
 
+def _expected(situation: Situation, capacity: float, booked: float) -> list[float]:
+    """The hours of each domain's future work that are counted beforehand."""
+    reach = (min(situation.time_left, HORIZON) / HORIZON) ** 1.5 * HORIZON / HOUR
+    reach = min(reach, _MOST_REACH * booked / max(capacity, _TINY))
+    arriving = _added(situation.pressure.arriving, *(other.arriving for other in situation.elsewhere))
+    return [
+        min(reach * min(_TRUST * rate, _MOST_EXPECTED * capacity), share * capacity * _MOST_LAG / HOUR)
+        for rate, share in zip(arriving, situation.target, strict=True)
+    ]
+
+
 def _by_window(situation: Situation, booked: list[float], settings: Controller) -> list[_Standing]:
     """The `paper` strategy."""
     load, outlook, capacity = situation.pressure, situation.outlook, max(situation.capacity, _TINY)
@@ -165,9 +179,9 @@ def _by_window(situation: Situation, booked: list[float], settings: Controller) 
     standings = []
     for running, fair in zip(load.running, allocation, strict=True):
         held = running / capacity
-        ratio, lent = _ratio(held, fair), max(held - fair, 0.0) * capacity * settings.window / HOUR
+        ratio = _ratio(held, fair)
         reason = f"holds {held:.1%} of the cluster against an allocation of {fair:.1%}"
-        standings.append(_Standing(ratio, fair, ratio < 1, lent, Tier.CLAIMING, reason))
+        standings.append(_Standing(ratio, fair, ratio < 1, 0.0, Tier.CLAIMING, reason))
     return standings
 
 

@@ -11,6 +11,7 @@ LOANS = "loans"
 """The lever's name."""
 NOTICE, RECALL, LAPSE = "notice", "recall", "lapse"
 """Its actions in the journal."""
+_FOR = "to start job "
 
 
 class Run(NamedTuple):
@@ -44,6 +45,7 @@ class Wanted(NamedTuple):
         job = self.job
         new = job.restarts + 1 if action == RECALL else None
         reason = f"task {job.task_id}: {self.reason}" if job.task_id else self.reason
+        reason = f"{_FOR}{self.waiter}: {reason}"
         return Change(Knob(Kind.JOB, job.job_id, Field.RUN), job.start, new, LOANS, self.domain, reason)
 
 
@@ -51,6 +53,12 @@ def run_of(entry: Entry) -> Run:
     """Of a notice, a recall or a lapse."""
     assert entry.change is not None
     return Run(entry.change.knob.name, entry.change.old or 0)
+
+
+def waiter_of(entry: Entry) -> str:
+    """The id of the job that a notice or a recall was to make room for."""
+    assert entry.change is not None
+    return entry.change.reason.removeprefix(_FOR).partition(": ")[0]
 
 
 class Lapse(NamedTuple):

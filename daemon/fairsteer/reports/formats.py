@@ -19,21 +19,21 @@ Scheduling gap  Delivered less attainable, in points. Steering works on this."""
 
 def report_text(report: Report) -> str:
     title = printable(report.title) or "Shares of the cluster"
-    as_of = f"As of {_short(report.as_of)}. " if report.as_of else ""
+    as_of = f"As of {short_moment(report.as_of)}. " if report.as_of else ""
     head = f"{title}\n{as_of}Periods follow the clock in {report.policy_timezone}."
     if not report.periods:
         return f"{head}\n\nThere are no jobs in this range."
     return "\n\n".join([head, *map(_period_text, report.periods), _KEY])
 
 
-def _short(moment: str) -> str:
+def short_moment(moment: str) -> str:
     return moment[:19].replace("T", " ").removesuffix(" 00:00:00")
 
 
 def _period_text(period: PeriodReport) -> str:
-    heading = f"{_short(period.start)} to {_short(period.end)}"
+    heading = f"{short_moment(period.start)} to {short_moment(period.end)}"
     if not period.complete:
-        heading += f" (in part: {_short(period.measured_from)} to {_short(period.measured_to)})"
+        heading += f" (in part: {short_moment(period.measured_from)} to {short_moment(period.measured_to)})"
     unit = hours_of(period.resource)
     header = ["Domain", unit, "Target", "Attainable", "Delivered", "Demand gap", "Scheduling gap"]
     rows = [_row(name, members) for name, members in _with_parents(period.domains)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairsteer.actuation.recalls import open_notices, spared_runs
+from fairsteer.actuation.recalls import open_notices, rounds_of_recalls, spared_runs
 from fairsteer.control.levers.base import Ground
 from fairsteer.control.loans import plan_loans
 from fairsteer.control.queue import Queue
@@ -15,10 +15,13 @@ from fairsteer.settings.config import Config, Loans
 from fairsteer.store.journal import Journal
 
 
-def check_loans(settings: Loans | None, ground: Ground, usable: Sequence[str]) -> Iterator[Finding]:
+def check_loans(config: Config, ground: Ground, usable: Sequence[str]) -> Iterator[Finding]:
     """`usable` names the other levers that passed their checks."""
-    if settings is None:
+    if (settings := config.cluster.levers.loans) is None:
         return
+    if config.controller.strategy == "paper":
+        message = "the `paper` strategy keeps no account of what a domain is due, so it recalls nothing"
+        yield Finding(Level.WARNING, "loan-strategy", message, "set `controller.strategy: steer`", LOANS)
     if outside := [name for name in settings.qos if not qos_in_scope(ground.term.policy.scope, name)]:
         yield Finding(
             Level.NO_EFFECT if len(outside) == len(settings.qos) else Level.WARNING,
@@ -43,5 +46,10 @@ def loans_due(
     notices, settings = open_notices(journal), usable_loans(config, findings)
     if settings is None:
         return LoanPlan(lapsed=tuple(Lapse(notice, "loans are not in use") for notice in notices))
+    if any(finding.check == "other-cluster" for finding in findings):
+        why = "another cluster has not been read lately, so it is not known who is past their due"
+        return LoanPlan(lapsed=tuple(Lapse(notice, why) for notice in notices))
+    oldest = min((job.eligible for job in queue.asked.jobs), default=queue.snapshot.taken)
+    rounds = rounds_of_recalls(journal, oldest)
     since = min((job.start for job in queue.held.jobs if job.start), default=queue.snapshot.taken)
-    return plan_loans(queue, positions, notices, settings, config.cycle, spared_runs(journal, since))
+    return plan_loans(queue, positions, notices, settings, config.cycle, rounds, spared_runs(journal, since))

@@ -202,7 +202,7 @@ def examine(
     ]
     barred = {finding.lever for finding in findings if finding.blocks}
     usable = [lever for lever in levers if not barred & {None, lever.name}]
-    return usable, [*findings, *check_loans(loans, ground, [lever.name for lever in usable])]
+    return usable, [*findings, *check_loans(config, ground, [lever.name for lever in usable])]
 
 
 def _earliest(timeline: Timeline, term: Term) -> int:

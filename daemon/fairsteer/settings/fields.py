@@ -62,7 +62,7 @@ def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(str(value)))
 
 
-def _fraction(value: Any) -> float:
+def parse_fraction(value: Any) -> float:
     if value == "1":
         raise ValueError("this could mean 1% or 100%; write one of those")
     text = str(value)
@@ -123,7 +123,7 @@ Duration = Annotated[
     _shown_as("duration", "string"),
 ]
 PositiveDuration = Annotated[Duration, Field(gt=0), _shown_as("duration", "string")]
-Fraction = Annotated[float, BeforeValidator(_fraction), _shown_as("percentage", "string", "number")]
+Fraction = Annotated[float, BeforeValidator(parse_fraction), _shown_as("percentage", "string", "number")]
 Weight = Annotated[float, _from_text(_weight), _shown_as("number", "number", "string")]
 Factor = Annotated[Weight, BeforeValidator(_no_percentage)]
 Amount = Annotated[Factor, BeforeValidator(_no_thousands_point)]

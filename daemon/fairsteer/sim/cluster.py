@@ -45,7 +45,7 @@ _WEIGHTS = {
 class SimulatedCluster:
     """Runs `trace`, whose jobs have a `runtime` and have not started. Time moves only in `advance`.
 
-    A job that waits longer than `patience` seconds is cancelled, and so is one that reaches its `end`. One
+    A job that waits longer than `patience` seconds is cancelled, as is one still waiting at its `end`. One
     that outruns its limit is stopped there. One that could never fit stands as blocked.
     """
 

@@ -82,6 +82,10 @@ class Engine(Jobs):
         if to >= self._next_tick:
             self._calculate()
 
+    @property
+    def next_arrival(self) -> int:
+        return self._arrivals[self.arrived]
+
     def finish(self) -> None:
         """Runs until nothing more can happen. Jobs that would wait for ever are cancelled then."""
         self._run(NEVER - 1)
@@ -190,7 +194,7 @@ class Engine(Jobs):
         if kind == _FINISH:
             if state == RUNNING and self._start[job] == start:
                 self._leave(job, "TIMEOUT" if self._left[job] > self._limit[job] else "COMPLETED")
-        elif state != GONE:
+        elif state not in (GONE, RUNNING):
             if kind == _CANCEL:
                 self._leave(job, "CANCELLED")
             else:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
+from fairsteer.model.intervals import margin
 from fairsteer.study.experiments import run_seed
 from fairsteer.study.paper import PUBLISHED, SOURCE, Key
 
@@ -52,10 +52,3 @@ def run_study(seeds: Sequence[int], load: float, progress: Callable[[int], None]
         mean = float(np.mean(values))
         figures.append(Figure(*key, mean, margin(values), PUBLISHED.get(key), key in _CALIBRATED))
     return Study(SOURCE, load, list(seeds), figures)
-
-
-def margin(values: Sequence[float]) -> float | None:
-    """By Student's t, since there are few seeds."""
-    if len(values) < 2:
-        return None
-    return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values)))

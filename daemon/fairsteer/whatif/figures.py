@@ -1,12 +1,12 @@
 """The figures of several replays as means, with intervals over the repeats."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import NamedTuple
 
+from fairsteer.model.intervals import margin
 from fairsteer.whatif.compare import Outcome
 from fairsteer.whatif.measures import DomainScore, Score, Waits
 
@@ -46,13 +46,7 @@ class Result:
 def estimate(values: Sequence[float | None]) -> Estimate:
     """Student's interval, over the values that are known."""
     known = [value for value in values if value is not None]
-    if len(known) < 2:
-        return Estimate(known[0] if known else None)
-    from scipy.special import stdtrit
-
-    return Estimate(
-        fmean(known), float(stdtrit(len(known) - 1, 0.975)) * stdev(known) / math.sqrt(len(known))
-    )
+    return Estimate(fmean(known), margin(known)) if known else Estimate(None)
 
 
 def figures_of(score: Score) -> Figures:

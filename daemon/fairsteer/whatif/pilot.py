@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from fairsteer.control.lenders import is_contested
 from fairsteer.control.levers.base import Ground
 from fairsteer.control.levers.choose import build_levers, hard_ceilings
-from fairsteer.control.loans import is_contested, plan_loans
+from fairsteer.control.loans import plan_loans
 from fairsteer.control.meter import Meter
 from fairsteer.control.outlook import Outlook
 from fairsteer.control.planner import make_plan
@@ -18,18 +19,21 @@ from fairsteer.errors import InputError
 from fairsteer.model.knobs import Field, Knob
 from fairsteer.model.loans import Notice
 from fairsteer.model.plan import Change, Holding, Position
-from fairsteer.model.times import Span
+from fairsteer.model.times import DAY, Span
 from fairsteer.model.windows import Window
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import Policy, Scope
 from fairsteer.policy.targets import shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.service.steering import examine
+from fairsteer.sim.trace import NEVER
 from fairsteer.whatif.ledger import Ledger
 from fairsteer.whatif.strategies import Simulation
 from fairsteer.whatif.trial import CLUSTER
 
 MOST_CYCLES = 2_000_000
+_LONG_GAP = 7 * DAY
+"""While the cluster is empty for longer than this, the cycles are left out."""
 
 
 class _Placed(Matcher):
@@ -57,6 +61,7 @@ class Pilot:
         self._loans = config.cluster.levers.loans
         self._holdings: dict[Knob, Holding] = {}
         self._notices: Sequence[Notice] = ()
+        self._rounds: dict[str, set[int]] = {}
         self._memory = Memory()
         self._windows: list[Window] = []
         self._outlook: tuple[int, Outlook] | None = None
@@ -65,7 +70,7 @@ class Pilot:
         """Until no job waits or is yet to come."""
         cluster, engine, step = self._cluster, self._cluster.engine, self._config.cycle
         now, period_end = -(-cluster.now // step) * step, 0
-        while engine.arrived < len(engine.trace) or engine.has_queue:
+        while engine.next_arrival < NEVER or engine.has_queue:
             if self.cycles == MOST_CYCLES:
                 raise InputError(
                     f"the replay has not ended after {MOST_CYCLES:,} cycles; give a longer --cycle, "
@@ -76,6 +81,8 @@ class Pilot:
                 period_end = self._begin(self._simulation.trial.decision.term_at(now)).end
             self._cycle(now)
             self.cycles, now = self.cycles + 1, now + step
+            if now + _LONG_GAP < engine.next_arrival < NEVER and not len(engine.alive):
+                now = engine.next_arrival // step * step
 
     def _begin(self, term: Term) -> Span:
         """Jobs out of scope are unassigned here, so the policy needs no scope any more."""
@@ -143,9 +150,11 @@ class Pilot:
         if not (loans and is_contested(positions)):
             self._notices = ()
             return
-        plan = plan_loans(queue or self._survey().queue, positions, self._notices, loans, self._config.cycle)
+        queue = queue or self._survey().queue
+        plan = plan_loans(queue, positions, self._notices, loans, self._config.cycle, self._rounds)
         for wanted in plan.recall:
             self._cluster.requeue(wanted.job)
+            self._rounds.setdefault(wanted.waiter, set()).add(now)
         self._notices = plan.notices_after(now)
 
     def _look_out(self, now: int) -> Outlook:
@@ -153,7 +162,7 @@ class Pilot:
         length, closed = settings.window, now // settings.window * settings.window
         if self._outlook is None or self._outlook[0] != closed:
             first = closed - HISTORY * length
-            span = Span(self._outlook[0] if self._outlook else first, closed)
+            span = Span(max(self._outlook[0], first) if self._outlook else first, closed)
             runs = Runs.of(self._cluster.jobs_between(*span), self._meter, AsOf(now))
             fresh = measure_windows([(runs, self._matcher)], self._matcher.domains, span, length)
             self._windows = [window for window in (*self._windows, *fresh) if window.start >= first]

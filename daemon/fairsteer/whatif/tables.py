@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fairsteer.model.text import counted, printable
 from fairsteer.model.times import HOUR, MINUTE, show_duration
-from fairsteer.reports.formats import _short
+from fairsteer.reports.formats import short_moment
 from fairsteer.reports.report import PeriodReport
 from fairsteer.reports.tables import csv_table, text_table
 from fairsteer.whatif.compare import Outcome, Question
@@ -106,7 +106,7 @@ def _heading(question: Question, results: Sequence[Result]) -> str:
     lines = [" ".join(said)]
     for number, name in enumerate(question.policies, 1):
         outcome = next(result for result in results if result.policy == name).outcomes[0]
-        span = f"from {_short(outcome.score.scored_from)} to {_short(outcome.score.scored_to)}"
+        span = f"from {short_moment(outcome.score.scored_from)} to {short_moment(outcome.score.scored_to)}"
         label = f"Policy {number}" if len(question.policies) > 1 else "Policy"
         which = " in the first replay" * (repeats > 1)
         lines.append(f"{label}: {printable(name)}, scored {span}{which}.")
@@ -164,7 +164,7 @@ def _by_period(named: dict[str, Result]) -> str:
     for label, result in named.items():
         for period in _scored(result.outcomes[0]):
             cells = [column.cell(Estimate(getattr(period, column.figure))) for column in columns]
-            groups.setdefault(_short(period.start), {})[label] = cells
+            groups.setdefault(short_moment(period.start), {})[label] = cells
     return text_table(["From", *(column.title for column in columns)], _nested(groups, len(named) == 1))
 
 

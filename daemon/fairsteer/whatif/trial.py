@@ -30,7 +30,7 @@ class Scheduling:
 @dataclass(frozen=True)
 class Trial:
     jobs: JobTable
-    """Not started, each with a `runtime` and an id of its own. An `end` is when its owner cancels it."""
+    """Not started, each with a `runtime` and an id of its own. An `end` is when it stops waiting."""
     decision: Decision
     strategy: Strategy
     nodes: int

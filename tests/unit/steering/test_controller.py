@@ -103,6 +103,33 @@ def test_the_rate_of_arriving_work_is_the_same_however_the_cycles_fall(stage, st
     assert daemon.preview().positions[1].arriving == pytest.approx(2 * math.exp(-7 / 36))
 
 
+def test_a_huge_array_that_was_soon_cancelled_is_soon_forgotten(stage, store):
+    mistake = stage.waits("mat", 8, tasks=100_000)
+    stage.records[mistake.key] = mistake._replace(tasks=100_000)
+    daemon = steering(stage, store)
+    daemon.cycle()
+    stage.leaves(mistake, end=stage.now, state="CANCELLED")
+    stage.now += 3 * DAY
+    assert daemon.preview().positions[1].arriving == pytest.approx(200 * math.exp(-2))
+
+
+def test_deep_queues_do_not_outweigh_the_first_minutes_of_a_period(stage, store):
+    stage.now = START + 600
+    for name, gpus in {"ai": 63, "mat": 29, "bio": 8}.items():
+        stage.ran(name, gpus, hours=0.1)
+        stage.waits(name, 500)
+    assert order(steering(stage, store)) == ["bio", "mat", "ai"]
+
+
+def test_a_domain_that_floods_the_queue_falls_no_more_than_a_week_behind(stage, store):
+    stage.now = START + 20 * DAY
+    for name, share, days in (("ai", 60, 20), ("mat", 30, 20), ("bio", 10, 12)):
+        stage.ran(name, share, hours=days * 24, ago=20 * DAY - days * DAY)
+    for _ in range(40):
+        stage.waits("bio", 100)
+    assert order(steering(stage, store, policy=decision(period="quarter")))[0] == "bio"
+
+
 class TestLongWaits:
     @pytest.fixture(autouse=True)
     def both_short(self, stage):

@@ -10,15 +10,17 @@ from fairsteer.control.loans import plan_loans
 from fairsteer.control.meter import Meter
 from fairsteer.control.queue import Queue
 from fairsteer.errors import InputError, SchedulerError
-from fairsteer.model.cluster import Standing
+from fairsteer.model.cluster import Node, Standing
 from fairsteer.model.cycles import Outcome
+from fairsteer.model.jobs import Size
 from fairsteer.model.loans import Run
 from fairsteer.model.plan import Position
 from fairsteer.model.times import DAY, HOUR, MINUTE
 from fairsteer.policy.matching import Matcher
 from fairsteer.service.explain import Explainer
-from fairsteer.settings.config import Loans
-from support.stage import START, Stage, decision, steering
+from fairsteer.service.steering import Steering
+from fairsteer.settings.config import Config, Loans
+from support.stage import START, Stage, cap, decision, steering
 
 GRACE = 5 * MINUTE
 POLICY = decision().term_at(Stage().now).policy
@@ -65,7 +67,7 @@ def test_a_recall_follows_the_grace_time_once_and_across_restarts(lent, store):
     assert lent.requeued == ["2"]
     assert journal(store) == [("notice", "closed", "2"), ("recall", "applied", "2")]
     told = " ".join(Explainer(store).job("2", lent.snapshot()).sentences)
-    assert "it was given notice: bio has" in told and "fairsteer requeued it" in told
+    assert "it was given notice: to start job 3: bio has" in told and "fairsteer requeued it" in told
 
 
 def test_the_grace_time_counts_from_the_signal_and_the_journal_comes_first(lent, store):
@@ -214,7 +216,7 @@ def plan(stage, notices=(), **rules):
         for name, rank, lent in (("ai", 1, 0), ("mat", 2, 10), ("bio", 3, 1000))
     ]
     queue = Queue(stage.snapshot(), Meter.of(POLICY, "c"), Matcher(POLICY, stage.accounts))
-    return plan_loans(queue, positions, notices, Loans(qos="loan", **rules), 5 * MINUTE)
+    return plan_loans(queue, positions, notices, Loans(qos="loan", **rules), 5 * MINUTE, {})
 
 
 def ids(wanted):
@@ -261,6 +263,68 @@ def test_nothing_is_taken_that_would_not_start_a_job_of_a_domain_behind(waiter):
     stage.runs("bio", 4), stage.borrows("bio", 4)
     stage.waits(**{"account": "ai"} | waiter)
     assert not plan(stage).notify
+
+
+def test_a_job_that_never_takes_the_room_made_for_it_gets_it_only_twice(stage, store):
+    stage.runs("bio", 92, since=3 * HOUR, limit=DAY), stage.borrows("bio", 8), stage.waits("ai", 8)
+    for _ in range(12):
+        before = len(stage.requeued)
+        daemon(stage, store).cycle()
+        if len(stage.requeued) > before:
+            stage.alter(stage.requeued[-1], standing=Standing.BLOCKED)
+            stage.borrows("bio", 8)
+        stage.now += GRACE
+    assert len(stage.requeued) == 2
+
+
+class TestRoomThatWouldNotBeUsed:
+    @pytest.fixture
+    def stage(self):
+        stage = Stage(gpus=8)
+        for _ in range(6):
+            stage.borrows("bio", 1)
+        return stage
+
+    def test_an_array_is_served_up_to_its_throttle(self, stage):
+        tasks = [stage.runs("ai", 1), stage.runs("ai", 1), stage.waits("ai", 1, tasks=3)]
+        for job in tasks:
+            stage.alter(job.job_id, handle="9")
+        assert len(plan(stage).notify) == 1
+
+    def test_a_domain_is_served_up_to_its_cap(self, stage):
+        stage.runs("ai", 2), stage.waits("ai", 1, tasks=5)
+        stage.values[cap("ai")] = 4
+        assert len(plan(stage).notify) == 2
+
+    @pytest.mark.parametrize(("points", "taken"), [(1, 2), (3, 0)])
+    def test_nothing_is_taken_while_the_scheduler_would_give_it_to_a_borrower(self, stage, points, taken):
+        stage.waits("ai", 4, priority=2), stage.waits("bio", 4, priority=points)
+        assert len(plan(stage).notify) == taken
+
+    def test_idle_gpus_of_another_partition_are_no_room(self, stage):
+        stage.nodes.append(Node("other", ("elsewhere",), Size(gpus=8)))
+        stage.waits("ai", 4)
+        assert len(plan(stage).notify) == 2
+
+
+def test_jobs_without_a_limit_can_make_room_together():
+    stage = Stage(gpus=8)
+    stage.borrows("mat", 4, timelimit=None), stage.borrows("mat", 4, timelimit=None), stage.waits("ai", 8)
+    assert len(plan(stage).notify) == 2
+
+
+def test_nothing_is_recalled_under_paper(lent, store):
+    result = daemon(lent, store, controller={"strategy": "paper"}).preview()
+    assert not result.loans.notify and "loan-strategy" in [finding.check for finding in result.findings]
+
+
+def test_nothing_is_recalled_while_another_cluster_is_unread(lent, store):
+    levers = {"account_priority": {}, "loans": {"qos": "loan"}}
+    config = Config.model_validate({"mode": "enforce", "clusters": {"c": {"levers": levers}, "d": {}}})
+    assert (
+        not Steering(config.on("c"), decision(), lent, store, lambda: lent.now, "test").preview().loans.notify
+    )
+    assert daemon(lent, store).preview().loans.notify
 
 
 def test_jobs_that_make_room_together_wait_for_the_last_notice():

@@ -108,3 +108,10 @@ def test_steering_beats_fair_tree_at_no_cost_in_utilisation():
 def test_a_lever_that_cannot_work_is_refused():
     with pytest.raises(InputError, match=r"qos_priority cannot be simulated.*mat"):
         replay(trial(config=config({"qos_priority": {"qos": {"cs": "high"}}})))
+
+
+def test_a_long_empty_stretch_costs_no_cycles():
+    first = trial().jobs[0]
+    jobs = JobTable.of([first, first._replace(job_id="late", submit=START + 400 * DAY, eligible=None)])
+    result = replay(trial(jobs=jobs))
+    assert result.cycles < 30 and [job.start for job in result.records] == [first.submit, START + 400 * DAY]

@@ -30,7 +30,7 @@ def _problems(case: Case) -> Iterator[tuple[Level, str, str, str]]:
             yield Level.WARNING, "loan-qos", f"No GPU partition in scope admits QOS {name}.", fix
     if unchosen := named & site.default_qos:
         message = f"Some users' jobs get QOS {listed(unchosen)} without asking, so they have not opted in."
-        fix = "Give loans a QOS that is nobody's `DefaultQOS` and nobody's only one."
+        fix = "Give loans a new QOS, which is nobody's `DefaultQOS` or only one. Queued jobs keep this one."
         yield Level.HARM, "loan-default", message, fix
     if site.setting("JobRequeue").lower() in ("0", "no"):
         message = "With JobRequeue=0, only jobs submitted with `--requeue` can be recalled."
