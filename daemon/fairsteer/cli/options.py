@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from fairsteer.errors import InputError
 from fairsteer.model.jobs import Resource
 from fairsteer.model.times import parse_date, parse_duration, parse_zone
 
@@ -26,6 +27,10 @@ class TableFormat(StrEnum):
 
 def table_format(given: TableFormat | None, output: Path | None) -> TableFormat:
     ending = output.suffix.lower().lstrip(".") if output else ""
+    if not given and ending in ("xlsx", "xls", "ods", "pdf", "html", "docx"):
+        raise InputError(
+            f"--output {output}: {ending} cannot be written; end the name in .txt, .json or .csv"
+        )
     return given or next((known for known in TableFormat if known == ending), TableFormat.TEXT)
 
 

@@ -15,12 +15,10 @@ from fairsteer.cli.accounting import zone_note
 from fairsteer.cli.output import as_json, deliver, tell, warn
 from fairsteer.cli.replay_files import ReplayFiles
 from fairsteer.errors import InputError
-from fairsteer.model.text import counted
 
 if TYPE_CHECKING:
     from fairsteer.policy.timeline import Decision
     from fairsteer.service.sources import Sources
-    from fairsteer.whatif.compare import Outcome
     from fairsteer.whatif.trial import Strategy
 
 app = typer.Typer()
@@ -115,7 +113,8 @@ def simulate(
     )
     sources.reading(columns, delimiter, strict)
     policies = _policies(sources, paths[1:])
-    settings = t.steering(sources, policies.values(), cycle, lever, loans)
+    configs = {name: t.steering(sources, each, cycle, lever, loans) for name, each in policies.items()}
+    settings, format = next(iter(configs.values())), o.table_format(format, output)
     terms, decision = t.loan_terms(settings, opt_in, checkpoint), t.decision_of(sources)
     strategies = cast("list[Strategy]", list(dict.fromkeys(map(str, strategy or [StrategyName.STEER]))))
     history = t.history_in(sources, start, end)
@@ -133,7 +132,15 @@ def simulate(
     )
     moves = t.shifts_of(shift, shifts, history, decision)
     question = Question(
-        base, policies, strategies, moves, seeds or 1, load or 1.0, bool(schedule_out), bool(runs_out)
+        base,
+        policies,
+        strategies,
+        moves,
+        seeds or 1,
+        load or 1.0,
+        bool(schedule_out),
+        bool(runs_out),
+        configs,
     )
     files = ReplayFiles(question.runs, schedule_out, runs_out)
     files.check(output, [*sources.files, *map(Path, policies), *_own_files(sources)])
@@ -142,9 +149,9 @@ def simulate(
         warnings.append("--cycle, --lever and --loans bear only on the strategies `paper` and `steer`")
     warn(warnings)
     outcomes = answer(question, runner, s.show_progress)
-    warn(later := _warnings(outcomes))
+    warn(later := list(dict.fromkeys(said for outcome in outcomes for said in outcome.score.warnings)))
     files.write(outcomes, history, sources)
-    results, format = summarise(outcomes), o.table_format(format, output)
+    results = summarise(outcomes)
     if format is o.TableFormat.JSON:
         more = {"timezone": sources.zone.key, "history": history.counts, "warnings": warnings + later}
         deliver(as_json(comparison_json(question, results) | more), output)
@@ -176,10 +183,3 @@ def _own_files(sources: "Sources") -> list[Path]:
     uses_config = not (sources.files or sources.store_url) or sources.config_file
     url = sources.store_url or (sources.config.store if uses_config and sources.config else DEFAULT_STORE)
     return [config_path(sources.config_file), Path(url.removeprefix("sqlite:///"))]
-
-
-def _warnings(outcomes: Sequence["Outcome"]) -> list[str]:
-    said = list(dict.fromkeys(warning for outcome in outcomes for warning in outcome.score.warnings))
-    if wide := max(outcome.score.too_wide for outcome in outcomes):
-        said.append(f"{counted(wide, 'job')} can never fit this cluster; check --nodes and --gpus-per-node")
-    return said

@@ -1,6 +1,6 @@
 """The options that describe a replay, which `simulate` and `tune` share, and what is made of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -143,7 +143,7 @@ def history_in(sources: "Sources", start: datetime | None, end: datetime | None)
 
 def steering(
     sources: "Sources",
-    policies: Iterable["Decision"] = (),
+    decision: "Decision | None" = None,
     cycle: int | None = None,
     levers: Sequence[str] | None = None,
     loans: bool = False,
@@ -159,7 +159,7 @@ def steering(
     base = site or default
     own = base.cluster.levers if base.cluster.levers.chosen() else default.cluster.levers
     settings = own.model_dump(exclude_none=True)
-    if own is default.cluster.levers and any(decision.has_hard_ceiling for decision in policies):
+    if own is default.cluster.levers and decision and decision.has_hard_ceiling:
         settings["gpu_caps"] = {}
     if levers:
         settings = {name: settings.get(name, {}) for name in map(_lever_name, levers)}

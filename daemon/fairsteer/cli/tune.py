@@ -88,7 +88,7 @@ def tune(
     sources = Sources(trace or (), config, store, policy, cluster, timezone or o.UTC_ZONE)
     sources.reading(columns, delimiter, strict)
     decision = t.decision_of(sources)
-    settings = t.steering(sources, [decision], cycle, lever, loans)
+    settings = t.steering(sources, decision, cycle, lever, loans)
     check_policy(decision, str(policy or "the policy"))
     terms, history = t.loan_terms(settings, opt_in, checkpoint), t.history_in(sources, start, end)
     base = Trial(

@@ -48,7 +48,9 @@ class RecordsInMemory:
     ) -> None:
         """With `patience`, jobs that were last seen waiting give up after that long."""
         self.cluster, self._tree = cluster, tree or {}
-        self.jobs = self._as_read = latest(JobTable.of(sightings))
+        rows = JobTable.of(sightings)
+        self.jobs = self._as_read = latest(rows)
+        self.repeats = len(rows) - len(self.jobs)
         if patience is not None:
             self.jobs = _given_up(self.jobs, patience)
 

@@ -1,7 +1,7 @@
 """Replays the same jobs under several strategies and policies, each over the same shifts and seeds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from fairsteer.errors import InputError
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.shares import Vector
 from fairsteer.policy.timeline import Decision
+from fairsteer.settings.config import Config
 from fairsteer.whatif.fates import fates_of
 from fairsteer.whatif.measures import Score, measure
 from fairsteer.whatif.replay import replay
@@ -46,6 +47,8 @@ class Question:
     load: float = 1.0
     keep_starts: bool = False
     keep_records: bool = False
+    configs: Mapping[str, Config] = field(default_factory=dict)
+    """By policy, where one needs other levers than the base has."""
 
     def __post_init__(self) -> None:
         check_runs(len(self.policies) * len(self.strategies) * len(self.shifts) * self.seeds)
@@ -66,8 +69,11 @@ class Question:
 
     def trial(self, run: Run) -> Trial:
         jobs = shifted(loaded(self.base.jobs, self.load, run.seed), run.shift)
-        decision = self.policies[run.policy]
-        return replace(self.base, jobs=jobs, decision=decision, strategy=run.strategy, seed=run.seed)
+        chosen = replace(self.base, decision=self.policies[run.policy], config=self.config(run.policy))
+        return replace(chosen, jobs=jobs, strategy=run.strategy, seed=run.seed)
+
+    def config(self, policy: str) -> Config:
+        return self.configs.get(policy, self.base.config)
 
 
 def check_runs(count: int) -> None:

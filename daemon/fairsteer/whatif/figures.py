@@ -46,7 +46,7 @@ class Result:
 def estimate(values: Sequence[float | None]) -> Estimate:
     """Student's interval, over the values that are known."""
     known = [value for value in values if value is not None]
-    return Estimate(fmean(known), margin(known)) if known else Estimate(None)
+    return Estimate(fmean(known) if len(known) > 1 else next(iter(known), None), margin(known))
 
 
 def figures_of(score: Score) -> Figures:

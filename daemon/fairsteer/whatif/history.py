@@ -80,7 +80,12 @@ def read_history(clusters: Sequence[Records], span: Span = ALL_TIME) -> History:
         raise InputError("no job was submitted in this range; widen --from and --to")
     extent = source.extent()
     history = history_of(records, source.tree(), extent.end if extent else 0)
-    return replace(history, doubts=[*gap_warnings(clusters, span), *history.doubts])
+    doubts = [*gap_warnings(clusters, span), *history.doubts]
+    if isinstance(source, RecordsInMemory) and source.repeats:
+        doubts.append(
+            f"rows with the id and submit time of another, taken as the same job: {source.repeats:,}"
+        )
+    return replace(history, doubts=doubts)
 
 
 def history_of(records: JobTable, tree: AccountTree, known_to: int) -> History:
@@ -97,7 +102,7 @@ def history_of(records: JobTable, tree: AccountTree, known_to: int) -> History:
     if not kept.any():
         raise InputError(
             "no job both asks for a GPU and could run, so there is nothing to replay. "
-            "Slurm records GPUs only with AccountingStorageTRES=gres/gpu"
+            "Slurm records GPUs only with AccountingStorageTRES=gres/gpu, and PBS only as the resource ngpus"
         )
     own = _under_own_ids(records)
     jobs, origin = _unstarted(runs), _origins(own)
@@ -136,7 +141,7 @@ def _running(runs: Runs) -> Mask:
 def _unstarted(runs: Runs) -> JobTable:
     records = runs.jobs
     seconds = np.ceil(_run_times(runs))
-    submit = records.first.astype(np.float64)
+    submit = records.numbers("submit")
     withdrawn = ~runs.started & ~records.among("state", [GAVE_UP])
     return records.replaced(
         cluster=CLUSTER,

@@ -10,11 +10,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from fairsteer.control.deviation import domains_of
+from fairsteer.control.levers.choose import hard_ceilings
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf
 from fairsteer.model.jobtable import JobTable, Mask
 from fairsteer.model.shares import Vector
-from fairsteer.model.text import listed
+from fairsteer.model.text import counted, listed
 from fairsteer.model.times import DAY, HOUR, Span, iso
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.timeline import Timeline
@@ -24,6 +25,7 @@ from fairsteer.reports.quality import data_warnings, policy_warnings
 from fairsteer.reports.records import RecordsInMemory
 from fairsteer.reports.report import PeriodReport, build_report
 from fairsteer.whatif.fates import Fates, fates_of
+from fairsteer.whatif.strategies import STEERED
 from fairsteer.whatif.trial import CLUSTER, Replay, Trial
 
 TOO_SHORT = (
@@ -144,7 +146,8 @@ def measure(trial: Trial, replay: Replay) -> Score:
         scored_from=iso(span.start, zone),
         scored_to=iso(span.end, zone),
         periods=build_report(books, shown, utilisation).periods,
-        warnings=[TOO_SHORT] * (not whole) + list(_warnings(trial, books, span, scored)),
+        warnings=[TOO_SHORT] * (not whole)
+        + [*_warnings(trial, books, span, scored), *_too_wide(trial, fates)],
     )
 
 
@@ -158,6 +161,30 @@ def _warnings(trial: Trial, books: Books, span: Span, scored: list[PeriodReport]
         yield f"jobs outside the policy's scope, which take GPUs but count for no domain: {outside:,}"
     if loose := sorted({name or "(none)" for period in scored for name in period.unassigned_accounts}):
         yield f"accounts in no domain, whose jobs take GPUs but count for no share: {listed(loose)}"
+    if all(period.mae is None for period in scored):
+        yield "no domain's job ran in the scored periods, so there are no shares; check dates and accounts"
+    ceilings = hard_ceilings(policy, books.targets(trial.decision.term_at(span.start)))
+    over = {
+        domain.name
+        for period in scored
+        for domain in period.domains
+        if domain.delivered_share * (period.utilisation or 0) > ceilings.get(domain.name, 1) + 0.01
+    }
+    if over and trial.strategy in STEERED:
+        yield (
+            f"{listed(sorted(over))} went over a hard ceiling: only the gpu_caps lever holds one, "
+            "and it gives way to a job that could not otherwise start"
+        )
+
+
+def _too_wide(trial: Trial, fates: Fates) -> Iterator[str]:
+    if count := int(fates.too_wide.sum()):
+        job = trial.jobs[int(fates.too_wide.argmax())]
+        size = f"{job.size.gpus:g} GPUs" + (f" on {job.size.nodes:g} nodes" if job.size.nodes else "")
+        yield (
+            f"{counted(count, 'job')} can never fit this cluster, such as {job.job_id} with {size}; "
+            "check --nodes and --gpus-per-node"
+        )
 
 
 def _gpu_seconds(records: JobTable, span: Span) -> float:

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 from fairsteer.model.text import counted, printable
 from fairsteer.model.times import HOUR, MINUTE, show_duration
+from fairsteer.policy.timeline import Timeline
 from fairsteer.reports.formats import short_moment
 from fairsteer.reports.report import PeriodReport
 from fairsteer.reports.tables import csv_table, text_table
 from fairsteer.whatif.compare import Outcome, Question
 from fairsteer.whatif.figures import OVERALL, Estimate, Result, figures_of
+from fairsteer.whatif.strategies import STEERED
 
 _WIDTH = 100
 _KEY = """\
@@ -103,13 +105,20 @@ def _heading(question: Question, results: Sequence[Result]) -> str:
         said.append(f"Each figure is the mean of {repeats} replays ({', '.join(over)}) ± its 95% interval.")
     elif question.shifts[0]:
         said.append(f"Jobs are moved later by {show_duration(question.shifts[0])}.")
+    site = trial.scheduling
+    said.append(f"Backfill looks at {site.depth} jobs and keeps room for {site.reservations}.")
     lines = [" ".join(said)]
     for number, name in enumerate(question.policies, 1):
         outcome = next(result for result in results if result.policy == name).outcomes[0]
         span = f"from {short_moment(outcome.score.scored_from)} to {short_moment(outcome.score.scored_to)}"
         label = f"Policy {number}" if len(question.policies) > 1 else "Policy"
+        zone = Timeline.of(question.policies[name]).zone.key
         which = " in the first replay" * (repeats > 1)
-        lines.append(f"{label}: {printable(name)}, scored {span}{which}.")
+        lines.append(f"{label}: {printable(name)}, scored {span} ({zone}){which}.")
+        if set(question.strategies) & set(STEERED):
+            config = question.config(name)
+            levers = " and ".join(config.cluster.levers.chosen())
+            lines[-1] += f" Steered with {levers}, every {show_duration(config.cycle)}."
     return "\n".join(fill(line, _WIDTH, break_on_hyphens=False, break_long_words=False) for line in lines)
 
 
@@ -165,6 +174,7 @@ def _by_period(named: dict[str, Result]) -> str:
         for period in _scored(result.outcomes[0]):
             cells = [column.cell(Estimate(getattr(period, column.figure))) for column in columns]
             groups.setdefault(short_moment(period.start), {})[label] = cells
+    groups = dict(sorted(groups.items()))
     return text_table(["From", *(column.title for column in columns)], _nested(groups, len(named) == 1))
 
 

@@ -101,7 +101,10 @@ class TuneReport:
         advised = later.present if tuning.verdict == "failed" else tuning.recommended
         which = "present" if advised is later.present else "recommended"
         if not advised.keeps_busy(later.fairtree):
-            said.append(f"The {which} settings keep over 1 point fewer GPUs busy than fairtree does.")
+            said.append(
+                f"The {which} settings keep over 1 point fewer GPUs busy than fairtree does. "
+                "A hard ceiling or the gpu_caps lever can cost that; otherwise, check it on more jobs."
+            )
         baselines = (later.fairtree, *(other for other in later.others if other.baseline))
         best = min(baselines, key=lambda one: one.mean.attainable_mae)
         if best.mean.attainable_mae < advised.mean.attainable_mae:

@@ -63,7 +63,7 @@ def test_deviations_are_means_over_the_whole_periods_after_the_first(four_days):
     assert four_days.finished_per_day == 1.5
     x = four_days.domains[0]
     assert (x.target_share, x.attainable_share, x.delivered_share) == (0.75, 0.875, 0.75)
-    assert four_days.warnings == []
+    assert four_days.warnings[0].startswith("1 job can never fit this cluster, such as x5 with 9 GPUs")
 
 
 def test_a_job_that_gave_up_counts_with_its_wait_and_one_that_cannot_fit_does_not(four_days):

@@ -164,7 +164,7 @@ def test_settings_come_from_a_named_configuration_and_options_replace_them():
     )
     assert steering(Sources([Path("busy.csv")])).guards.max_writes != 3
     named = Sources([Path("busy.csv")], Path("fairsteer.yaml"))
-    own, changed = steering(named), steering(named, (), 60, ["gpu-caps", "job_site_factor"], loans=True)
+    own, changed = steering(named), steering(named, None, 60, ["gpu-caps", "job_site_factor"], loans=True)
     assert (own.cycle, own.guards.max_writes, own.cluster.levers.chosen()) == (420, 3, ["job_site_factor"])
     levers = changed.cluster.levers
     assert (changed.cycle, levers.job_site_factor.top, levers.loans.qos) == (60, 50, ("loan",))
@@ -210,3 +210,30 @@ def test_the_manual_names_every_figure():
     (result,) = data["results"]
     keys = {*data, *data["history"], *result, *result["domains"][0], *result["runs"][0]}
     assert [key for key in sorted(keys) if f"`{key}`" not in manual] == []
+
+
+def test_a_hard_ceiling_in_one_policy_leaves_the_others_results_alone():
+    Path("hard.yaml").write_text(POLICY.replace("[b]}", "[b], ceiling: 20%, hard_ceiling: true}"))
+    steer = ("simulate", *CLUSTER, "--trace", "busy.csv", "--patience", "6h", "--cycle", "1h")
+    (alone,) = cli.data(*steer, "--policy", "policy.yaml")["results"]
+    both = (*steer, "--policy", "hard.yaml", "--policy", "policy.yaml")
+    assert cli.data(*both)["results"][1]["runs"] == alone["runs"]
+    result = cli.run(*both)
+    assert "account_priority and gpu_caps" in " ".join(result.out.split())
+    assert "=small went over a hard ceiling" in result.err
+
+
+def test_no_job_starts_before_it_is_submitted_whatever_the_trace_says():
+    assert schedule(f"{HEADER},start\n1,u,a,{T},100,200,1,{T - 9000}\n") == [("1", str(T))]
+
+
+def test_rows_that_are_taken_for_one_job_and_periods_without_jobs_are_warned_of():
+    rows = [f"1,u,a,{T},100,200,1", f"1,v,b,{T},50,200,2", f"2,u,a,{T + 900_000},100,200,1"]
+    Path("t.csv").write_text("\n".join([HEADER, *rows, ""]))
+    said = cli.run(*FIFO, "--trace", "t.csv").err
+    assert "taken as the same job: 1" in said and "no domain's job ran in the scored periods" in said
+
+
+def test_text_is_not_written_under_a_spreadsheets_name():
+    assert "xlsx cannot be written" in cli.refusal(*BUSY, "--output", "out.xlsx")
+    assert not Path("out.xlsx").exists()
