@@ -125,8 +125,9 @@ class SimulatedCluster:
         table = self._table if names is None else self._for_records(names.take(engine.trace.rows))
         return records(engine, table, engine.log, engine.alive, hindsight=True)
 
-    def snapshot(self) -> Snapshot:
-        queue, values = self._queued(self.engine.alive), dict(self.engine.values)
+    def snapshot(self, only: Indices | None = None) -> Snapshot:
+        """With `only`, of those jobs."""
+        queue, values = self._queued(self.engine.alive if only is None else only), dict(self.engine.values)
         for job in queue:
             if job.standing != Standing.RUNNING:
                 factor = self.engine.site_factor[self.numbers[job.job_id]]

@@ -63,6 +63,23 @@ class Ledger:
         load = pressure(self._domains, (held, asked, recent), now, self._span.end - now, memory)
         return hours.tolist(), load
 
+    def within_reach(self, capacity: float, recalls: int) -> Indices:
+        """The running jobs, and the waiting ones down to the last that this many recalls could make room for.
+
+        Leaving out the rest makes loans far quicker to replay. With partitions or limits, any may matter.
+        """
+        engine = self._engine
+        if len(engine.accounts.partitions) > 1 or engine.limits.in_force:
+            return engine.alive
+        running, waiting = engine.running, engine.waiting
+        held, priorities = np.sort(self._width[running]), engine.priorities(waiting)
+        order = np.argsort(-priorities)
+        last = np.searchsorted(
+            self._width[waiting[order]].cumsum(), capacity - held[:-recalls].sum(), "right"
+        )
+        head = waiting[priorities >= priorities[order[last]]] if last < len(order) else waiting
+        return np.sort(np.concatenate([running, head]))
+
     def _counting(self, jobs: Indices) -> Indices:
         return jobs if self._all_count else jobs[self._width[jobs] > 0]
 

@@ -16,6 +16,7 @@ from fairsteer.control.runs import AsOf, Runs
 from fairsteer.control.steer import Situation, steer
 from fairsteer.control.windows import HISTORY, measure_windows
 from fairsteer.errors import InputError
+from fairsteer.model.jobtable import Indices
 from fairsteer.model.knobs import Field, Knob
 from fairsteer.model.loans import Notice
 from fairsteer.model.plan import Change, Holding, Position
@@ -129,8 +130,8 @@ class Pilot:
         self._recall(positions, queue, now)
         self._write(changes)
 
-    def _survey(self) -> Ground:
-        snapshot = self._cluster.snapshot()
+    def _survey(self, only: Indices | None = None) -> Ground:
+        snapshot = self._cluster.snapshot(only)
         for knob in self._holdings.keys() - snapshot.values.keys():
             del self._holdings[knob]
         caps = {knob for knob in self._holdings if knob.field == Field.GPU_CAP}
@@ -150,7 +151,9 @@ class Pilot:
         if not (loans and is_contested(positions)):
             self._notices = ()
             return
-        queue = queue or self._survey().queue
+        queue = (
+            queue or self._survey(self._ledger.within_reach(self._capacity, loans.recalls_per_cycle)).queue
+        )
         plan = plan_loans(queue, positions, self._notices, loans, self._config.cycle, self._rounds)
         for wanted in plan.recall:
             self._cluster.requeue(wanted.job)
