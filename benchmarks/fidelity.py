@@ -1,10 +1,9 @@
 """Runs one workload on a real Slurm and in the simulator, and prints how far they agree.
 
-.venv/bin/python benchmarks/fidelity.py [--seeds 1 2 3 4] [--keep FOLDER] [SETUP ...]
+.venv/bin/python benchmarks/fidelity.py [fairtree] [steer] [--seeds 1 2 3 4] [--twice] [--keep FOLDER]
 
-A setup is fairtree, steer or steer-refreshed. In the last, Slurm is made to apply each of the daemon's writes
-at once. Each seed takes five and a half minutes on Slurm. The simulator is given nothing that is measured
-there. The exit status is 1 if, with its default backfill, it misses a goal on any seed.
+Each run on Slurm takes six minutes. The simulator is given nothing that is measured there.
+The exit status is 1 if, with its default backfill, it misses a goal on any seed.
 """
 
 import argparse
@@ -25,6 +24,7 @@ from fidelity_workload import (
     NODES,
     PATIENCE,
     TARGET,
+    WIDTHS,
     Ran,
     configuration,
     policy,
@@ -40,7 +40,7 @@ from fairsteer.settings.config import Config
 from fairsteer.whatif.replay import replay
 from fairsteer.whatif.trial import CLUSTER, Scheduling, Trial
 
-SETUPS = {"fairtree": "fairtree", "steer": "steer", "steer-refreshed": "steer"}
+STRATEGIES = ["fairtree", "steer"]
 SHARE_GOAL, BUSY_GOAL = 2, 3
 BEGIN = 20_000 * DAY + LEAD_IN
 NUDGES = 20
@@ -56,6 +56,7 @@ class Figures(NamedTuple):
     """Each domain's median, over its jobs that started."""
     starts: np.ndarray
     """NaN for a job that did not start."""
+    gpus: np.ndarray
 
 
 def simulated(jobs, strategy, **scheduling):
@@ -85,12 +86,12 @@ def simulated(jobs, strategy, **scheduling):
     return [Ran(*(at and at - BEGIN for at in (each.submit, each.start, each.end))) for each in records]
 
 
-def real(jobs, setup, seed, keep):
-    file = keep and keep / f"{setup}-{seed}.json"
+def real(jobs, strategy, run, keep):
+    file = keep and keep / f"{strategy}-{run}.json"
     if file and file.exists():
         return [Ran(*row) for row in json.loads(file.read_text())]
-    print(f"{setup}, seed {seed}: running on Slurm", file=sys.stderr)
-    schedule = on_slurm(jobs, SETUPS[setup], refresh=setup == "steer-refreshed")
+    print(f"Running {strategy}-{run} on Slurm", file=sys.stderr)
+    schedule = on_slurm(jobs, strategy)
     if file:
         keep.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(schedule))
@@ -100,14 +101,15 @@ def real(jobs, setup, seed, keep):
 def figures(jobs, schedule):
     """The same arithmetic for both sides, and none of it fairsteer's."""
     submit, start, end = np.array(schedule, dtype=float).T
-    started = start < HORIZON
-    used = np.where(started, np.fmin(end, HORIZON) - start, 0) * [job.gpus for job in jobs]
+    started, gpus = start < HORIZON, np.array([job.gpus for job in jobs])
+    used = np.where(started, np.fmin(end, HORIZON) - start, 0) * gpus
     domains = [np.array([job.domain == name for job in jobs]) for name in TARGET]
     return Figures(
         np.array([100 * used[own].sum() / used.sum() for own in domains]),
         100 * used.sum() / GPUS / HORIZON,
         np.array([np.median((start - submit)[own & started]) for own in domains]),
         np.where(started, start, np.nan),
+        gpus,
     )
 
 
@@ -127,18 +129,20 @@ def sensitivity(jobs, strategy, plain):
     return np.array(found)
 
 
-def compare(setup, seed, keep):
+def compare(strategy, seed, twice, keep):
     """Prints one seed's table. Returns its lines' figures."""
-    jobs, strategy = workload(seed), SETUPS[setup]
+    jobs = workload(seed)
     schedules = {
-        "Slurm": real(jobs, setup, seed, keep),
+        "Slurm": real(jobs, strategy, seed, keep),
         DEFAULT: simulated(jobs, strategy),
         "Simulated, 100 reservations": simulated(jobs, strategy, reservations=100),
         "Simulated fifo": simulated(jobs, "fifo"),
     }
+    if twice:
+        schedules["Slurm, a second time"] = real(jobs, strategy, f"{seed}-again", keep)
     lines = {name: figures(jobs, schedule) for name, schedule in schedules.items()}
     late = sum(ran.submit != job.submit for job, ran in zip(jobs, schedules["Slurm"], strict=True))
-    heading(f"{setup}, seed {seed}: {len(jobs)} jobs, of which {late} reached Slurm late")
+    heading(f"{strategy}, seed {seed}: {len(jobs)} jobs, of which {late} reached Slurm late")
     for name, line in lines.items():
         show(name, line, gaps(line, lines["Slurm"]))
     own = sensitivity(jobs, strategy, lines[DEFAULT])
@@ -152,12 +156,14 @@ def compare(setup, seed, keep):
     return lines
 
 
-def summarise(setup, runs):
+def summarise(strategy, runs):
     """Prints the means over the seeds. Returns whether every seed met the goals."""
-    heading(f"{setup}, means over {len(runs)} seeds")
+    heading(f"{strategy}, means over {len(runs)} seeds")
     for name in runs[0]:
-        mean = Figures(*(np.mean([run[name][part] for run in runs], axis=0) for part in range(3)), None)
+        shares, busy, waits, *_ = zip(*(run[name] for run in runs), strict=True)
+        mean = Figures(np.mean(shares, axis=0), np.mean(busy), np.mean(waits, axis=0), None, None)
         show(name, mean, np.mean([gaps(run[name], run["Slurm"]) for run in runs], axis=0))
+    show_widths(runs)
     share, busy, *_ = abs(np.array([gaps(run[DEFAULT], run["Slurm"]) for run in runs])).T
     print(
         f"With EASY, shares are within {SHARE_GOAL} points on {np.sum(share <= SHARE_GOAL)} of {len(runs)} "
@@ -166,9 +172,18 @@ def summarise(setup, runs):
     return share.max() <= SHARE_GOAL and busy.max() <= BUSY_GOAL
 
 
+def show_widths(runs):
+    """Backfill shows most in which jobs get to run."""
+    print(f"{'Jobs started, %, by GPUs':28}" + "".join(f"{width:6}" for width in WIDTHS))
+    for name in runs[0]:
+        starts, gpus = np.hstack([(run[name].starts, run[name].gpus) for run in runs])
+        started = (100 * np.mean(~np.isnan(starts[gpus == width])) for width in WIDTHS)
+        print(f"{name:28}" + "".join(f"{percent:6.0f}" for percent in started))
+
+
 def heading(title):
     names = "".join(f"{name:>6}" for name in TARGET)
-    print(f"\n{title}\n{'':28}{'Share, %':^30}{'':8}{'Median wait, s':^30}{'Against Slurm':^44}")
+    print(f"\n{title}\n{'':28}{'Share, %':^30}{'':8}{'Median wait, s':^30}{'Against Slurm':>30}")
     print(f"{'':28}{names} Busy, %{names}  Share gap   Busy gap  Same fate  Start gap")
 
 
@@ -180,16 +195,17 @@ def show(name, line, against):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("setups", nargs="*", default=list(SETUPS), metavar="SETUP")
+    parser.add_argument("strategies", nargs="*", default=STRATEGIES, metavar="STRATEGY")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4])
+    parser.add_argument("--twice", action="store_true", help="show how far Slurm is from itself")
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="save Slurm's schedules there, and use those it holds"
     )
     options = parser.parse_args()
-    if unknown := set(options.setups) - SETUPS.keys():
-        parser.error(f"no setup {', '.join(sorted(unknown))}; choose from {', '.join(SETUPS)}")
+    if unknown := set(options.strategies) - set(STRATEGIES):
+        parser.error(f"no strategy {', '.join(sorted(unknown))}; choose from {', '.join(STRATEGIES)}")
     met = [
-        summarise(each, [compare(each, seed, options.keep) for seed in options.seeds])
-        for each in options.setups
+        summarise(each, [compare(each, seed, options.twice, options.keep) for seed in options.seeds])
+        for each in options.strategies
     ]
     sys.exit(not all(met))

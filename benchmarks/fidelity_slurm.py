@@ -4,7 +4,6 @@ import contextlib
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
@@ -32,8 +31,8 @@ from support import cli
 from support.sites import with_epochs
 
 
-def on_slurm(jobs, strategy, refresh=False):
-    """What became of each job. With `refresh`, Slurm is made to apply each of the daemon's writes at once."""
+def on_slurm(jobs, strategy):
+    """What became of each job."""
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder = Path(name)
         slurm = Testbed.up(folder / "slurm", nodes=NODES, gpus_per_node=GPUS_PER_NODE, cpu_nodes=0)
@@ -43,10 +42,7 @@ def on_slurm(jobs, strategy, refresh=False):
             daemon = stack.enter_context(cli.daemon(_write_site(folder, slurm, begin)))
         if time.time() > begin:
             sys.exit(f"setting up took over {LEAD_IN} seconds; try again on a quieter machine")
-        with ThreadPoolExecutor(1) as beside:
-            refreshing = beside.submit(_refresh_after_writes, slurm, begin + HORIZON if refresh else 0)
-            ids = _submit(slurm, jobs, begin)
-            refreshing.result()
+        ids = _submit(slurm, jobs, begin)
         _sleep_until(begin + HORIZON + 7)  # Slurm tells accounting of waiting jobs every five seconds
         if strategy == "steer":
             print(daemon.log(), file=sys.stderr)
@@ -98,24 +94,10 @@ def _submit(slurm, jobs, begin):
 
 
 def _cancel_waiting(slurm, ids):
-    if waiting := set(ids) & set(_waiting(slurm)):
+    queue = slurm.run("squeue", "--noheader", "--state=PENDING", "--format=%i").split()
+    if waiting := set(ids) & set(queue):
         with contextlib.suppress(ServiceError):  # one that has started meanwhile
             slurm.run("scancel", "--state=PENDING", *waiting)
-
-
-def _waiting(slurm):
-    return slurm.run("squeue", "--noheader", "--state=PENDING", "--format=%i").split()
-
-
-def _refresh_after_writes(slurm, until):
-    seen = None
-    while time.time() < until:
-        priorities = slurm.run("sacctmgr", "-nP", "show", "assoc", "format=account,priority")
-        if priorities != seen:
-            seen = priorities
-            with contextlib.suppress(ServiceError):  # one that has ended meanwhile; the others are updated
-                slurm.refresh_priorities(_waiting(slurm))
-        time.sleep(0.5)
 
 
 def _from_accounting(slurm, begin):
