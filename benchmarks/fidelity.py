@@ -2,7 +2,8 @@
 
 .venv/bin/python benchmarks/fidelity.py [fairtree] [steer] [--seeds 1 2 3 4] [--twice] [--keep FOLDER]
 
-Each run on Slurm takes six minutes. The simulator is given nothing that is measured there.
+Each run on Slurm takes a minute more than $FIDELITY_SECONDS, which is 300 unless set.
+The simulator is given nothing that is measured there.
 The exit status is 1 if, with its default backfill, it misses a goal on any seed.
 """
 

@@ -1,6 +1,7 @@
 """What both sides of the fidelity benchmark are given: a cluster, a policy, settings and jobs."""
 
 import math
+import os
 import random
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from fairsteer.model.times import iso
 
 NODES, GPUS_PER_NODE = 12, 8
 GPUS = NODES * GPUS_PER_NODE
-HORIZON = 300
+HORIZON = int(os.environ.get("FIDELITY_SECONDS", 300))
 """Seconds from the first moment at which a job can come to the last that counts."""
 CALC_PERIOD = 60
 """The shortest that Slurm allows."""

@@ -78,6 +78,8 @@ class Task:
     start: int | None = None
     ticket: int = 0
     site_factor: int = 0
+    known: dict = field(default_factory=dict)
+    """The knobs as they were when its priority was last worked out."""
     taken: dict = field(default_factory=dict)
 
     @property
@@ -114,9 +116,16 @@ class Reference:
 
     def write(self, knob, value):
         if knob.kind == Kind.JOB:
-            next(job for job in self.waiting if job.given.job_id == knob.name).site_factor = value
+            job = next(job for job in self.waiting if job.given.job_id == knob.name)
+            job.site_factor, job.known = value, dict(self.values)
         else:
             self.values[knob] = value
+            if self.now == self.tick:
+                self.tell_all()
+
+    def tell_all(self):
+        for job in self.waiting:
+            job.known = dict(self.values)
 
     def requeue(self, job):
         ran, interval = self.now - job.start, self.site.checkpoint
@@ -136,6 +145,7 @@ class Reference:
                     self.values[Knob(Kind.ACCOUNT, account, Field.FAIRSHARE)] = share
             if self.period.reset:
                 self.usage = dict.fromkeys(self.usage, 0)
+        self.tell_all()
         shares = {knob.name: value for knob, value in self.values.items() if knob.field == Field.FAIRSHARE}
         self.tick, self.factors = self.now, fair_tree(self.tree, shares, self.usage, self.site.user_fairshare)
 
@@ -150,7 +160,7 @@ class Reference:
         for job in [*back, *self.coming]:
             if job.eligible == self.now:
                 (self.delayed if job in back else self.coming).remove(job)
-                job.ticket = next(self.tickets)
+                job.ticket, job.known = next(self.tickets), dict(self.values)
                 self.waiting.append(job)
         for job in [*self.waiting, *self.delayed]:
             if job.given.end == self.now:
@@ -181,8 +191,8 @@ class Reference:
 
         def part(kinds, knobs):
             """The first of `knobs` that is set, over the largest of its kind."""
-            alike = [v or 0 for k, v in self.values.items() if k.kind in kinds and k.field == Field.PRIORITY]
-            own = (self.values.get(Knob(kind, name, Field.PRIORITY)) for kind, name in knobs)
+            alike = [v or 0 for k, v in job.known.items() if k.kind in kinds and k.field == Field.PRIORITY]
+            own = (job.known.get(Knob(kind, name, Field.PRIORITY)) for kind, name in knobs)
             return Fraction(next((value for value in own if value is not None), 0), max([1, *alike]))
 
         line = [(Kind.ASSOCIATION, f"{given.account}/{given.user}/{given.partition}")]

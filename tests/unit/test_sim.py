@@ -72,14 +72,23 @@ def test_more_reservations_keep_spare_gpus_for_the_jobs_behind_the_head():
 
 
 def test_priority_is_inherited_and_divided_by_the_largest():
-    sim = cluster(job("hog"), *(job(account, 1, account=account) for account in "abc"))
-    sim.advance(1)
+    sim = cluster(job("hog"), *(job(account, account=account) for account in "abc"))
     sim.write([priority("north")], 10)
     sim.write([priority("b")], 0)
     sim.write([priority("south")], 40)
     assert [queue(sim)[name].priority for name in "abc"] == [2500, 1, 10_000]
     assert sim.read([priority("a"), priority("b")]) == {priority("a"): None, priority("b"): 0}
     assert starts(sim) == {"hog": 0, "c": 100, "a": 200, "b": 300}
+
+
+def test_a_new_priority_reaches_new_jobs_at_once_and_waiting_ones_at_the_next_calculation():
+    sim = cluster(job("hog", runtime=900), job("old", account="c"), job("new", 5, account="c"))
+    sim.advance(1)
+    sim.write([priority("south")], 40)
+    sim.advance(299)
+    assert [queue(sim)[name].priority for name in ("old", "new")] == [1, 10_000]
+    sim.advance(300)
+    assert [queue(sim)[name].priority for name in ("old", "new")] == [10_000, 10_000]
 
 
 def test_age_is_worth_a_tenth_after_a_week_and_no_more():

@@ -31,7 +31,7 @@ class Board:
             np.add(priorities * self._scale, self._tie, self._rank)
         return self._rank
 
-    def open(self, kind: tuple[int, ...], site_factor: int) -> int:
+    def open(self, kind: tuple[int, ...], site_factor: float) -> int:
         """`kind` is the association, the GPUs, the time limit and the shape."""
         if not self._unused:
             self._grow()
@@ -63,5 +63,5 @@ class Board:
         views = [row.data for row in self._whole]
         self._association_at, self._gpus_at, self._limit_at, self._shape_at = views[:4]
         self._rank_at, self._scale_at, self._tie_at = views[4:]
-        self._factor_at, self._eligible_at = (row.data for row in self._real)
+        self._factor_at, self._eligible_at = (row.data.cast("B").cast("d") for row in self._real)
         self._unused += range(size + more - 1, size - 1, -1)

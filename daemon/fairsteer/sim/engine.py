@@ -93,9 +93,15 @@ class Engine(Jobs):
             self._leave(job, "CANCELLED")
 
     def set(self, knob: Knob, value: Value) -> bool:
-        """For any knob but a job's. Returns whether it was taken."""
+        """For any knob but a job's. Returns whether it was taken.
+
+        As in Slurm, jobs that already wait feel a new priority at the next calculation, which may be now.
+        """
         self._due = True
-        return self._knobs.set(knob, value)
+        taken = self._knobs.set(knob, value)
+        if self.now == self._multifactor.tick:
+            self._multifactor.catch_up()
+        return taken
 
     def set_site_factor(self, job: int, value: int) -> bool:
         """Returns whether it was taken, which it is only for a job in the queue that does not run."""
@@ -103,6 +109,8 @@ class Engine(Jobs):
             return False
         if self._state[job] == WAITING:
             self._lanes.set_site_factor(job, value)
+        else:
+            self._lanes.extra[job] = value
         self.site_factor[job], self._due = value, True
         return True
 
@@ -125,7 +133,7 @@ class Engine(Jobs):
         return True
 
     def priorities(self, jobs: Indices) -> Integers:
-        factors = np.array([self.site_factor[job] for job in jobs.tolist()], dtype=np.float64)
+        factors = np.array([self._lanes.extra[job] for job in jobs.tolist()], dtype=np.float64)
         return self._multifactor.of_jobs(self.association[jobs], factors, self.eligible[jobs].astype(float))
 
     def at_site_limit(self, jobs: Indices) -> Mask:
@@ -176,6 +184,7 @@ class Engine(Jobs):
         while self._turn <= tick:
             self._begin_period(self._turn)
         self._multifactor.calculate(tick)
+        self._lanes.end_head_starts()
         self._next_tick = tick + step
 
     def _begin_period(self, moment: int) -> None:

@@ -23,11 +23,14 @@ class Lanes(Board):
         columns = (trace.association, trace.gpus, trace.limit, shape)
         kinds: dict[tuple[int, ...], tuple[int, ...]] = {}
         self._kind = [kinds.setdefault(k, k) for k in zip(*(c.tolist() for c in columns), strict=True)]
-        self._places: dict[tuple[tuple[int, ...], int], int] = {}
+        self._places: dict[tuple[tuple[int, ...], float], int] = {}
         self._lines: defaultdict[int, deque[int]] = defaultdict(deque)
         self._place, self._seat, self._since, self._ticket = ([0] * len(trace) for _ in range(4))
         self._tickets_left = TICKETS
         self.site_factor = [0] * len(trace)
+        self.extra: list[float] = [0] * len(trace)
+        """The site factor, plus the head start of a job that came after a write and before a calculation."""
+        self._with_head_start: set[int] = set()
         self.narrowest = NEVER
 
     def head(self, place: int) -> int:
@@ -37,15 +40,21 @@ class Lanes(Board):
         return self._lines[place]
 
     def rank(self, job: int) -> int:
-        priority = self._multifactor.of_job(self._kind[job][0], self.site_factor[job], self._since[job])
+        priority = self._multifactor.of_job(self._kind[job][0], self.extra[job], self._since[job])
         return priority * TICKETS + self._ticket[job]
 
     def add(self, job: int, eligible: int) -> None:
         self._tickets_left -= 1
         self._since[job], self._ticket[job] = eligible, self._tickets_left
-        self._enter(job)
+        self._enter_afresh(job)
+
+    def end_head_starts(self) -> None:
+        for job in list(self._with_head_start):
+            self.remove(job)
+            self._enter_afresh(job)
 
     def remove(self, job: int) -> None:
+        self._with_head_start.discard(job)
         self.everyone.close(self._seat[job])
         place = self._place[job]
         line = self._lines[place]
@@ -56,7 +65,7 @@ class Lanes(Board):
         if line:
             self.seat(place, self._since[line[0]], self._ticket[line[0]])
             return
-        del self._places[self._kind[job], self.site_factor[job]]
+        del self._places[self._kind[job], self.extra[job]]
         self.close(place)
         if self._kind[job][1] == self.narrowest:
             self.narrowest = self._gpus_at[int(self.gpus.argmin())]
@@ -65,10 +74,14 @@ class Lanes(Board):
         """For a job that is in a lane."""
         self.remove(job)
         self.site_factor[job] = value
-        self._enter(job)
+        self._enter_afresh(job)
 
-    def _enter(self, job: int) -> None:
-        key, ticket = (self._kind[job], self.site_factor[job]), self._ticket
+    def _enter_afresh(self, job: int) -> None:
+        self.extra[job] = self.site_factor[job]
+        if self._multifactor.is_behind:
+            self.extra[job] += self._multifactor.head_start(self._kind[job][0])
+            self._with_head_start.add(job)
+        key, ticket = (self._kind[job], self.extra[job]), self._ticket
         self._seat[job] = seat = self.everyone.open(*key)
         self.everyone.seat(seat, self._since[job], ticket[job])
         place = self._places.get(key)

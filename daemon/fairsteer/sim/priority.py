@@ -36,6 +36,9 @@ class Multifactor:
         self._set: Vector | None = None
         self._fair: Vector | float | None = None
         self._base: Vector | None = None
+        self.is_behind = False
+        """Whether a priority has been written since the last calculation."""
+        self._written: Vector | None = None
 
     def set_association(self, number: int, value: int | None) -> None:
         """`number` is an account's, or one of `user_associations`."""
@@ -49,9 +52,24 @@ class Multifactor:
 
     def calculate(self, tick: int) -> None:
         self.tick, self.version = tick, self.version + 1
+        self.catch_up()
         if self._site.fairshare_weight:
             self.fair_tree.calculate(tick)
             self._fair = self._base = None
+
+    def catch_up(self) -> None:
+        """Makes what has been written count for all jobs."""
+        if self.is_behind:
+            self._set = self._base = None
+            self.is_behind, self.version = False, self.version + 1
+
+    def head_start(self, association: int) -> float:
+        """What a job that is submitted now gains, or loses, by writes that waiting jobs have yet to feel."""
+        if not self.is_behind or self._set is None:
+            return 0.0
+        if self._written is None:
+            self._written = self._from_knobs()
+        return float(self._written[association] - self._set[association])
 
     def of_jobs(self, association: Indices, site_factor: Vector, eligible: Vector) -> Integers:
         points = np.minimum(np.maximum(self.tick - eligible, 0.0), float(self._max_age))
@@ -68,9 +86,10 @@ class Multifactor:
         return int(points) if points > 1 else 1
 
     def _store(self, values: Vector, number: int, value: int) -> None:
+        if self._set is None:
+            self._set = self._from_knobs()
         values[number] = value
-        self._set = self._base = None
-        self.version += 1
+        self.is_behind, self._written = True, None
 
     def _by_association(self) -> Vector:
         if self._base is None:
