@@ -1,7 +1,7 @@
 """Times `fairsteer simulate` on scenarios/venus-policy, beside AccaSim and with ten times the jobs.
 
-python3.11 -m venv /tmp/accasim && /tmp/accasim/bin/pip install accasim==1.1.3
-.venv/bin/python benchmarks/simulator_speed.py --accasim-python /tmp/accasim/bin/python
+python3.11 -m venv ../accasim && ../accasim/bin/pip install accasim==1.1.3
+.venv/bin/python benchmarks/simulator_speed.py --accasim-python ../accasim/bin/python
 
 Each time is that of a whole command in one process, from start-up to its last line.
 
