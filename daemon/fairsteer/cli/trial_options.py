@@ -141,6 +141,11 @@ def history_in(sources: "Sources", start: datetime | None, end: datetime | None)
     return read_history(sources.records, Span(first or 0, ALL_TIME.end if last is None else last))
 
 
+def site_config(sources: "Sources") -> "Config | None":
+    """One that only lies in the folder does not bear on a named trace."""
+    return sources.configured if sources.config_file or not sources.files else None
+
+
 def steering(
     sources: "Sources",
     decision: "Decision | None" = None,
@@ -148,12 +153,12 @@ def steering(
     levers: Sequence[str] | None = None,
     loans: bool = False,
 ) -> "Config":
-    """The configuration for a `Trial`. One that only lies in the folder does not bear on a named trace."""
+    """The configuration for a `Trial`."""
     from fairsteer.settings.config import Levers as LeverSettings
     from fairsteer.whatif.trial import CLUSTER, default_config
 
     default = default_config()
-    site = sources.configured if sources.config_file or not sources.files else None
+    site = site_config(sources)
     if site and sources.cluster_name and len(site.clusters) > 1:
         site = site.on(sources.cluster_name)
     base = site or default

@@ -160,6 +160,6 @@ def _scorer(stretches: "Stretches", runner: "Runner") -> "Scorer":
 def _cluster_key(sources: "Sources") -> str:
     """As the configuration spells it, or else as the records do."""
     name = next((records.cluster for records in sources.records if records.extent()), "")
-    site = sources.configured if sources.config_file or not sources.files else None
+    site = t.site_config(sources)
     known = list(site.clusters) if site else []
     return next((key for key in known if key.lower() == name or len(known) == 1), name or "your-cluster")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from fairsteer.model.grouping import grouped
+from fairsteer.model.grouping import grouped, numbered
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR
 
@@ -23,7 +23,7 @@ class Habits:
 
     def __init__(self, kinds: pa.Table, likeness: Likeness) -> None:
         """`kinds` has the columns in `KEYS`."""
-        self._levels = [grouped(kinds, *names).of_row for names in reversed(likeness)]
+        self._levels = [numbered(kinds, names)[0] for names in reversed(likeness)]
 
     def typical(self, ended: Vector, seconds: Vector) -> Vector:
         """From the number and total run time of each kind's past jobs. NaN while none has ended."""

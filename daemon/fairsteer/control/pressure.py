@@ -5,11 +5,12 @@ The daemon and the simulator both hand their jobs to these functions as columns.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fairsteer.control.habits import remainder, runtime
+from fairsteer.control.runs import total_by
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.plan import Position
 from fairsteer.model.shares import Vector
@@ -86,8 +87,8 @@ def pressure(
     """`left` is the time to the period's end. Jobs may also be in the domain after the last, `unassigned`."""
     (running, waiting, recent), count = jobs, len(domains)
 
-    def total(domain: Indices, values: Vector | None, scale: float = 1) -> list[Any]:
-        return [value * scale for value in np.bincount(domain, values, count + 1).tolist()[:count]]
+    def total(domain: Indices, values: Vector, scale: float = 1.0) -> list[float]:
+        return list((total_by(domain, values, count + 1)[:count] * scale).tolist())
 
     to_run = remainder(running.typical, running.limit, np.maximum(now - running.start, 0.0), TAIL)
     oldest = np.full(count + 1, float(now))
@@ -99,9 +100,9 @@ def pressure(
     # For the time before the recent records it relies on the last cycle, and claims no more than that saw.
     most = [max((p.passed_over if p else 0.0) + now - since, now - memory.seen_from) for p in before]
     return Pressure(
-        running=total(running.domain, running.width, 1.0),
-        waiting=total(waiting.domain, waiting.width, 1.0),
-        waiting_jobs=total(waiting.domain, None),
+        running=total(running.domain, running.width),
+        waiting=total(waiting.domain, waiting.width),
+        waiting_jobs=np.bincount(waiting.domain, minlength=count)[:count].tolist(),
         committed=total(running.domain, running.width * np.minimum(to_run, left), 1 / HOUR),
         at_most=total(waiting.domain, waiting.width * np.minimum(waiting.limit, left), 1 / HOUR),
         arriving=[more + (p.arriving * fading if p else 0.0) for p, more in zip(before, fresh, strict=True)],

@@ -61,7 +61,7 @@ class Runs:
 
     @cached_property
     def limit(self) -> Vector:
-        return _limits(self.jobs)
+        return limits_of(self.jobs)
 
     @cached_property
     def eligible(self) -> Vector:
@@ -115,7 +115,7 @@ def total_by(groups: Indices, values: Vector | Mask, count: int) -> Vector:
     return vector(np.bincount(groups, weights=values, minlength=count))
 
 
-def _limits(jobs: JobTable) -> Vector:
+def limits_of(jobs: JobTable) -> Vector:
     limit = jobs.numbers("timelimit")
     return np.where(limit > 0, limit, math.inf)
 
@@ -123,7 +123,7 @@ def _limits(jobs: JobTable) -> Vector:
 def _counted_time(jobs: JobTable, as_of: AsOf) -> tuple[Vector, Vector, Vector, Mask]:
     start, end, suspended = (jobs.numbers(name) for name in ("start", "end", "suspended"))
     started = jobs.has("start")
-    running, seconds, limit = started & ~jobs.has("end"), jobs.numbers("elapsed"), _limits(jobs)
+    running, seconds, limit = started & ~jobs.has("end"), jobs.numbers("elapsed"), limits_of(jobs)
     # A source without elapsed times shows 0 for every job that still runs.
     goes_on = running & (as_of.stated | (seconds == 0)) & ~jobs.among("state", ["SUSPENDED"])
     seconds = np.where(goes_on, np.fmax(seconds, as_of.moment - start - suspended), seconds)

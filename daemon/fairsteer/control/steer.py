@@ -12,7 +12,7 @@ from fairsteer.control.caps import allocate
 from fairsteer.control.outlook import Outlook
 from fairsteer.control.pressure import Pressure
 from fairsteer.model.plan import Position
-from fairsteer.model.shares import vector, water_level
+from fairsteer.model.shares import normalise, vector, water_level
 from fairsteer.model.times import DAY, HOUR, show_duration
 from fairsteer.settings.config import Controller
 
@@ -96,7 +96,7 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
         for waited, held, share in zip(load.passed_over, load.running, situation.target, strict=True)
     ]
     heaviest = max(standing.weight for standing in standings)
-    weights = _shares([heaviest if lift else s.weight for lift, s in zip(starved, standings, strict=True)])
+    weights = normalise([heaviest if lift else s.weight for lift, s in zip(starved, standings, strict=True)])
     tiers = [Tier.STARVED if lift else s.tier for lift, s in zip(starved, standings, strict=True)]
     order = _order(situation, tiers, [standing.ratio for standing in standings], settings.hysteresis)
     return [
@@ -109,7 +109,7 @@ def steer(situation: Situation, settings: Controller) -> list[Position]:
             lent_hours=standing.lent_hours,
             need=1 - standing.ratio,
             short=standing.short,
-            weight=weights[i],
+            weight=weights.item(i),
             starved=starved[i],
             passed_over=load.passed_over[i],
             running=load.running[i],
@@ -212,8 +212,3 @@ def _ratio(has: float, fair: float) -> float:
 
 def _added(*lists: Sequence[float]) -> list[float]:
     return list(map(sum, zip(*lists, strict=True)))
-
-
-def _shares(weights: list[float]) -> list[float]:
-    total = sum(weights)
-    return [weight / total if total > 0 else 1 / len(weights) for weight in weights]

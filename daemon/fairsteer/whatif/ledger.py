@@ -10,6 +10,7 @@ import pyarrow as pa
 from fairsteer.control.habits import BY_SHAPE, KEYS, Habits, shapes
 from fairsteer.control.meter import Meter
 from fairsteer.control.pressure import Memory, Pressure, Recent, Running, Waiting, pressure
+from fairsteer.control.runs import limits_of
 from fairsteer.control.tally import LOOKBACK
 from fairsteer.model.grouping import grouped
 from fairsteer.model.jobtable import Indices
@@ -26,8 +27,7 @@ class Ledger:
     def __init__(self, engine: Engine, meter: Meter, matcher: Matcher, span: Span) -> None:
         self._engine, self._domains, self._span = engine, matcher.domains, span
         jobs = engine.trace.table
-        self._width, self._limit = meter.amounts(jobs), jobs.numbers("timelimit", 0.0)
-        self._limit = np.where(self._limit > 0, self._limit, np.inf)
+        self._width, self._limit = meter.amounts(jobs), limits_of(jobs)
         of_association = [matcher.index(association.account) for association in engine.associations]
         self._domain = np.array(of_association, dtype=np.intp)[engine.association]
         shape = shapes(self._width, self._limit)

@@ -111,16 +111,18 @@ class Pilot:
         config, memory, span = self._config, self._memory, self._term.span
         hours, load = self._ledger.observe(memory)
         outlook = self._look_out(now) if config.controller.strategy == "paper" else None
-        known = (
-            self._matcher.domains,
-            self._target,
-            hours,
-            now - span.start,
-            span.end - now,
-            self._capacity,
-            load,
+        situation = Situation(
+            domains=self._matcher.domains,
+            target=self._target,
+            hours=hours,
+            time_gone=now - span.start,
+            time_left=span.end - now,
+            capacity=self._capacity,
+            pressure=load,
+            previous=memory.positions,
+            outlook=outlook,
         )
-        positions = steer(Situation(*known, memory.positions, (), outlook), config.controller)
+        positions = steer(situation, config.controller)
         self._memory = Memory(positions, now, now)
         ground, levers, queue = self._ground, self._levers, None
         if any(lever.looks_at_jobs for lever in levers):
