@@ -16,8 +16,9 @@ from fairsteer.policy.schema import FixedPeriod
 from fairsteer.policy.timeline import Decision, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
+from fairsteer.reports.model import Report
 from fairsteer.reports.records import RecordsInMemory
-from fairsteer.reports.report import Report, build_report
+from fairsteer.reports.report import build_report
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
 from fairsteer.shipped import shipped

@@ -1,20 +1,17 @@
-"""`import`, `rejected`, `usage` and `report`."""
+"""`import`, `rejected` and `usage`."""
 
 import sys
-from dataclasses import asdict, replace
-from datetime import datetime
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
 from fairsteer.cli import options as o
 from fairsteer.cli.output import as_json, check_output, deliver, warn
-from fairsteer.errors import InputError
 from fairsteer.model.text import printable
-from fairsteer.model.times import Span, iso, show_moment, to_epoch
+from fairsteer.model.times import Span, iso, show_moment
 
 if TYPE_CHECKING:
     from fairsteer.service.sources import Sources
@@ -100,7 +97,7 @@ def usage(
     from fairsteer.control.meter import Meter
     from fairsteer.reports.tables import csv_table
     from fairsteer.reports.usage import measure_usage, usage_text, usage_under
-    from fairsteer.service.sources import Sources
+    from fairsteer.service.sources import Sources, time_range
 
     format = o.table_format(format, output)
     check_output(output, [*(files or ()), policy, config])
@@ -132,60 +129,6 @@ def usage(
         if not cut.moment or span.seconds <= 0:
             said = "There are no jobs in this range."
         deliver(f"{usage_text(result, by.value)}\n\n{said}\n{zone_note(sources)}".rstrip(), output)
-
-
-@app.command()
-def report(
-    files: o.Files = None,
-    policy: o.PolicyFile = None,
-    start: o.From = None,
-    end: o.To = None,
-    as_of: o.AsOfOption = None,
-    timezone: o.Zone = None,
-    resource: o.ResourceOption = None,
-    patience: o.Patience = None,
-    store: o.StoreUrl = None,
-    config: o.ConfigFile = None,
-    cluster: o.ClusterName = None,
-    columns: o.Columns = None,
-    delimiter: o.Delimiter = None,
-    strict: o.Strict = False,
-    format: o.AsTable = None,
-    output: o.Output = None,
-) -> None:
-    """Show what was promised and delivered, and why they differ."""
-    from fairsteer.reports.formats import report_csv, report_text
-    from fairsteer.reports.report import build_report, report_span
-    from fairsteer.service.sources import Sources
-
-    if patience is not None and not files:
-        raise InputError("--patience applies to files; name some, or leave it out")
-    format = o.table_format(format, output)
-    check_output(output, [*(files or ()), policy, config])
-    sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
-    sources.reading(columns, delimiter, strict)
-    zone = sources.timeline.zone
-    first, last = time_range(start, end, zone)
-    books = sources.books(sources.as_of(as_of, zone))
-    watched = None if files or resource else sources.pool.utilisation
-    result = build_report(books, report_span(books, first, last), watched)
-    result = replace(result, warnings=sources.notes.warnings + result.warnings)
-    warn(result.warnings)
-    if format is o.TableFormat.JSON:
-        deliver(as_json({"timezone": sources.zone.key} | asdict(result)), output)
-    elif format is o.TableFormat.CSV:
-        print(zone_note(sources), end="", file=sys.stderr)
-        deliver(report_csv(result), output)
-    else:
-        deliver(f"{report_text(result)}\n\n{zone_note(sources)}".rstrip(), output)
-
-
-def time_range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tuple[int | None, int | None]:
-    first, last = (to_epoch(moment, zone) if moment else None for moment in (start, end))
-    if first is not None and last is not None and first >= last:
-        shown = f"--from {show_moment(first, zone)} is not before --to {show_moment(last, zone)}"
-        raise InputError(f"{shown}; the end is left out, so for one day give the next as --to")
-    return first, last
 
 
 def zone_note(sources: "Sources") -> str:

@@ -11,6 +11,7 @@ from fairsteer.cli import (
     demo,
     policy,
     reconcile,
+    report,
     setup,
     simulate,
     steering,
@@ -30,7 +31,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, setup, accounting, reconcile, steering, watching, undo, simulate, tune, study):
+_COMMANDS = [demo, setup, accounting, report, reconcile, steering, watching, undo, simulate, tune, study]
+for commands in _COMMANDS:
     app.add_typer(commands.app)
 app.add_typer(policy.app, name="policy")
 app.add_typer(testbed.app, name="testbed")

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fairsteer.cli import options as o
-from fairsteer.cli.accounting import time_range
 from fairsteer.cli.clusters import Answer, for_each, meant
 from fairsteer.errors import InputError
 from fairsteer.model.jobs import Resource
@@ -56,7 +55,7 @@ def reconcile(
 ) -> None:
     """Compare each account's hours with sreport's. Exits with 1 if any differ."""
     from fairsteer.schedulers.slurm.sreport import read_sreport
-    from fairsteer.service.sources import Sources
+    from fairsteer.service.sources import Sources, time_range
 
     zone = timezone or o.UTC_ZONE
     first, last = time_range(start, end, zone)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairsteer.cli.accounting import time_range
 from fairsteer.cli.options import number, parsed
 from fairsteer.cli.sweep_options import some_time
 from fairsteer.errors import InputError
@@ -135,6 +134,7 @@ def decision_of(sources: "Sources") -> "Decision":
 def history_in(sources: "Sources", start: datetime | None, end: datetime | None) -> "History":
     """The jobs submitted from --from up to --to."""
     from fairsteer.model.times import Span
+    from fairsteer.service.sources import time_range
     from fairsteer.whatif.history import ALL_TIME, read_history
 
     first, last = time_range(start, end, sources.timeline.zone)

@@ -34,6 +34,8 @@ class Caps:
     """The fraction of domain-windows in which demand was above the cap then in force."""
     triggered: NDArray[np.bool_]
     """The domains that were above their cap in the last closed window."""
+    hits: NDArray[np.bool_]
+    """Closed windows by domains."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def fit_caps(
     rates = hits.sum(axis=(0, 2)) / max(demand.size, 1)
     best = int(np.argmin(np.abs(rates - WANTED_HIT_RATE)))
     triggered = hits[-1, best] if len(demand) else np.zeros(len(ceiling), dtype=np.bool_)
-    return Caps(cap[best], round(float(ks[best, 0]), 12), float(rates[best]), triggered)
+    return Caps(cap[best], round(float(ks[best, 0]), 12), float(rates[best]), triggered, hits[:, best])
 
 
 def allocate(start: Vector, target: Vector, demand: Vector, cap: Vector, hard_ceiling: Vector) -> Allocation:

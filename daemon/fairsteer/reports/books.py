@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairsteer.control.deviation import Book, judge
+from fairsteer.control.flow import Flow, Grid
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
 from fairsteer.control.windows import measure_windows
@@ -48,11 +49,24 @@ class Books:
         tally = clerk.tally(Meter.of(policy, clerk.records.cluster), span, self.as_of)
         return Book(tally, self.matcher(clerk, policy), span, self.as_of)
 
+    def users(self) -> set[str]:
+        """Of every book that has been opened."""
+        tallies = (book.tally for books in self._books.values() for book in books)
+        return {user for tally in tallies for user in tally.owners["user"].unique().to_pylist()}
+
     def matcher(self, clerk: Clerk, policy: Policy) -> Matcher:
         key = (id(policy), clerk.records.cluster)
         if key not in self._matchers:
             self._matchers[key] = Matcher(policy, clerk.records.tree())
         return self._matchers[key]
+
+    def flow(self, policy: Policy, grid: Grid) -> Flow:
+        """Over all the clusters. The grid must not reach past `as_of`."""
+        flow = Flow.empty(grid, len(policy.leaves()) + 1)
+        for clerk in self.clerks:
+            meter = Meter.of(policy, clerk.records.cluster)
+            clerk.add_flow(flow, meter, self.matcher(clerk, policy), self.as_of)
+        return flow
 
     def windows(self, policy: Policy, span: Span, length: int, only: Clerk | None = None) -> list[Window]:
         def pieces() -> Iterator[tuple[Runs, Matcher]]:

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
+from fairsteer.control.deviation import domains_of
+from fairsteer.control.flow import Flow
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
 from fairsteer.control.tally import EDITION, LOOKBACK, Tally, add_up
 from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.model.times import HOUR, Span
+from fairsteer.policy.matching import Matcher
 from fairsteer.reports.records import Records
 from fairsteer.store.jobs import JobStore
 from fairsteer.store.tallies import Edition, TallyKey, TallyStore
@@ -38,6 +41,10 @@ class Clerk:
             settled, horizon = self._settled(meter, span, as_of)
             rest = self.runs(self.records.overlapping(Span(horizon, span.end)), meter, as_of)
             return add_up(settled, (Tally.of(runs, span) for runs in rest))
+
+    def add_flow(self, flow: Flow, meter: Meter, matcher: Matcher, as_of: AsOf) -> None:
+        for runs in self.runs(self.records.overlapping(flow.grid.span), meter, as_of):
+            flow.add(runs, domains_of(runs.jobs.arrow, matcher))
 
     def tally_now(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, Runs, int]:
         """For a period that is open. Also gives every record that has not ended before the moment given."""

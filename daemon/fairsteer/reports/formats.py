@@ -5,7 +5,7 @@ from textwrap import fill
 
 from fairsteer.model.text import hours_of, listed, printable, show_hours
 from fairsteer.policy.schema import UNASSIGNED
-from fairsteer.reports.report import DomainReport, PeriodReport, Report
+from fairsteer.reports.model import DomainReport, PeriodReport, Report
 from fairsteer.reports.tables import csv_table, percent, points, text_table
 
 _WIDTH = 100

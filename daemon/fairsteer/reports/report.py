@@ -1,17 +1,21 @@
-"""The deviation report's figures. Every format is made from these records."""
+"""Judges each period of a range, and all of them together."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from fairsteer.control.deviation import Book, judge
 from fairsteer.control.meter import Meter
 from fairsteer.control.tally import Seen
+from fairsteer.model.shares import Vector, mae, rmse, vector
 from fairsteer.model.times import Span, iso
-from fairsteer.policy.targets import needs_past_usage, shares_of
+from fairsteer.policy.schema import PARTS, Domain
+from fairsteer.policy.targets import Target, needs_past_usage, shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
+from fairsteer.reports.model import Balance, DomainReport, PeriodReport, Report, TargetReport
 from fairsteer.reports.quality import (
     about_cluster,
     data_warnings,
@@ -21,53 +25,6 @@ from fairsteer.reports.quality import (
 )
 
 Utilisation = Callable[[Span], float | None]
-
-
-@dataclass(frozen=True)
-class DomainReport:
-    name: str
-    delivered_hours: float
-    target_share: float
-    attainable_share: float
-    delivered_share: float
-    demand_gap: float
-    """Attainable less target: it did not ask, or took up what others left."""
-    scheduling_gap: float
-    """Delivered less attainable: it asked, and was served too little or too much."""
-    demand_hours: float
-    estimated_demand_hours: float
-
-
-@dataclass(frozen=True)
-class PeriodReport:
-    start: str
-    end: str
-    complete: bool
-    mae: float | None
-    attainable_mae: float | None
-    rmse: float | None
-    measured_from: str
-    measured_to: str
-    policy: str
-    resource: str
-    delivered_hours: float
-    unassigned_hours: float
-    unassigned_accounts: list[str]
-    """Most hours first."""
-    utilisation: float | None
-    """Known only where the daemon watched."""
-    domains: list[DomainReport]
-
-
-@dataclass(frozen=True)
-class Report:
-    title: str
-    resource: str
-    policy_timezone: str
-    as_of: str | None
-    """None where there is no data."""
-    periods: list[PeriodReport]
-    warnings: list[str]
 
 
 def report_span(books: Books, start: int | None, end: int | None) -> Span | None:
@@ -94,22 +51,22 @@ def _has_hours(books: Books, term: Term) -> bool:
 
 
 def build_report(books: Books, span: Span | None, utilisation: Utilisation | None = None) -> Report:
-    """`span` is None where there is no data."""
+    """The periods and the warnings, without the rest. `span` is None where there is no data."""
     terms = books.timeline.terms(span) if span else []
     latest = (terms[-1] if terms else books.timeline.term_at(books.as_of.moment)).policy
     warnings = [*gap_warnings([clerk.records for clerk in books.clerks], span)] if span else []
     accounts: list[set[str]] = [set() for _ in books.clerks]
     for term in terms:
-        for names, book in zip(accounts, books.of(term.policy, _clipped(term.span, span)), strict=True):
+        for names, book in zip(accounts, books.of(term.policy, clipped(term.span, span)), strict=True):
             names.update(book.tally.owners["account"].unique().to_pylist())
     for policy in {id(term.policy): term.policy for term in terms}.values():
-        mine = [books.of(policy, _clipped(term.span, span)) for term in terms if term.policy is policy]
+        mine = [books.of(policy, clipped(term.span, span)) for term in terms if term.policy is policy]
         for clerk, *periods_books in zip(books.clerks, *mine, strict=True):
             meter, seen = Meter.of(policy, clerk.records.cluster), [b.tally.seen for b in periods_books]
             said = [*data_warnings(sum(seen, Seen()), meter), *demand_warnings(seen)]
             warnings += about_cluster(clerk.records.cluster if books.clerks[1:] else "", said)
         warnings += policy_warnings(policy, zip((book.matcher for book in mine[0]), accounts, strict=True))
-    periods = [_period(books, term, _clipped(term.span, span), utilisation) for term in terms]
+    periods = [judge_period(books, term, clipped(term.span, span), utilisation) for term in terms]
     for term, period in zip(terms, periods, strict=True):
         if needs_past_usage(term.policy) and not any(
             "usage" in t.parts for t in books.targets(term).values()
@@ -123,54 +80,110 @@ def build_report(books: Books, span: Span | None, utilisation: Utilisation | Non
     )
 
 
-def _clipped(span: Span, within: Span | None) -> Span:
+def clipped(span: Span, within: Span | None) -> Span:
     return Span(max(span.start, within.start), min(span.end, within.end)) if within else span
 
 
-def _period(books: Books, term: Term, span: Span, utilisation: Utilisation | None) -> PeriodReport:
-    targets = books.targets(term)
-    clusters = books.of(term.policy, span)
-    deviation = judge(clusters, shares_of(targets))
-    zone = ZoneInfo(term.policy.timezone)
-    domains = [
-        DomainReport(
-            name=name,
-            delivered_hours=_tidy(deviation.hours[i]),
-            target_share=_tidy(deviation.target[i]),
-            attainable_share=_tidy(deviation.attainable[i]),
-            delivered_share=_tidy(deviation.delivered[i]),
-            demand_gap=_tidy(deviation.attainable[i] - deviation.target[i]),
-            scheduling_gap=_tidy(deviation.delivered[i] - deviation.attainable[i]),
-            demand_hours=_tidy(deviation.demand_hours[i]),
-            estimated_demand_hours=_tidy(deviation.estimated_hours[i]),
-        )
-        for i, name in enumerate(targets)
-    ]
+def judge_period(books: Books, term: Term, span: Span, utilisation: Utilisation | None) -> PeriodReport:
+    targets, policy = books.targets(term), term.policy
+    clusters = books.of(policy, span)
+    found = judge(clusters, shares_of(targets))
+    zone, leaves = ZoneInfo(policy.timezone), policy.leaves()
+    shares = (found.target, found.attainable, found.delivered)
+    blended = {part for target in targets.values() for part in target.parts}
     return PeriodReport(
         start=iso(term.span.start, zone),
         end=iso(term.span.end, zone),
         complete=span == term.span and books.as_of.moment >= span.end,
-        mae=deviation.mae,
-        attainable_mae=deviation.attainable_mae,
-        rmse=deviation.rmse,
+        mae=found.mae,
+        attainable_mae=found.attainable_mae,
+        rmse=found.rmse,
         measured_from=iso(span.start, zone),
         measured_to=iso(max(span.start, min(span.end, books.as_of.moment)), zone),
         policy=term.digest,
-        resource=term.policy.resource,
-        delivered_hours=_tidy(deviation.total),
-        unassigned_hours=_tidy(deviation.unassigned_hours),
+        resource=policy.resource,
+        delivered_hours=tidy(found.total),
+        unassigned_hours=tidy(found.unassigned_hours),
         unassigned_accounts=_unassigned_accounts(clusters),
         utilisation=utilisation(span) if utilisation else None,
-        domains=domains,
+        domains=_rows(list(targets), *shares, found.hours, found.demand_hours, found.estimated_hours),
+        blend={part: getattr(policy.blend, part) for part in PARTS if part in blended},
+        targets=[_making(name, leaves[name], target) for name, target in targets.items()],
     )
 
 
-def _tidy(value: float) -> float:
+def summed(periods: Sequence[PeriodReport], books: Sequence[Book], utilisation: float | None) -> Balance:
+    """Each period's target weighs as much as its hours. `books` are those of all the periods."""
+    counted = [period for period in periods if period.delivered_hours] or periods[-1:]
+    names = list(dict.fromkeys(domain.name for period in reversed(counted) for domain in period.domains))
+    total, place = sum(period.delivered_hours for period in counted), {n: i for i, n in enumerate(names)}
+    sums = np.zeros((len(names), 6))
+    for period in periods:
+        weight = period.delivered_hours / total if total else float(period is periods[-1])
+        for d in (domain for domain in period.domains if domain.name in place):
+            shares = weight * vector([d.target_share, d.attainable_share, d.delivered_share])
+            sums[place[d.name]] += [*shares, d.delivered_hours, d.demand_hours, d.estimated_demand_hours]
+    target, attainable, delivered = sums.T[:3]
+    begun = [period for period in periods if period.measured_to != period.measured_from] or periods[:1]
+    return Balance(
+        measured_from=periods[0].measured_from,
+        measured_to=begun[-1].measured_to,
+        mae=mae(delivered, target) if total else None,
+        attainable_mae=mae(delivered, attainable) if total else None,
+        rmse=rmse(delivered, target) if total else None,
+        delivered_hours=tidy(total),
+        unassigned_hours=tidy(sum(period.unassigned_hours for period in periods)),
+        unassigned_accounts=_unassigned_accounts(books),
+        utilisation=utilisation,
+        domains=_rows(names, *sums.T),
+    )
+
+
+def _rows(names: Sequence[str], *columns: Vector) -> list[DomainReport]:
+    """From the three shares, and then the hours delivered, asked for and estimated."""
+    total = float(columns[3].sum())
+    return [
+        DomainReport(
+            name=name,
+            delivered_hours=tidy(hours),
+            target_share=tidy(target),
+            attainable_share=tidy(attainable),
+            delivered_share=tidy(delivered),
+            demand_gap=tidy(attainable - target),
+            scheduling_gap=tidy(delivered - attainable),
+            demand_hours=tidy(demand),
+            estimated_demand_hours=tidy(estimated),
+            target_hours=round(target * total, 6),
+            demand_gap_hours=round((attainable - target) * total, 6) + 0.0,
+            scheduling_gap_hours=round((delivered - attainable) * total, 6) + 0.0,
+        )
+        for name, target, attainable, delivered, hours, demand, estimated in zip(
+            names, *(column.tolist() for column in columns), strict=True
+        )
+    ]
+
+
+def _making(name: str, domain: Domain, target: Target) -> TargetReport:
+    return TargetReport(
+        name=name,
+        basis="blend" if domain.parts else "share" if domain.hours is None else "hours",
+        given=domain.share if domain.hours is None else domain.hours,
+        parts={part: tidy(value) for part, value in target.parts.items()},
+        base=tidy(target.base),
+        carried=tidy(target.carried),
+        floor=tidy(target.floor),
+        ceiling=tidy(target.ceiling),
+        hard_ceiling=domain.hard_ceiling,
+        share=tidy(target.share),
+    )
+
+
+def tidy(value: float) -> float:
     """Drops floating-point dust, and the sign of a zero."""
     return round(float(value), 12 if abs(value) <= 1 else 9) + 0.0
 
 
-def _unassigned_accounts(books: list[Book]) -> list[str]:
+def _unassigned_accounts(books: Sequence[Book]) -> list[str]:
     totals = Counter[str]()
     for book in books:
         totals.update(book.unassigned())

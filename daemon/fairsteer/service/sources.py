@@ -1,7 +1,7 @@
 """Where `usage`, `report` and the like get their records, policy and range: from files or from a store."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +16,7 @@ from fairsteer.importers.notes import Notes, Reading
 from fairsteer.model.jobs import Job, Resource
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import listed
-from fairsteer.model.times import to_epoch
+from fairsteer.model.times import show_moment, to_epoch
 from fairsteer.policy.load import read_policy
 from fairsteer.policy.timeline import Decision, Timeline
 from fairsteer.reports.books import Books
@@ -81,6 +81,19 @@ class Sources:
     @cached_property
     def _database(self) -> Database:
         return self.database()
+
+    def one_view(self) -> AbstractContextManager[None]:
+        """Meanwhile, all that is read of the store is of one moment."""
+        return nullcontext() if self.files else self._database.pinned()
+
+    def close(self) -> None:
+        if "_database" in vars(self):
+            self._database.close()
+
+    @property
+    def store_name(self) -> str:
+        """Without its password."""
+        return self._database.name
 
     @cached_property
     def pool(self) -> Pool:
@@ -185,3 +198,11 @@ class Sources:
         if self.files:
             return Books(clerks, self.timeline, as_of)
         return Books(clerks, self.timeline, as_of, self.pool.fixed_targets)
+
+
+def time_range(start: datetime | None, end: datetime | None, zone: ZoneInfo) -> tuple[int | None, int | None]:
+    first, last = (to_epoch(moment, zone) if moment else None for moment in (start, end))
+    if first is not None and last is not None and first >= last:
+        shown = f"--from {show_moment(first, zone)} is not before --to {show_moment(last, zone)}"
+        raise InputError(f"{shown}; the end is left out, so for one day give the next as --to")
+    return first, last

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import insert, select, update
 
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.plan import Change, Position
-from fairsteer.model.times import Span
 from fairsteer.store import tables
 from fairsteer.store.database import Database
 from fairsteer.store.journal import change_row
@@ -59,11 +58,3 @@ class CycleStore:
         with self.database.reading() as connection:
             rows = connection.execute(_POSITIONS.where(tables.cycle_domains.c.cycle_id == cycle.id))
             return sorted(map(Position._make, rows), key=lambda position: position.rank)
-
-    def load(self, span: Span) -> tuple[float, float]:
-        """What was busy and what was up, each summed over the cycles within `span`."""
-        query = select(func.sum(_CYCLES.c.busy), func.sum(_CYCLES.c.capacity))
-        query = query.where(_CYCLES.c.cluster == self.cluster, _CYCLES.c.at.between(span.start, span.end - 1))
-        with self.database.reading() as connection:
-            busy, capacity = connection.execute(query).one()
-        return busy or 0.0, capacity or 0.0

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from fairsteer.model.times import Span
 from fairsteer.policy.targets import Targets
 from fairsteer.policy.timeline import Decision, Term
 from fairsteer.store.store import Store
@@ -30,9 +29,3 @@ class Pool:
 
     def polled_to(self) -> int | None:
         return max((store.jobs.marks().polled_to or 0 for store in self.stores), default=0) or None
-
-    def utilisation(self, span: Span) -> float | None:
-        """What was busy, as a part of the nodes that were up, over the cycles within `span`."""
-        loads = [store.cycles.load(span) for store in self.stores]
-        capacity = sum(capacity for _, capacity in loads)
-        return sum(busy for busy, _ in loads) / capacity if capacity else None

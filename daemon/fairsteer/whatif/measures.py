@@ -21,9 +21,10 @@ from fairsteer.policy.matching import Matcher
 from fairsteer.policy.timeline import Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
+from fairsteer.reports.model import PeriodReport
 from fairsteer.reports.quality import data_warnings, policy_warnings
 from fairsteer.reports.records import RecordsInMemory
-from fairsteer.reports.report import PeriodReport, build_report
+from fairsteer.reports.report import build_report
 from fairsteer.whatif.fates import Fates, fates_of
 from fairsteer.whatif.strategies import STEERED
 from fairsteer.whatif.trial import CLUSTER, Replay, Trial

@@ -9,7 +9,7 @@ from fairsteer.model.text import counted, printable
 from fairsteer.model.times import HOUR, MINUTE, show_duration
 from fairsteer.policy.timeline import Timeline
 from fairsteer.reports.formats import short_moment
-from fairsteer.reports.report import PeriodReport
+from fairsteer.reports.model import PeriodReport
 from fairsteer.reports.tables import csv_table, text_table
 from fairsteer.whatif.compare import Outcome, Question
 from fairsteer.whatif.figures import OVERALL, Estimate, Result, figures_of

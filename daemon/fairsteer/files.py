@@ -1,0 +1,32 @@
+"""Writes a file whole or not at all."""
+
+import os
+import shutil
+import threading
+from pathlib import Path
+
+from fairsteer.errors import InputError
+
+
+def save(content: bytes, path: Path) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}); name a file in a folder of yours"
+        ) from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    draft = target.with_name(f".fairsteer-{os.getpid()}-{threading.get_native_id()}")
+    try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.write_bytes(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Makes whole reports, and keeps and sends them."""

@@ -1,0 +1,119 @@
+"""From a request to a whole report. The command, the daemon and the dashboard all come here."""
+
+import shlex
+from dataclasses import dataclass, replace
+from datetime import datetime
+from importlib.metadata import version
+
+from fairsteer.model.times import iso, parse_duration, show_duration
+from fairsteer.reports.books import Books
+from fairsteer.reports.model import Origin, Report
+from fairsteer.reports.privacy import find_domain, narrowed, scrubbed, without_users
+from fairsteer.reports.report import report_span
+from fairsteer.reports.verdict import outlook_verdict, verdict
+from fairsteer.reports.watch import Watch
+from fairsteer.reports.whole import whole_report
+from fairsteer.service.sources import Sources, time_range
+
+
+@dataclass(frozen=True)
+class Request:
+    """A moment without an offset is by the policy's clock."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+    as_of: datetime | None = None
+    capacity: float | None = None
+    domain: str | None = None
+    hide_users: bool = False
+    replay: bool | None = None
+    """Whether a proposal's effect is found by a replay. By default it is, where that is quick."""
+
+
+def make_report(sources: Sources, request: Request) -> Report:
+    with sources.one_view():
+        timeline = sources.timeline
+        first, last = time_range(request.start, request.end, timeline.zone)
+        books = sources.books(sources.as_of(request.as_of, timeline.zone))
+        span = report_span(books, first, last)
+        policies = [
+            term.policy for term in (timeline.terms(span) if span else [timeline.term_at(books.as_of.moment)])
+        ]
+        names = [name for policy in policies for name in policy.leaves()]
+        domain = None if request.domain is None else find_domain(request.domain, names)
+        watch = None if sources.files or not span else Watch(sources.pool, span)
+        capacity = request.capacity or (None if sources.resource else policies[-1].capacity)
+        report = whole_report(books, span, watch, capacity, load=not sources.resource)
+        report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
+        notes = sources.notes.warnings
+        if request.hide_users:
+            users = books.users()
+            report, notes = _retold(without_users(report, users)), scrubbed(notes, users)
+    report = replace(report, warnings=notes + report.warnings)
+    return narrowed(report, domain) if domain else report
+
+
+def _retold(report: Report) -> Report:
+    """The verdict names accounts."""
+    if not report.summary:
+        return report
+    outlook = outlook_verdict(report.outlook) if report.outlook else []
+    return replace(report, verdict=verdict(report.summary, report.resource) + outlook)
+
+
+def _origin(sources: Sources, request: Request, books: Books, report: Report) -> Origin:
+    zone, extent = sources.timeline.zone, books.extent
+    return Origin(
+        program=f"fairsteer {version('fairsteer')}",
+        sources=[*map(str, sources.files)] or [sources.store_name],
+        clusters=[records.cluster for records in sources.records if records.cluster],
+        data_from=iso(extent.start, zone) if extent else None,
+        data_to=iso(extent.end, zone) if extent else None,
+        policies=list(dict.fromkeys(period.policy for period in report.periods)),
+        command=_command(sources, request, report),
+    )
+
+
+def _command(sources: Sources, request: Request, report: Report) -> str:
+    """A store grows, so its range is spelt out. So is the moment of the cut, while a daemon moves it on."""
+    start, end, as_of = (
+        moment.isoformat() if moment else None for moment in (request.start, request.end, request.as_of)
+    )
+    if report.periods and not sources.files:
+        start, end = start or report.periods[0].start, end or report.periods[-1].end
+        if sources.pool.polled_to() and not report.periods[-1].complete:
+            as_of = as_of or report.as_of
+    options = {
+        "--config": sources.config_file,
+        "--store": sources.store_url and sources.store_name,
+        "--policy": sources.policy_file,
+        "--cluster": sources.cluster_name,
+        "--from": _brief(start, request.start is None),
+        "--to": _brief(end, request.end is None),
+        "--as-of": _brief(as_of, False),
+        "--timezone": None if sources.zone.key == "UTC" else sources.zone.key,
+        "--resource": sources.resource,
+        "--patience": None if sources.patience is None else _exactly(sources.patience),
+        "--capacity": request.capacity and f"{request.capacity:.10g}",
+        "--columns": sources.columns,
+        "--delimiter": sources.delimiter,
+    }
+    flags = {
+        "--hide-users": request.hide_users,
+        "--replay": request.replay,
+        "--no-replay": request.replay is False,
+    }
+    words = [word for option, value in options.items() if value for word in (option, str(value))]
+    return shlex.join(["fairsteer", "report", *map(str, sources.files), *words, *filter(flags.get, flags)])
+
+
+def _brief(moment: str | None, by_policy_clock: bool) -> str | None:
+    """A bare date is midnight by the policy's clock."""
+    if moment and (by_policy_clock or len(moment) == 19) and moment[10:19] == "T00:00:00":
+        return moment[:10]
+    return moment
+
+
+def _exactly(seconds: int) -> str:
+    short = show_duration(seconds)
+    return short if parse_duration(short) == seconds else f"{seconds}s"

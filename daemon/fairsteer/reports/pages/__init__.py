@@ -1,0 +1,1 @@
+"""The report as pages: one document, which HTML and PDF both show."""

@@ -1,0 +1,96 @@
+"""What the daemon saw and did within a range."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from fairsteer.model.knobs import Field
+from fairsteer.model.loans import RECALL
+from fairsteer.model.plan import Status
+from fairsteer.model.shares import Vector, vector
+from fairsteer.model.text import counted
+from fairsteer.model.times import Span, iso
+from fairsteer.reports.model import Event, Steering
+from fairsteer.store import doings
+from fairsteer.store.pool import Pool
+
+_MOST_EVENTS = 40
+_WRITING = ("steer", RECALL)
+
+
+@dataclass(frozen=True)
+class Watch:
+    pool: Pool
+    span: Span
+
+    @cached_property
+    def _loads(self) -> list[Vector]:
+        """For each cluster, the columns of `Load`."""
+        return [vector(doings.loads(store, self.span)).reshape(-1, 3).T for store in self.pool.stores]
+
+    def utilisation(self, span: Span) -> float | None:
+        """What was busy, as a part of the nodes that were up, over the cycles within `span`."""
+        if span.start < self.span.start:
+            return Watch(self.pool, span).utilisation(span)
+        total = np.zeros(2)
+        for columns in self._loads:
+            total += columns[1:, slice(*np.searchsorted(columns[0], span))].sum(axis=1)
+        return float(total[0] / total[1]) if total[1] else None
+
+    @property
+    def capacity(self) -> float:
+        """As last seen. 0 if no cycle ran."""
+        return sum(float(capacity[capacity > 0][-1:].sum()) for _, _, capacity in self._loads)
+
+    @cached_property
+    def _writes(self) -> list[doings.WriteCount]:
+        counts = (count for store in self.pool.stores for count in doings.write_counts(store, self.span))
+        return [count for count in counts if count.action in _WRITING]
+
+    @cached_property
+    def _made(self) -> list[doings.WriteCount]:
+        return [count for count in self._writes if count.status in (Status.APPLIED, Status.SENT)]
+
+    def done_to(self, domain: str) -> tuple[int, int, int]:
+        """The changes made for it, and of those the limits set and the jobs recalled."""
+        mine = [count for count in self._made if count.domain == domain]
+        return (
+            sum(count.writes for count in mine),
+            sum(count.with_value for count in mine if count.field == Field.GPU_CAP),
+            sum(count.writes for count in mine if count.action == RECALL),
+        )
+
+    def steering(self, zone: ZoneInfo) -> Steering:
+        cycles = [count for store in self.pool.stores for count in doings.cycle_counts(store, self.span)]
+        outcomes, changes = Counter[str](), Counter[str]()
+        for count in cycles:
+            outcomes[count.outcome] += count.cycles
+        for made in self._made:
+            changes[made.lever] += made.writes
+        events = self._events(zone)
+        return Steering(
+            first_cycle=iso(min(count.first for count in cycles), zone) if cycles else None,
+            last_cycle=iso(max(count.last for count in cycles), zone) if cycles else None,
+            cycles=outcomes.total(),
+            enforcing_cycles=sum(count.cycles for count in cycles if count.mode == "enforce"),
+            outcomes=dict(outcomes.most_common()),
+            changes=dict(changes.most_common()),
+            failed_changes=sum(count.writes for count in self._writes if count.status == Status.FAILED),
+            events=events[-_MOST_EVENTS:],
+            earlier_events=len(events[:-_MOST_EVENTS]),
+        )
+
+    def _events(self, zone: ZoneInfo) -> list[Event]:
+        found = [
+            (since, Event(iso(since, zone), "", "policy", "", f"version {decision.digest}"))
+            for since, decision in self.pool.decisions()
+            if self.span.start <= since < self.span.end
+        ]
+        for store in self.pool.stores:
+            for at, action, actor, detail, entries in doings.deeds(store, self.span):
+                said = detail if action in ("pause", "resume") else counted(entries, "value")
+                found.append((at, Event(iso(at, zone), store.cluster, action, actor, said)))
+        return [event for _, event in sorted(found, key=lambda pair: pair[0])]

@@ -1,0 +1,1 @@
+"""The read-only dashboard, its JSON API and its metrics."""
