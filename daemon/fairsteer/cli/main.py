@@ -9,6 +9,7 @@ import typer
 from fairsteer.cli import (
     accounting,
     demo,
+    explain,
     policy,
     reconcile,
     report,
@@ -31,7 +32,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = [demo, setup, accounting, report, reconcile, steering, watching, undo, simulate, tune, study]
+_COMMANDS = [
+    demo,
+    setup,
+    accounting,
+    report,
+    reconcile,
+    steering,
+    watching,
+    explain,
+    undo,
+    simulate,
+    tune,
+    study,
+]
 for commands in _COMMANDS:
     app.add_typer(commands.app)
 app.add_typer(policy.app, name="policy")
