@@ -1,7 +1,6 @@
-"""Positions, changes, journal entries and findings, as text and as JSON."""
+"""Positions, changes, journal entries and findings, as text. Their JSON is shared with the API."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from textwrap import fill
 from typing import Any
 
@@ -12,6 +11,10 @@ from fairsteer.model.plan import Change, Entry, Position
 from fairsteer.model.text import printable, show_hours
 from fairsteer.model.times import iso, show_moment
 from fairsteer.reports.tables import percent, text_table
+from fairsteer.service.json_views import change_json as change_json
+from fairsteer.service.json_views import entry_json as entry_json
+from fairsteer.service.json_views import finding_json as finding_json
+from fairsteer.service.json_views import position_json as position_json
 
 
 def positions_text(positions: Sequence[Position]) -> str:
@@ -25,10 +28,6 @@ def positions_text(positions: Sequence[Position]) -> str:
     return text_table(header, rows, "><>>>>>>")
 
 
-def position_json(position: Position) -> dict[str, Any]:
-    return {"name": position.domain} | dict(zip(Position._fields[1:], position[1:], strict=True))
-
-
 def changes_text(changes: Sequence[Change]) -> str:
     return _diff((f"{change.lever}: {change.reason}", str(change)) for change in changes)
 
@@ -40,10 +39,6 @@ def _diff(steps: Iterable[tuple[str, str]]) -> str:
         by_reason.setdefault(f"# {reason}", []).append(step)
     lines = [line for reason, group in by_reason.items() for line in (reason, *(f"  {c}" for c in group))]
     return "\n".join(map(printable, lines))
-
-
-def change_json(change: Change) -> dict[str, Any]:
-    return change.knob._asdict() | dict(zip(Change._fields[1:], change[1:], strict=True))
 
 
 def loans_json(plan: LoanPlan) -> list[dict[str, Any]]:
@@ -80,11 +75,6 @@ def entries_text(entries: Sequence[Entry]) -> str:
     return text_table(header, rows, "><><<<<<<") if rows else ""
 
 
-def entry_json(entry: Entry) -> dict[str, Any]:
-    fields = {key: value for key, value in entry._asdict().items() if key != "change"}
-    return fields | {"at": iso(entry.at)} | (change_json(entry.change) if entry.change else {})
-
-
 def findings_text(findings: Sequence[Finding]) -> str:
     lines = []
     for finding in findings:
@@ -94,10 +84,6 @@ def findings_text(findings: Sequence[Finding]) -> str:
         if finding.fix:
             lines.append(f"{'':<11}fix: " + f"\n{'':<16}".join(map(printable, finding.fix.splitlines())))
     return "\n".join(lines)
-
-
-def finding_json(finding: Finding) -> dict[str, Any]:
-    return asdict(finding) | {"blocks": finding.blocks}
 
 
 def blocks(*parts: str) -> str:
