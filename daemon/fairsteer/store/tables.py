@@ -193,3 +193,50 @@ holdings = Table(
     *_needed(Text, "lever", "loaded"),
     *_needed(Boolean, "yielded"),
 )
+
+reports = Table(
+    "reports",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(Text, "kind", "name", "digest", "resource", "timezone"),
+    *_needed(BigInteger, "period_start", "period_end", "as_of", "made_at"),
+    *_needed(Integer, "edition"),
+    *_needed(Boolean, "tells_revisions"),
+    *_needed(JSON, "clusters", "hours"),
+    *_optional(Double, "mae", "attainable_mae"),
+    sqlite_autoincrement=True,
+)
+
+
+def _of_report(**how: Any) -> Column[int]:
+    return Column("report_id", BigInteger, ForeignKey("reports.id", ondelete="CASCADE"), **how)
+
+
+report_files = Table(
+    "report_files",
+    metadata,
+    _of_report(primary_key=True),
+    *_key(Text, "domain", "format"),
+    *_needed(LargeBinary, "content"),
+)
+
+report_marks = Table(
+    "report_marks",
+    metadata,
+    *_key(Text, "cluster"),
+    *_needed(BigInteger, "closed_to", "scheduled_to"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    *_key(Text, "id"),
+    _of_report(nullable=False),
+    *_needed(Text, "channel", "target", "domain", "status", "detail"),
+    *_needed(JSON, "message"),
+    *_needed(Integer, "attempts"),
+    *_needed(BigInteger, "next_at"),
+    *_optional(BigInteger, "tried_at"),
+    Index("deliveries_by_status", "status"),
+    Index("deliveries_by_report", "report_id"),
+)
