@@ -1,0 +1,97 @@
+"""Counts of all the cycles and writes that a store holds, for asking again and again.
+
+The daemon stores an outcome before it is sure of it, and corrects it afterwards. Only final outcomes are
+counted here, so that no count ever goes down. Rows that can no longer change are read once.
+"""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Table, func, select
+
+from fairsteer.model.cycles import Outcome
+from fairsteer.model.plan import Status
+from fairsteer.model.times import HOUR
+from fairsteer.store import tables
+from fairsteer.store.store import Store
+
+_CYCLES, _JOURNAL = tables.cycles.c, tables.journal.c
+_UNSURE = (Status.INTENDED, Status.UNCONFIRMED, Status.OPEN)
+FINAL = (Status.APPLIED, Status.SENT, Status.FAILED, Status.SKIPPED, Status.CLOSED)
+FAILURE_STANDS = 2 * HOUR
+"""A failed write that lands within an hour becomes `applied`. The rest allows for a long cycle."""
+
+
+class Sums(NamedTuple):
+    """Of the rows up to one id."""
+
+    last_id: int
+    counts: Counter[tuple[Any, ...]]
+
+
+_NOTHING = Sums(0, Counter())
+
+
+class Counts(NamedTuple):
+    cycles: Counter[tuple[Any, ...]]
+    """By outcome."""
+    writes: Counter[tuple[Any, ...]]
+    """By lever and outcome."""
+    unsettled: Counter[tuple[Any, ...]]
+    """Writes whose outcome can still change, by lever."""
+    last_good: int | None
+    """When the last cycle that did its work began."""
+
+
+class Totals:
+    """Of one cluster. Threads may share it: each of its sums is replaced whole, and is right by itself."""
+
+    def __init__(self) -> None:
+        self._cycles = self._writes = _NOTHING
+
+    def read(self, store: Store, now: int) -> Counts:
+        with store.database.snapshot() as connection:
+            cycles = self._count_cycles(connection, store.cluster)
+            writes, unsettled = self._count_writes(connection, store.cluster, now)
+            good = _CYCLES.outcome.not_in([Outcome.WITHHELD, Outcome.FAILED])
+            last_good = select(_CYCLES.at).where(_CYCLES.cluster == store.cluster, good)
+            at = connection.scalar(last_good.order_by(_CYCLES.id.desc()).limit(1))
+        return Counts(cycles, writes, unsettled, at)
+
+    def _count_cycles(self, connection: Connection, cluster: str) -> Counter[tuple[Any, ...]]:
+        """A cycle that is writing stands as failed, and is the newest that has measured the domains."""
+        mine = _CYCLES.cluster == cluster
+        newest = select(_CYCLES.id, _CYCLES.outcome).where(mine, _CYCLES.digest.is_not(None))
+        row = connection.execute(newest.order_by(_CYCLES.id.desc()).limit(1)).first()
+        unsure = row.id if row and row.outcome == Outcome.FAILED else None
+        keys, kept = ["outcome"], self._cycles
+        if row:
+            kept = self._cycles = _added(connection, kept, tables.cycles, keys, mine, _CYCLES.id < row.id)
+        return _added(connection, kept, tables.cycles, keys, mine, _CYCLES.id.is_distinct_from(unsure)).counts
+
+    def _count_writes(
+        self, connection: Connection, cluster: str, now: int
+    ) -> tuple[Counter[tuple[Any, ...]], Counter[tuple[Any, ...]]]:
+        """Every query names its outcomes, so that the index on them leads straight to the new rows."""
+        mine, status, kept = _JOURNAL.cluster == cluster, _JOURNAL.status, self._writes
+        unsure = status.in_(_UNSURE) | ((status == Status.FAILED) & (_JOURNAL.at >= now - FAILURE_STANDS))
+        query = select(_JOURNAL.lever, func.count(), func.min(_JOURNAL.id)).group_by(_JOURNAL.lever)
+        query = query.where(mine, status.in_([*_UNSURE, Status.FAILED]), _JOURNAL.id > kept.last_id, unsure)
+        unsettled = connection.execute(query).all()
+        keys, final = ["lever", "status"], [mine, status.in_(FINAL), _JOURNAL.lever.is_not(None)]
+        before = [_JOURNAL.id < min(first for _, _, first in unsettled)] if unsettled else []
+        kept = self._writes = _added(connection, kept, tables.journal, keys, *final, *before)
+        if unsettled:
+            kept = _added(connection, kept, tables.journal, keys, *final, ~unsure)
+        return kept.counts, Counter({(lever,): count for lever, count, _ in unsettled})
+
+
+def _added(
+    connection: Connection, sums: Sums, table: Table, keys: list[str], *conditions: ColumnElement[bool]
+) -> Sums:
+    """`sums`, with the later rows that meet the conditions."""
+    columns = [table.c[key] for key in keys]
+    query = select(func.max(table.c.id), func.count(), *columns).group_by(*columns)
+    rows = connection.execute(query.where(table.c.id > sums.last_id, *conditions)).all()
+    counts = Counter({tuple(key): count for _, count, *key in rows})
+    return Sums(max((row[0] for row in rows), default=sums.last_id), sums.counts + counts)
