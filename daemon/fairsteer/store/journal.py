@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import LOANS
 from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.model.times import Span
 from fairsteer.store import tables
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
@@ -108,8 +109,12 @@ class Journal:
 
     def entries(self, limit: int | None = None, since: int = 0, **equal: object) -> list[Entry]:
         """The newest `limit` entries whose columns have the given values, oldest first. None matches all."""
-        conditions = [_JOURNAL.c[name] == value for name, value in equal.items() if value is not None]
-        return self._entries([*conditions, _JOURNAL.c.at >= since], limit)
+        return self._entries([*_equal(equal), _JOURNAL.c.at >= since], limit)
+
+    def page(self, limit: int, before: int | None, within: Span, **equal: object) -> list[Entry]:
+        """As `entries`, but newest first, and of those whose number is below `before`."""
+        conditions = [*_equal(equal), _JOURNAL.c.at >= within.start, _JOURNAL.c.at < within.end]
+        return self._entries([*conditions, *([_JOURNAL.c.id < before] if before else [])], limit)[::-1]
 
     def _entries(self, conditions: Iterable[ColumnElement[bool]], limit: int | None = None) -> list[Entry]:
         query = select(_JOURNAL).where(_JOURNAL.c.cluster == self.cluster, *conditions)
@@ -123,18 +128,22 @@ class Journal:
                 row.action,
                 row.actor,
                 Status(row.status),
-                _change(row),
+                change_of(row),
                 row.detail,
             )
             for row in reversed(rows)
         ]
 
 
+def _equal(values: Mapping[str, object]) -> list[ColumnElement[bool]]:
+    return [_JOURNAL.c[name] == value for name, value in values.items() if value is not None]
+
+
 def _knob(row: Any) -> Knob:
     return Knob(Kind(row.kind), row.name, Field(row.field))
 
 
-def _change(row: Any) -> Change | None:
+def change_of(row: Any) -> Change | None:
     if row.kind is None:
         return None
     return Change(_knob(row), row.old_value, row.new_value, row.lever, row.domain, row.reason)
