@@ -233,6 +233,9 @@ class Suggestion:
     """What the figures show, in a sentence or two."""
     advice: str
     figures: dict[str, float]
+    audience: Literal["committee", "staff"] = "committee"
+    hours: float = 0.0
+    """At stake, over the periods that it rests on."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +245,9 @@ class DomainEffect:
     proposed_target_share: float
     delivered_share: float
     proposed_delivered_share: float
+    delivered_hours: float = 0.0
+    """This and the next are for a mean period."""
+    proposed_delivered_hours: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -262,6 +268,12 @@ class Proposal:
     diff: str
     """A unified diff of the policy."""
     effect: Effect
+    """From a replay where there was one, else the estimate."""
+    estimate: Effect | None = None
+    starts: str | None = None
+    """When it takes effect."""
+    file: str | None = None
+    """The policy file to which the diff applies. None where it is against the stored policy."""
 
 
 @dataclass(frozen=True)
