@@ -1,0 +1,180 @@
+"""The sheets that are read, not calculated with."""
+
+from collections.abc import Iterator, Sequence
+
+from fairsteer.reports.model import Balance, Proposal, Report, Steering
+from fairsteer.reports.wording import show_date, show_range, things
+from fairsteer.reports.workbook.figures import DOMAIN, balance_columns, unit_of
+from fairsteer.reports.workbook.parts import (
+    Block,
+    Column,
+    Fact,
+    Line,
+    Listing,
+    Page,
+    Sheet,
+    Table,
+    table_of,
+)
+
+MOST_CHARTED = 12
+_CAPACITY = {"watched": "as the daemon saw it", "stated": "as stated", "peak": "the most seen in use"}
+
+
+def title_of(report: Report) -> str:
+    title = report.title or "Shares of the cluster"
+    return f"{title}: {report.domain}" if report.domain else title
+
+
+def summary_sheet(report: Report) -> Page:
+    summary = report.summary
+    span = [f"{show_range(summary.measured_from, summary.measured_to)}."] if summary else []
+    as_of = [f"As of {show_date(report.as_of)}."] if report.as_of else []
+    blocks: list[Block] = [
+        Line(title_of(report), "title"),
+        Line(" ".join([*span, *as_of, f"Times follow the clock in {report.policy_timezone}."]), "note"),
+        *map(Line, report.verdict),
+    ]
+    if report.warnings or report.revisions:
+        sheets = [
+            name for name, rows in (("Warnings", report.warnings), ("Revisions", report.revisions)) if rows
+        ]
+        blocks.append(Line(f"Before you rely on these figures, see {' and '.join(sheets)}.", "note"))
+    if summary:
+        blocks += [*_standing(report, summary), *_totals(report, summary)]
+    return Page("Summary", "The verdict, and each domain over the whole range.", blocks, [40, *[12.5] * 11])
+
+
+def _standing(report: Report, summary: Balance) -> Iterator[Block]:
+    domains, heading = summary.domains, "Promised and delivered"
+    if len(domains) > MOST_CHARTED and summary.mae is not None:
+        domains = sorted(domains, key=lambda domain: -abs(domain.delivered_share - domain.target_share))
+        heading += f", furthest from target first. The chart shows the first {MOST_CHARTED}."
+    table = table_of(domains, balance_columns(unit_of(report)))
+    yield Line(heading, "heading")
+    yield Table(table.columns, table.rows, 0 if summary.mae is None else min(len(domains), MOST_CHARTED))
+    yield Line(
+        "A negative demand gap is what a domain did not ask for. A negative scheduling gap is what it asked "
+        "for and was not served. The target and the two gaps add up to what was delivered.",
+        "note",
+    )
+
+
+def _totals(report: Report, summary: Balance) -> Iterator[Block]:
+    unit = unit_of(report)
+    yield Line("The whole cluster", "heading")
+    yield Fact(f"Delivered, {unit}", "amount", summary.delivered_hours)
+    yield Fact(f"Unassigned, {unit}", "amount", summary.unassigned_hours)
+    yield Fact("Mean distance from target", "share", summary.mae)
+    yield Fact("Mean distance from attainable", "share", summary.attainable_mae)
+    yield Fact("Root mean square distance from target", "share", summary.rmse)
+    yield Fact("Utilisation", "share", summary.utilisation)
+    if size := report.capacity:
+        yield Fact(f"Number of {things(report.resource)}, {_CAPACITY[size.source]}", "amount", size.amount)
+
+
+def advice_sheets(report: Report) -> list[Sheet]:
+    said = [(detail.name, " ".join(detail.verdict)) for detail in report.details]
+    proposal = [*_proposal(report.proposal)] if report.proposal else []
+    return [
+        Listing(
+            "Verdicts", "Each domain in plain sentences.", Table([DOMAIN, Column("Verdict", "prose")], said)
+        ),
+        Listing("Suggestions", "What to decide, and the figures behind it.", _suggestions(report)),
+        Page("Proposal", "A next policy, and what it would have done.", proposal, [40, *[16] * 4]),
+    ]
+
+
+def _suggestions(report: Report) -> Table:
+    keys = list(dict.fromkeys(key for suggestion in report.suggestions for key in suggestion.figures))
+    columns = [DOMAIN, Column("Kind", "name"), Column("Finding", "prose"), Column("Advice", "prose")]
+    rows = [
+        (one.domain, one.kind.replace("_", " "), one.finding, one.advice, *map(one.figures.get, keys))
+        for one in report.suggestions
+    ]
+    return Table([*columns, *map(_figure_column, keys)], rows)
+
+
+def _figure_column(key: str) -> Column:
+    """A figure's name ends in what it is."""
+    title, last = key.replace("_", " ").capitalize(), key.rpartition("_")[2]
+    if last in ("share", "gap", "mae", "utilisation"):
+        return Column(title, "share")
+    return Column(title, "amount" if last == "hours" else "any")
+
+
+def _proposal(proposal: Proposal) -> Iterator[Block]:
+    effect = proposal.effect
+    yield Line("A proposed next policy", "title")
+    yield Line(proposal.summary)
+    yield Line(f"Its effect, by {'a replay' if effect.method == 'replay' else 'an estimate'}", "heading")
+    yield Line(effect.description)
+    yield Fact("Mean distance from target, present", "share", effect.mae)
+    yield Fact("Mean distance from target, proposed", "share", effect.proposed_mae)
+    columns = [
+        Column(f"{title} share, {when}", "share", f"{prefix}{title.lower()}_share")
+        for title in ("Target", "Delivered")
+        for when, prefix in (("present", ""), ("proposed", "proposed_"))
+    ]
+    yield table_of(effect.domains, [DOMAIN, *columns])
+    yield Line("The change to the policy file", "heading")
+    yield from (Line(line, "code") for line in proposal.diff.splitlines())
+
+
+def closing_sheets(report: Report, before: Sequence[Sheet]) -> list[Sheet]:
+    steering = [*_steering(report, report.steering)] if report.steering else []
+    warnings = Table([Column("Warning", "prose")], [(warning,) for warning in report.warnings])
+    terms = Table([Column("Term", "name"), Column("Meaning", "prose")], [])
+    every: list[Sheet] = [
+        Page("Steering", "What fairsteer changed.", steering, [36, 17, 17, 17, 60]),
+        Listing("Warnings", "Doubts about the data.", warnings),
+        Listing("Glossary", "What the words mean.", terms),
+    ]
+    sheets = [sheet for sheet in every if not sheet.empty]
+    contents = [Fact(sheet.name, "prose", sheet.about) for sheet in [*before, *sheets]]
+    about = [*_origin(report), Line("The sheets", "heading"), *contents]
+    return [*sheets, Page("About", "", about, [38, 90])]
+
+
+def _steering(report: Report, steering: Steering) -> Iterator[Block]:
+    yield Line("What fairsteer changed", "title")
+    yield Fact("First cycle", "moment", steering.first_cycle)
+    yield Fact("Last cycle", "moment", steering.last_cycle)
+    yield Fact("Cycles", "count", steering.cycles)
+    yield Fact("Cycles in enforce mode", "count", steering.enforcing_cycles)
+    yield Fact("Changes that failed", "count", steering.failed_changes)
+    for thing, counted, counts in (
+        ("Outcome", "Cycles", steering.outcomes),
+        ("Lever", "Values written", steering.changes),
+    ):
+        yield Table([Column(thing, "name"), Column(counted, "count")], [*counts.items()])
+    titles = {
+        "changes": "Values written",
+        "limits_set": "Of these, limits set",
+        "recalls": "Of these, loans recalled",
+    }
+    yield table_of(report.details, [DOMAIN, *(Column(title, "count", key) for key, title in titles.items())])
+    if steering.events:
+        yield Line("Events", "heading")
+        names = [Column(title, "name", key) for title, key in (("Cluster", "cluster"), ("By", "actor"))]
+        columns = [Column("Action", "name", "action"), Column("At", "moment", "at"), *names]
+        yield table_of(steering.events, [*columns, Column("Detail", "prose", "detail")])
+        yield Fact("Earlier events, not listed", "count", steering.earlier_events or None)
+
+
+def _origin(report: Report) -> Iterator[Block]:
+    origin = report.origin
+    yield Line("About this report", "title")
+    yield Fact("Made by", "prose", origin.program)
+    yield from (Fact("Source", "prose", source) for source in origin.sources)
+    yield from (Fact("Cluster", "prose", cluster) for cluster in origin.clusters)
+    yield from (Fact("Policy version", "prose", policy) for policy in origin.policies)
+    yield Fact("Data from", "moment", origin.data_from)
+    yield Fact("Data until", "moment", origin.data_to)
+    yield Fact("As of", "moment", report.as_of)
+    yield Fact("Times follow the clock in", "prose", report.policy_timezone)
+    yield Fact("Times without an offset were read in", "prose", report.timezone)
+    yield Fact("Length of a step", "duration", report.course.step or None)
+    yield Fact("Length of a window", "duration", report.course.window or None)
+    yield Fact("Users' names are hidden", "flag", origin.users_hidden)
+    yield Fact("Command that makes it again", "prose", origin.command)
