@@ -1,4 +1,4 @@
-"""Finds the folders that ship beside the code: sql, slurm-conf and policies."""
+"""Finds the folders that ship beside the code: sql, slurm-conf, policies and monitoring."""
 
 from pathlib import Path
 

@@ -10,7 +10,17 @@ import pytest
 
 pytestmark = pytest.mark.packaging
 ROOT = Path(__file__).resolve().parents[2]
-SOURCES = ("daemon", "sql", "slurm-conf", "policies", "pyproject.toml", "README.md", "LICENSE", ".gitignore")
+SOURCES = (
+    "daemon",
+    "sql",
+    "slurm-conf",
+    "policies",
+    "monitoring",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+    ".gitignore",
+)
 
 
 def run(*argv, cwd):
@@ -49,6 +59,7 @@ def test_an_install_runs_the_demo_without_torch(packaged, tmp_path):
     assert "Scheduling gap" in (tmp_path / "fairsteer-demo" / "report.txt").read_text()
     assert "torch" not in run(venv / "bin" / "pip", "list", cwd=tmp_path)
     assert list(venv.glob("lib/*/site-packages/fairsteer/_shipped/slurm-conf/testbed/slurm.conf"))
+    assert list(venv.glob("lib/*/site-packages/fairsteer/_shipped/monitoring/alerts.yaml"))
     shutil.rmtree(venv)
 
 

@@ -17,6 +17,13 @@ def _with(labels: str, **helps: str) -> dict[str, Spec]:
 METRICS = {
     **_with("version", build_info="The version of fairsteer that answers."),
     **_with(
+        "",
+        last_report_timestamp_seconds="When the newest report that is kept was made.",
+        pending_deliveries="Mails and webhook calls that are still to be tried, or tried again.",
+        oldest_pending_delivery_timestamp_seconds="When the oldest report that waits to be sent was made.",
+        failed_deliveries="Deliveries given up on, of the newest closed and the newest scheduled report.",
+    ),
+    **_with(
         "cluster",
         store_up="1 if the store could be read. If not, the cluster has no other metric.",
         healthy="1 if the last cycle did its work and the next is not overdue, as in `fairsteer status`.",

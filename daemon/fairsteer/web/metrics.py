@@ -25,6 +25,7 @@ from fairsteer.model.times import HOUR
 from fairsteer.service.health import Health, health_of
 from fairsteer.settings.config import Config
 from fairsteer.store.database import Database
+from fairsteer.store.reports import ReportStanding, report_standing
 from fairsteer.store.store import Store
 from fairsteer.store.totals import FINAL, Counts, Totals
 from fairsteer.web.metric_names import METRICS, PREFIX
@@ -70,31 +71,23 @@ class _StoreCollector(Collector):
         return families.values()
 
     def _samples(self) -> Iterator[Sample]:
-        readings = self._readings()
+        """The clusters share one database. It is not asked again once it fails, as that can take long."""
         yield "build_info", (_VERSION,), 1
-        for name in self.stores:
-            yield "store_up", (name,), name in readings
-        for cluster, reading in readings.items():
+        try:
+            readings = [self._read(store) for store in self.stores.values()]
+            reports = [report_standing(store.database) for store in list(self.stores.values())[:1]]
+        except StoreError as error:
+            log.warning("metrics: %s", printable(str(error)))
+            yield from (("store_up", (name,), 0) for name in self.stores)
+            return
+        for reading in readings:
             for part in (_health, _cycles, _levers, _use):
-                yield from ((name, (cluster, *labels), value) for name, labels, value in part(reading))
-        for pool, members in _pools(readings.values()).items():
+                yield from _under(reading.health.cluster, part(reading))
+        for pool, members in _pools(readings).items():
             yield from (("cluster_info", (member.health.cluster, pool), 1) for member in members)
-            newest = max(
-                members, key=lambda member: member.health.measured.id if member.health.measured else 0
-            )
-            yield from ((name, (pool, *labels), value) for name, labels, value in _shares(newest))
-
-    def _readings(self) -> dict[str, _Reading]:
-        """A database that fails is asked only once, since each try can take a whole timeout."""
-        readings, down = {}, set()
-        for name, store in self.stores.items():
-            try:
-                if store.database not in down:
-                    readings[name] = self._read(store)
-            except StoreError as error:
-                down.add(store.database)
-                log.warning("metrics: %s", printable(str(error)))
-        return readings
+            yield from _under(pool, _shares(max(members, key=_recency)))
+        for standing in reports:
+            yield from _reports(standing)
 
     def _read(self, store: Store) -> _Reading:
         config, totals = self.config, _TOTALS.setdefault(store.database, {})
@@ -104,6 +97,14 @@ class _StoreCollector(Collector):
             resource = _resource(store, health.measured)
         view = config.on(store.cluster) if config and store.cluster in config.cluster_names else None
         return _Reading(health, counts, resource, view)
+
+
+def _under(label: str, samples: Iterable[Sample]) -> Iterator[Sample]:
+    return ((name, (label, *labels), value) for name, labels, value in samples)
+
+
+def _recency(reading: _Reading) -> int:
+    return reading.health.measured.id if reading.health.measured else 0
 
 
 def _resource(store: Store, cycle: Cycle | None) -> str:
@@ -132,6 +133,7 @@ def _pools(readings: Iterable[_Reading]) -> dict[str, list[_Reading]]:
 
 def _health(reading: _Reading) -> Iterator[Sample]:
     health = reading.health
+    yield "store_up", (), 1
     yield "healthy", (), not health.problem
     yield "paused", (), health.marks.paused is not None
     yield "accounting_timestamp_seconds", (), health.marks.polled_to
@@ -195,3 +197,10 @@ def _shares(reading: _Reading) -> Iterator[Sample]:
         if measured.mae is not None:  # There are no shares of nothing.
             yield "domain_attainable_ratio", (domain,), position.attainable_share
             yield "domain_delivered_ratio", (domain,), position.delivered_share
+
+
+def _reports(standing: ReportStanding) -> Iterator[Sample]:
+    yield "last_report_timestamp_seconds", (), standing.newest.made_at if standing.newest else None
+    yield "pending_deliveries", (), standing.pending
+    yield "oldest_pending_delivery_timestamp_seconds", (), standing.pending_since
+    yield "failed_deliveries", (), standing.failed
