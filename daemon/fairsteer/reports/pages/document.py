@@ -44,6 +44,10 @@ class Table:
     rows: list[list[Cell]]
     dense: bool = False
     """In smaller type with tighter rows."""
+    head_rows: int = 0
+    """So many of the first rows belong to the header and repeat with it. They hold a drawing's axis."""
+    half: bool = False
+    """Needs half the width, so two such tables in a row stand side by side."""
 
 
 @dataclass(frozen=True)
