@@ -1,0 +1,90 @@
+"""What the committee might decide, and what has changed since it last read a report."""
+
+from collections.abc import Iterator, Sequence
+
+from fairsteer.reports.model import Proposal, Suggestion
+from fairsteer.reports.pages import cells
+from fairsteer.reports.pages.cells import DOMAIN, Subject, percent, texts
+from fairsteer.reports.pages.document import (
+    Block,
+    Bullets,
+    Code,
+    Column,
+    Facts,
+    Heading,
+    Paragraph,
+    Section,
+    Table,
+    Text,
+)
+from fairsteer.reports.wording import rounded, show_date, show_range
+
+
+def what_to_decide(subject: Subject) -> Section:
+    report = subject.report
+    blocks: list[Block] = [advice(report.suggestions)] if report.suggestions else []
+    if report.proposal:
+        blocks += _proposal(subject, report.proposal)
+    nothing = (
+        "The figures suggest no change to the policy."
+        if subject.delivered
+        else "Nothing was delivered, so there is nothing to base a suggestion on."
+    )
+    return Section("What to decide", "decide", blocks or [Paragraph(nothing)], new_page=True)
+
+
+def advice(suggestions: Sequence[Suggestion]) -> Bullets:
+    return Bullets([f"{suggestion.finding} {suggestion.advice}".strip() for suggestion in suggestions])
+
+
+def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
+    effect = proposal.effect
+    found = "replayed" if effect.method == "replay" else "estimated"
+    yield from (Heading("A proposed policy"), Paragraph(proposal.summary))
+    yield Facts(
+        [
+            (f"{cells.distance(effect.mae)} points", "from target on average, under the present policy"),
+            (f"{cells.distance(effect.proposed_mae)} points", f"under the proposed policy ({found})"),
+        ]
+    )
+    groups = ("Target", f"Delivered ({found})")
+    columns = [Column(title, group=group) for group in groups for title in ("Present", "Proposed", "Points")]
+    rows = [
+        [
+            subject.name(d.name),
+            *_change(d.target_share, d.proposed_target_share),
+            *_change(d.delivered_share, d.proposed_delivered_share),
+        ]
+        for d in effect.domains
+    ]
+    yield from (Paragraph(effect.description), Table([DOMAIN, *columns], [*map(list, rows)], dense=True))
+    yield Heading("The change to the policy file")
+    yield Paragraph(
+        "Lines that begin with a minus go, and those with a plus take their place. "
+        "Nothing changes until the centre's staff edit the file.",
+        "note",
+    )
+    yield Code(proposal.diff.rstrip("\n"), diff=True)
+
+
+def _change(present: float, proposed: float) -> list[Text]:
+    return [Text(percent(present)), Text(percent(proposed), "strong"), Text(cells.points(proposed - present))]
+
+
+def revisions(subject: Subject) -> Iterator[Section]:
+    blocks: list[Block] = []
+    columns = [Column(title, group=subject.unit_title) for title in ("As reported", "Now", "Change")]
+    for revision in subject.report.revisions:
+        rows = [
+            [subject.name(name), *texts(rounded(kept), rounded(now), cells.signed_hours(now - kept))]
+            for name, (kept, now) in revision.hours.items()
+        ]
+        # The note may name any domain, so a domain's own report leaves it out.
+        note = "" if subject.report.domain else revision.note
+        blocks += [
+            Heading(show_range(revision.start, revision.end)),
+            Paragraph(f"First reported on {show_date(revision.kept_at)}. {note}".strip()),
+            *([Table([DOMAIN, *columns], rows, dense=True)] if rows else []),
+        ]
+    if blocks:
+        yield Section("Revisions of closed periods", "revisions", blocks)
