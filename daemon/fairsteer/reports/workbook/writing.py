@@ -131,7 +131,7 @@ def _tall_rows(table: Table, widths: Sequence[float]) -> dict[int, float]:
     for at, column in enumerate(table.columns):
         if column.kind in TEXT_KINDS:
             texts = {str(row[at]) for row in table.rows}
-            needs = {text: height for text in texts if (height := _height(text, widths[at])) > _height("", 1)}
+            needs = {text: height for text in texts if (height := _height(text, widths[at])) > _height("", 9)}
             for number, row in enumerate(table.rows if needs else ()):
                 if row[at] in needs:
                     heights[number] = max(heights.get(number, 0), needs[str(row[at])])
