@@ -182,15 +182,30 @@ def test_nothing_is_written_while_accounting_is_down(slurm, config):
     cli.wait_for(lambda: cli.run("apply", "--config", config).code == 0)
 
 
-def test_explain_says_why_a_job_waits(slurm, config):
+def test_explain_states_the_points_and_places_that_release_then_changes(slurm, config, request):
+    def look(step):
+        """Nice sets the jobs further apart than age and fairshare can, and has priorities worked out."""
+        for number, job in enumerate(slurm.waiting.values()):
+            slurm.run("scontrol", "update", f"JobId={job}", f"Nice={step * number}")
+        order = slurm.run("squeue", "-h", "-t", "PD", "-S", "-p,i", "-o", "%i").split()
+        rows = map(str.split, slurm.run("sprio", "-h", "-o", "%i %Y %A %F").splitlines())
+        steady = {job: int(total) - int(age) - int(fairshare) for job, total, age, fairshare in rows}
+        return {job: (order.index(job) + 1, steady[job]) for job in order}
+
+    request.addfinalizer(lambda: look(0))
     cli.text("apply", "--config", config)
+    cli.text("apply", "--config", config)
+    steered = look(3000)
+    told = {job: cli.data("explain", job, "--config", config) for job in slurm.waiting.values()}
+    cli.text("release", "--config", config)
+    released = look(3000)
 
-    waits = " ".join(cli.data("explain", slurm.waiting["bio"], "--config", config)["explanation"])
-
-    assert "belongs to domain bio" in waits
-    assert "number 3 of 3" in waits
-    assert "Steering favours waiting jobs of ai (1 job), mat (1 job)" in waits
-    assert "account south-bio priority to 333" in waits
+    assert [each["verdict"] for each in told.values()] == ["partly", "no", "helps"]
+    for job, each in told.items():
+        assert (each["place"], each["place_without_steering"]) == (steered[job][0], released[job][0])
+        # sprio rounds the age and the fairshare that are taken off.
+        assert each["points_from_steering"] == pytest.approx(steered[job][1] - released[job][1], abs=2)
+    assert "belongs to domain bio" in " ".join(told[slurm.waiting["bio"]]["explanation"])
     assert "It is running" in cli.text("explain", slurm.running, "--config", config)
     assert "against a target of 10.0%" in " ".join(
         cli.data("explain", "bio", "--config", config)["explanation"]

@@ -9,6 +9,7 @@ from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
 from fairsteer.model.jobs import Job, Size
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.ranking import Ranking
 from fairsteer.model.times import DAY, HOUR, Span
 from fairsteer.policy.schema import Policy
 from fairsteer.policy.timeline import Decision
@@ -59,7 +60,7 @@ class Stage:
             self.values |= {Knob(Kind.PARTITION, name, Field.PRIORITY): 1}
         self.records, self.queue, self.findings, self.writes, self.windows = {}, [], [], [], []
         self.backlog, self.loaded, self.hidden, self._ids = 0, "boot", (), 0
-        self.signals, self.requeued = [], []
+        self.signals, self.requeued, self.ranks = [], [], Ranking()
 
     def _record(self, account, gpus, submit, partition="gpu", **fields):
         self._ids += 1
@@ -133,6 +134,9 @@ class Stage:
 
     def inspect(self, snapshot, reach):
         return list(self.findings)
+
+    def ranking(self, snapshot, shares=False):
+        return self.ranks
 
     def read(self, knobs):
         return {knob: self.values[knob] for knob in knobs if knob in self.values}

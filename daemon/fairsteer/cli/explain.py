@@ -1,6 +1,6 @@
 """`explain`."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,7 +28,7 @@ def explain(
     cluster: o.ClusterName = None,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Say why a domain stands where it does, or why a job waits."""
+    """Say why a domain stands where it does, or whether steering is why a job waits."""
     from fairsteer.service.connect import open_scheduler
     from fairsteer.service.explain import Explainer
 
@@ -46,8 +46,8 @@ def explain(
     elif subject[:1].isdigit():
         name = _home_of(subject, places)
         view = configured(config).on(name)
-        snapshot = open_scheduler(view).snapshot()
-        answer = _explained(Explainer(places[name]).job(subject, snapshot, view.cluster.levers.loans))
+        scheduler = open_scheduler(view, places[name])
+        answer = _explained(Explainer(places[name]).job(subject, scheduler, view))
         if len(places) > 1:
             text = f"On cluster {name}:\n{answer.text}"
             answer = replace(answer, data={"cluster": name} | answer.data, text=text)
@@ -71,4 +71,5 @@ def _explained(result: "Explanation") -> Answer:
 
     position = views.position_json(result.position) if result.position else None
     data = {"subject": result.subject, "explanation": result.sentences, "domain": position}
+    data |= asdict(result.figures) if result.figures else {}
     return Answer(data, "\n".join(views.paragraph(sentence, "  ") for sentence in result.sentences))

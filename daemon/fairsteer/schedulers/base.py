@@ -7,6 +7,7 @@ from fairsteer.model.cluster import QueuedJob, Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Knob, Value
+from fairsteer.model.ranking import Ranking
 from fairsteer.model.reach import Reach
 
 
@@ -22,6 +23,9 @@ class Scheduler(Protocol):
 
     def inspect(self, snapshot: Snapshot, reach: Reach) -> list[Finding]:
         """The site's settings that would make a lever useless or harmful. Makes no call."""
+
+    def ranking(self, snapshot: Snapshot, *, shares: bool = False) -> Ranking:
+        """How the snapshot's waiting jobs are ordered. `shares` adds the fairshare tree. Not for a cycle."""
 
     def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
         """What is set on these knobs now. One that is gone or cannot be read is left out."""

@@ -1,14 +1,15 @@
 """Why a domain stands where it does, and why a job waits, in plain words."""
 
+import re
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from fairsteer.control.loans import protection
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
-from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, lineage
+from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.cycles import Cycle
-from fairsteer.model.knobs import Field, Kind, show_value
+from fairsteer.model.knobs import Kind, show_value
 from fairsteer.model.loans import LAPSE, LOANS, NOTICE, RECALL
 from fairsteer.model.plan import Holding, Position, Status
 from fairsteer.model.text import counted, hours_of, listed, show_hours
@@ -16,11 +17,16 @@ from fairsteer.model.times import MINUTE, show_duration, show_moment
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.policy.timeline import Timeline
-from fairsteer.settings.config import Loans
+from fairsteer.schedulers.base import Scheduler
+from fairsteer.service.lending import usable_loans
+from fairsteer.service.waiting import Figures, explain_wait, why_idle
+from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
 _NOTABLE = 0.005
 _MOST_TOLD = 12
+_A_JOB = re.compile(r"\bjob (\d+)")
+"""The journal names the job that a recall was for, which is somebody else's."""
 _DEEDS = {
     (NOTICE, Status.OPEN): "it was given notice, which still stands",
     (NOTICE, Status.CLOSED): "it was given notice",
@@ -34,6 +40,8 @@ class Explanation:
     subject: str
     sentences: list[str]
     position: Position | None = None
+    figures: Figures | None = None
+    """Only of a job."""
 
 
 class Explainer:
@@ -101,52 +109,45 @@ class Explainer:
         said.append(self._settings([holding for knob, holding in self._held.items() if knob in last]))
         return Explanation(name, said, mine)
 
-    def job(self, job_id: str, snapshot: Snapshot, loans: Loans | None = None) -> Explanation:
-        whole = job_id.partition("_")[0]
+    def job(self, job_id: str, scheduler: Scheduler, config: Config) -> Explanation:
+        """Looks at the scheduler now. Nothing is written, there or in the store."""
+        snapshot, whole = scheduler.snapshot(), job_id.partition("_")[0].partition("+")[0]
         found = [job for job in snapshot.queue if whole in (job.job_id, job.handle)]
         found = [job for job in found if job.task_id == job_id] or found
         if not found:
             return self._past_job(job_id)
-        job = min(found, key=lambda job: job.standing == Standing.RUNNING)
+        job = min(found, key=lambda job: (job.standing == Standing.RUNNING, job.standing == Standing.BLOCKED))
         domain = self._matcher.name(job.account, queue=job.partition)
-        said = [f"Job {job_id} is in account {job.account}, which belongs to {_owner(domain)}."]
+        position = self._positions.get(domain)
+        home = f"Job {job_id} is in account {job.account}, which belongs to {_owner(domain)}."
         if job.standing == Standing.RUNNING:
-            said.append(f"It is running. {_exposure(job, loans, snapshot.taken)}")
-        elif job.standing == Standing.BLOCKED:
-            said.append(f"The scheduler's reason for its wait is {job.reason}. Steering is not why it waits.")
-        elif not Meter.of(self._term.policy, self._store.cluster).covers(job.partition, job.qos):
-            said.append("It lies outside the policy's scope. Steering is not why it waits.")
+            figures = Figures("running")
+            said = [f"It is running. {self._exposure(job, config, snapshot.taken)}", home]
         else:
-            said += self._waiting(job, domain, snapshot)
-        said += self._loans(job.job_id)
-        return Explanation(job_id, said, self._positions.get(domain))
+            figures, said = explain_wait(job, snapshot, scheduler, self._store)
+            waited = f"It has waited {show_duration(max(snapshot.taken - job.eligible, 0))}. "
+            reason = f"Slurm's own word for why it waits is {job.reason}." if job.reason else ""
+            said += [home, (reason if job.standing == Standing.BLOCKED else waited + reason).strip()]
+            if not self._covers(job):
+                said.append("It lies outside what the policy covers.")
+            elif position and job.standing != Standing.BLOCKED:
+                said.append(self._rank(position))
+        return Explanation(job_id, [*filter(None, said), *self._loans(job.job_id)], position, figures)
 
-    def _waiting(self, job: QueuedJob, domain: str, snapshot: Snapshot) -> list[str]:
-        waited = show_duration(max(snapshot.taken - job.eligible, 0))
-        said = [f"It has waited {waited}, and the scheduler's reason is {job.reason or 'None'}."]
-        objects = {(Kind.ACCOUNT, name) for name in lineage(job.account, snapshot.accounts)}
-        objects |= {(Kind.JOB, job.handle), (Kind.QOS, job.qos)}
-        for name in job.partition.split(","):
-            objects |= {(Kind.PARTITION, name), (Kind.ASSOCIATION, f"{job.account}/{job.user}/{name}")}
-        mine = [holding for knob, holding in self._held.items() if (knob.kind, knob.name) in objects]
-        if job.standing == Standing.CAPPED:
-            ours = any(holding.knob.field == Field.GPU_CAP for holding in mine)
-            said.append(f"A limit on GPUs holds it back, which {'fairsteer' if ours else 'the site'} set.")
-        if not self._held:
-            return [*said, "fairsteer has nothing set in the scheduler. Steering is not why it waits."]
-        if position := self._positions.get(domain):
-            said.append(self._rank(position))
-        ahead = [
-            f"{p.domain} ({counted(p.waiting_jobs, 'job')})"
-            for p in self._positions.values()
-            if p.waiting_jobs and (position is None or p.rank < position.rank)
-        ]
-        said.append(
-            f"Steering favours waiting jobs of {listed(ahead)}."
-            if ahead
-            else "No domain is favoured over it."
-        )
-        return [*said, self._settings(mine)]
+    def _covers(self, job: QueuedJob) -> bool:
+        return Meter.of(self._term.policy, self._store.cluster).covers(job.partition, job.qos)
+
+    def _exposure(self, job: QueuedJob, config: Config, now: int) -> str:
+        if config.cluster.levers.loans is None:
+            return "Loans are off, so fairsteer never stops a running job."
+        loans = usable_loans(config, self._cycle.findings)
+        if loans is None or config.controller.strategy == "paper":
+            return "Loans cannot be used on this cluster at present, so fairsteer stops no running job."
+        if why := protection(job, loans, now) if self._covers(job) else "the policy does not cover it":
+            return f"It cannot be recalled now, because {why}."
+        if idle := why_idle(self._store):
+            return f"It cannot be recalled while fairsteer is {idle}."
+        return f"It is on loan: it can be requeued, {show_duration(loans.grace)} or more after a notice."
 
     def _past_job(self, job_id: str) -> Explanation:
         runs = self._store.jobs.by_id(job_id)
@@ -160,7 +161,9 @@ class Explainer:
             f"Job {job_id} has left the queue as {last.state}. It counts for {show_hours(hours)} "
             f"{hours_of(policy.resource)} in account {last.account}, which belongs to {_owner(domain)}."
         )
-        return Explanation(job_id, [said, *self._loans(job_id)], self._positions.get(domain))
+        return Explanation(
+            job_id, [said, *self._loans(job_id)], self._positions.get(domain), Figures("ended")
+        )
 
     def _loans(self, job_id: str) -> list[str]:
         zone, said = ZoneInfo(self._term.policy.timezone), []
@@ -168,6 +171,7 @@ class Explainer:
             failure = f"a {entry.action} was tried, and is recorded as {entry.status}"
             deed = _DEEDS.get((entry.action, entry.status), failure)
             why = entry.detail or (entry.change.reason if entry.change else "")
+            why = _A_JOB.sub(lambda found: found[0] if found[1] == job_id else "another job", why)
             said.append(f"At {show_moment(entry.at, zone)} {deed}: {why.rstrip('.')}.")
         return said
 
@@ -180,15 +184,12 @@ class Explainer:
             return (
                 f"fairsteer has nothing set for it{' (shadow mode)' if self._cycle.mode == 'shadow' else ''}."
             )
-        return f"fairsteer has set {listed(f'{h.knob} to {show_value(h.written)}' for h in held)}."
-
-
-def _exposure(job: QueuedJob, loans: Loans | None, now: int) -> str:
-    if loans is None:
-        return "Loans are off, so fairsteer never stops a running job."
-    if why := protection(job, loans, now):
-        return f"It cannot be recalled now, because {why}."
-    return f"It is on loan: it can be requeued, {show_duration(loans.grace)} or more after a notice."
+        personal = {Kind.JOB: "job", Kind.ASSOCIATION: "user"}
+        told = [f"{h.knob} to {show_value(h.written)}" for h in held if h.knob.kind not in personal]
+        for kind, noun in personal.items():
+            if names := {h.knob.name.rsplit("/", 1)[0] for h in held if h.knob.kind == kind}:
+                told.insert(0, f"the priority of {counted(len(names), noun)}")
+        return f"fairsteer has set {listed(told)}."
 
 
 def _owner(domain: str) -> str:

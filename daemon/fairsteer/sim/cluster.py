@@ -12,6 +12,7 @@ from fairsteer.model.findings import Finding, Level
 from fairsteer.model.jobs import Job, Size
 from fairsteer.model.jobtable import Indices, JobTable
 from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.ranking import Factor, Ranking
 from fairsteer.model.reach import Reach
 from fairsteer.sim.engine import Engine
 from fairsteer.sim.jobs import DELAYED, GONE, RUNNING, UNFIT, UNSEEN, WAITING
@@ -142,6 +143,16 @@ class SimulatedCluster:
                     message = f"The simulated site's {weight.replace('_', ' ')} is 0."
                     findings.append(Finding(Level.NO_EFFECT, "weight", message, "Raise it.", lever))
         return findings
+
+    def ranking(self, snapshot: Snapshot, *, shares: bool = False) -> Ranking:
+        site = self.engine.site
+        weights = {
+            Factor.ACCOUNT: site.association_weight,
+            Factor.QOS: site.qos_weight,
+            Factor.PARTITION: site.partition_weight,
+            Factor.FAIRSHARE: site.fairshare_weight,
+        }
+        return Ranking(weights, period=site.calc_period)
 
     def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
         engine, found = self.engine, {}

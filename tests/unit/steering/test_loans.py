@@ -66,8 +66,9 @@ def test_a_recall_follows_the_grace_time_once_and_across_restarts(lent, store):
     daemon(lent, store).cycle()
     assert lent.requeued == ["2"]
     assert journal(store) == [("notice", "closed", "2"), ("recall", "applied", "2")]
-    told = " ".join(Explainer(store).job("2", lent.snapshot()).sentences)
-    assert "it was given notice: to start job 3: bio has" in told and "fairsteer requeued it" in told
+    told = " ".join(Explainer(store).job("2", lent, Config.model_validate({"clusters": {"c": {}}})).sentences)
+    assert told.startswith("Yes: it ran on loaned GPUs") and "job 3" not in told
+    assert "it was given notice: to start another job: bio has" in told and "fairsteer requeued it" in told
 
 
 def test_the_grace_time_counts_from_the_signal_and_the_journal_comes_first(lent, store):

@@ -8,12 +8,14 @@ from fairsteer.model.cluster import Node, QueuedJob, Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.ranking import Ranking
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm import accounting, controller, database, recalls, writes
 from fairsteer.schedulers.slurm.checks import inspect_site
 from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.nodes import read_nodes
 from fairsteer.schedulers.slurm.queue import read_queue
+from fairsteer.schedulers.slurm.ranking import configured_ranking, site_of, with_details
 from fairsteer.schedulers.slurm.reservations import read_reservations
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.site import Partition, Site
@@ -94,6 +96,11 @@ class SlurmCommands:
 
     def inspect(self, snapshot: Snapshot, reach: Reach) -> list[Finding]:
         return inspect_site(snapshot, reach)
+
+    def ranking(self, snapshot: Snapshot, *, shares: bool = False) -> Ranking:
+        site = site_of(snapshot)
+        ranking = configured_ranking(site, self._associations_of([database.ROOT]))
+        return with_details(ranking, self._runner, site, shares=shares)
 
     def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
         kinds = {knob.kind for knob in knobs}

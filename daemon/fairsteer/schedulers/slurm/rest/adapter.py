@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import QueuedJob, Snapshot
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.ranking import Ranking
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.slurm.controller import partition_values
-from fairsteer.schedulers.slurm.database import account_tree, association_values, qos_values
+from fairsteer.schedulers.slurm.database import ROOT, account_tree, association_values, qos_values
 from fairsteer.schedulers.slurm.family import Family, selection
+from fairsteer.schedulers.slurm.ranking import configured_ranking, site_of
 from fairsteer.schedulers.slurm.rest import controller, database, writes
 from fairsteer.schedulers.slurm.rest.client import Client
 from fairsteer.schedulers.slurm.rest.dump import read_dump
@@ -74,6 +77,14 @@ class SlurmRest:
 
     def inspect(self, snapshot: Snapshot, reach: Reach) -> list[Finding]:
         return inspect_rest(snapshot, reach, nice=self._nice)
+
+    def ranking(self, snapshot: Snapshot, *, shares: bool = False) -> Ranking:
+        """The API has nothing like sprio, so jobs' parts are left to be worked out from the weights."""
+        site = site_of(snapshot)
+        ranking = configured_ranking(site, database.read_associations(self._client, [ROOT]))
+        if not (problem := site.config_problem if isinstance(site, RestSite) else ""):
+            return ranking
+        return replace(ranking, unknown=problem, hides_jobs=site.caller.privilege is Privilege.NONE)
 
     def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
         kinds, client = {knob.kind for knob in knobs}, self._client
