@@ -21,6 +21,7 @@ from fairsteer.settings.fields import (
     lower,
     written,
 )
+from fairsteer.settings.reports import Reports
 from fairsteer.settings.slurm import Slurm
 from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
@@ -214,6 +215,7 @@ class Config(Section):
     """The clusters to steer. Shares are judged over all of them together."""
     controller: Controller = Controller()
     guards: Guards = Guards()
+    reports: Reports = Reports()
     _chosen: str | None = PrivateAttr(default=None)
     _general_mode: Mode | None = PrivateAttr(default=None)
 
@@ -289,4 +291,5 @@ def load_config(path: Path, *, essentials: Sequence[str] | None = None) -> Confi
     store = config.store
     if ":" not in store or store.startswith("sqlite:///"):
         store = f"sqlite:///{path.parent / store.removeprefix('sqlite:///')}"
-    return config.model_copy(update={"policy": path.parent / config.policy, "store": store})
+    paths = {"policy": path.parent / config.policy, "reports": config.reports.within(path.parent)}
+    return config.model_copy(update=paths | {"store": store})

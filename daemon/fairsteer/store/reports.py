@@ -119,7 +119,7 @@ class ReportStore:
         """By format."""
         query = select(_FILES.c.format, _FILES.c.content).filter_by(report_id=number, domain=domain)
         with self.database.reading() as connection:
-            return {format: content for format, content in connection.execute(query)}
+            return {row.format: row.content for row in connection.execute(query)}
 
     def marks(self) -> Marks | None:
         """The furthest of any cluster, so that adding a cluster neither repeats nor skips a report."""
