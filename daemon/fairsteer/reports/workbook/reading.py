@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from fairsteer.reports.model import Balance, Proposal, Report, Steering
+from fairsteer.reports.pages.back import glossary
+from fairsteer.reports.pages.cells import Subject
+from fairsteer.reports.pages.document import Terms
 from fairsteer.reports.wording import show_date, show_range, things
 from fairsteer.reports.workbook.figures import DOMAIN, balance_columns, unit_of
 from fairsteer.reports.workbook.parts import (
@@ -18,6 +21,14 @@ from fairsteer.reports.workbook.parts import (
 )
 
 MOST_CHARTED = 12
+_OWN_TERMS = {
+    "Gaps and distances": "These are points. A cell that holds 0.04 shows 4.0%, and means 4 points.",
+    "Step, window": "Stretches of time within a period. The sheet About gives their lengths.",
+    "V": "The sum over domains of the square of share less target, from the period's start to the step's end.",
+    "Withdrawn": "A job that waited for over an hour, and left the queue without running.",
+    "Unassigned": "Hours of accounts that are in no domain. They are part of no share.",
+}
+"""For the columns that the pages do not have."""
 _CAPACITY = {"watched": "as the daemon saw it", "stated": "as stated", "peak": "the most seen in use"}
 
 
@@ -98,7 +109,7 @@ def _suggestions(report: Report) -> Table:
 def _figure_column(key: str) -> Column:
     """A figure's name ends in what it is."""
     title, last = key.replace("_", " ").capitalize(), key.rpartition("_")[2]
-    if last in ("share", "gap", "mae", "utilisation"):
+    if last in ("share", "gap", "mae", "utilisation", "floor", "ceiling"):
         return Column(title, "share")
     return Column(title, "amount" if last == "hours" else "any")
 
@@ -124,7 +135,7 @@ def _proposal(proposal: Proposal) -> Iterator[Block]:
 def closing_sheets(report: Report, before: Sequence[Sheet]) -> list[Sheet]:
     steering = [*_steering(report, report.steering)] if report.steering else []
     warnings = Table([Column("Warning", "prose")], [(warning,) for warning in report.warnings])
-    terms = Table([Column("Term", "name"), Column("Meaning", "prose")], [])
+    terms = Table([Column("Term", "name"), Column("Meaning", "prose")], [*_terms(report)])
     every: list[Sheet] = [
         Page("Steering", "What fairsteer changed.", steering, [36, 17, 17, 17, 60]),
         Listing("Warnings", "Doubts about the data.", warnings),
@@ -134,6 +145,12 @@ def closing_sheets(report: Report, before: Sequence[Sheet]) -> list[Sheet]:
     contents = [Fact(sheet.name, "prose", sheet.about) for sheet in [*before, *sheets]]
     about = [*_origin(report), Line("The sheets", "heading"), *contents]
     return [*sheets, Page("About", "", about, [38, 90])]
+
+
+def _terms(report: Report) -> Iterator[tuple[str, str]]:
+    for block in glossary(Subject(report)).blocks:
+        yield from block.items if isinstance(block, Terms) else ()
+    yield from _OWN_TERMS.items()
 
 
 def _steering(report: Report, steering: Steering) -> Iterator[Block]:

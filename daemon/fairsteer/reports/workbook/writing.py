@@ -9,18 +9,19 @@ from rich.cells import cell_len
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
+from fairsteer.reports.pages.svg import EDGE, INK, MUTED, PALE, STRONG
 from fairsteer.reports.workbook.cells import DATE, TEXT_KINDS, Cells, fit_text, wall_clock
 from fairsteer.reports.workbook.parts import Column, Fact, Line, Listing, Page, Sheet, Table, Value
 
 MOST_ROWS = 1_048_576
-_INK, _MUTED, _BAND, _RULE = "#1B2430", "#566170", "#E9EEF4", "#8793A3"
-_BARS = ("#C4CBD4", "#6FA8D6", "#14406B")
+_BAND = "#e9eff6"
+_BARS = (PALE, EDGE, STRONG)
 """From light to dark, so that they differ in greyscale and to a colour-blind reader."""
 _LINES: dict[str, tuple[int, dict[str, object]]] = {
-    "title": (18, {"bold": True, "font_color": _INK}),
-    "heading": (13, {"bold": True, "font_color": _INK}),
+    "title": (18, {"bold": True, "font_color": INK}),
+    "heading": (13, {"bold": True, "font_color": INK}),
     "plain": (11, {}),
-    "note": (10, {"font_color": _MUTED}),
+    "note": (10, {"font_color": MUTED}),
     "code": (10, {"font_name": "Courier New"}),
 }
 _A4, _LINE_HEIGHT, _TALLEST_ROW, _CHART_HEIGHT = 9, 1.36, 409, 215
@@ -109,7 +110,7 @@ def _write_table(
     """A filter's button lies over the bottom of its header."""
     pairs = list(zip(table.columns, widths, strict=False))
     sheet.set_row(top, max(_height(column.title, 0.85 * width) for column, width in pairs) + 14 * filtered)
-    header = {"bold": True, "bg_color": _BAND, "font_color": _INK, "bottom": 1, "bottom_color": _RULE}
+    header = {"bold": True, "bg_color": _BAND, "font_color": INK, "bottom": 1, "bottom_color": MUTED}
     for at, column in enumerate(table.columns):
         side = "left" if column.kind in (*TEXT_KINDS, "moment") else "right"
         after_number = at > 0 and table.columns[at - 1].kind not in (*TEXT_KINDS, "moment")
@@ -170,7 +171,7 @@ def _write_fact(sheet: Worksheet, cells: Cells, fact: Fact, row: int, widths: Se
     """Values stand to the left on a sheet that has no table for them to line up with."""
     text = str(fact.value) if fact.kind in TEXT_KINDS else ""
     sheet.set_row(row, max(_height(fact.label, widths[0]), _height(text, widths[1])))
-    cells.writer(sheet, "name", font_color=_MUTED)(row, 0, fact.label)
+    cells.writer(sheet, "name", font_color=MUTED)(row, 0, fact.label)
     cells.writer(sheet, fact.kind, align="left" if len(widths) == 2 else "right")(row, 1, fact.value)
 
 
@@ -187,12 +188,13 @@ def _draw(book: Workbook, sheet: Worksheet, table: Table, row: int, widths: Sequ
             "categories_data": names,
             "values": [sheet.name, first, at, last, at],
             "fill": {"color": colour},
+            "border": {"color": STRONG if colour == STRONG else EDGE},
             "gap": 90,
         }
         chart.add_series(series)
-    font = {"size": 9, "color": _INK}
+    font = {"size": 9, "color": INK}
     grid = {"visible": True, "line": {"color": _BAND}}
-    chart.set_x_axis({"num_font": font, "line": {"color": _RULE}, "text_axis": True, "interval_unit": 1})
+    chart.set_x_axis({"num_font": font, "line": {"color": MUTED}, "text_axis": True, "interval_unit": 1})
     chart.set_y_axis(
         {"num_font": font, "num_format": "0.0%", "line": {"none": True}, "major_gridlines": grid, "min": 0}
     )
