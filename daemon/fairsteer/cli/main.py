@@ -10,6 +10,7 @@ from fairsteer.cli import (
     accounting,
     demo,
     explain,
+    kept,
     policy,
     reconcile,
     report,
@@ -48,6 +49,7 @@ _COMMANDS = [
 ]
 for commands in _COMMANDS:
     app.add_typer(commands.app)
+app.add_typer(kept.app, name="reports")
 app.add_typer(policy.app, name="policy")
 app.add_typer(testbed.app, name="testbed")
 

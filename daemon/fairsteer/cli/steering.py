@@ -120,14 +120,16 @@ def run(
     cycles: Annotated[int | None, typer.Option(min=1, help="Stop after so many on each cluster.")] = None,
 ) -> None:
     """Run the daemon. SIGHUP reloads the configuration and the policy; SIGTERM stops it."""
+    from fairsteer.publish.background import Reporter
     from fairsteer.service.daemon import Daemon
+    from fairsteer.settings.config import config_path
 
     handler = logging.StreamHandler()
     handler.formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
     handler.formatter.converter = time.gmtime
     logging.getLogger().addHandler(handler)
     logging.getLogger("fairsteer").setLevel(logging.INFO)
-    daemon = Daemon(lambda: configured(config, store), cycles)
+    daemon = Daemon(lambda: configured(config, store), cycles, Reporter(config_path(config), store))
     daemon.run()
     if cycles and not daemon.healthy:
         raise typer.Exit(1)

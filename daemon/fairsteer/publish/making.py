@@ -6,6 +6,7 @@ from datetime import datetime
 from importlib.metadata import version
 
 from fairsteer.model.times import iso, parse_duration, show_duration
+from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, scrubbed, without_users
@@ -45,11 +46,12 @@ def make_report(sources: Sources, request: Request) -> Report:
         capacity = request.capacity or (None if sources.resource else policies[-1].capacity)
         report = whole_report(books, span, watch, capacity, load=not sources.resource)
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
+        report = report if sources.files else with_revisions(report, sources.pool, books, span)
         notes = sources.notes.warnings
         if request.hide_users:
             users = books.users()
             report, notes = _retold(without_users(report, users)), scrubbed(notes, users)
-    report = replace(report, warnings=notes + report.warnings)
+    report = told_revisions(replace(report, warnings=notes + report.warnings))
     return narrowed(report, domain) if domain else report
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
+from typing import Protocol
 
 from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.text import printable
@@ -19,16 +20,24 @@ ACTOR = "daemon"
 _LANE_DONE = 0
 
 
+class Companion(Protocol):
+    """Work that goes on beside the cycles. Neither call may take long."""
+
+    def configure(self, config: Config) -> None: ...
+    def stop(self) -> None: ...
+
+
 class Daemon:
-    def __init__(self, read_config: Callable[[], Config], cycles: int | None = None) -> None:
+    def __init__(
+        self, read_config: Callable[[], Config], cycles: int | None = None, companion: Companion | None = None
+    ) -> None:
         """`read_config` is called again on SIGHUP. With `cycles`, it stops after so many on each cluster."""
-        self._read_config, self._cycles = read_config, cycles
+        self._read_config, self._cycles, self._companion = read_config, cycles, companion
         self._signals = SimpleQueue[int]()
         self._lanes: dict[str, Lane] = {}
         self._closing: list[Thread] = []
-        config = read_config()
-        self._store = config.store
-        self._steerings = self._open(config)
+        self._config = read_config()
+        self._steerings = self._open(self._config)
 
     @property
     def healthy(self) -> bool:
@@ -49,6 +58,8 @@ class Daemon:
             elif received != _LANE_DONE:
                 break
         self._closing += [lane.stop() for lane in self._lanes.values()]
+        if self._companion:
+            self._companion.stop()
         for thread in self._closing:
             thread.join()
         enforced = any(steering.config.mode == "enforce" for steering in self._steerings.values())
@@ -77,14 +88,16 @@ class Daemon:
                 self._lanes[name].reload(steering)
             else:
                 self._lanes[name] = Lane(steering, self._cycles, lambda: self._signals.put(_LANE_DONE))
+        if self._companion:
+            self._companion.configure(self._config)
 
     def _reload(self) -> None:
         """For all clusters or for none."""
         try:
             config = self._read_config()
-            if config.store != self._store:
+            if config.store != self._config.store:
                 raise InputError("the store cannot change while running; restart for that")
-            self._steerings = self._open(config)
+            self._steerings, self._config = self._open(config), config
         except FairsteerError as error:
             digest = next(iter(self._steerings.values())).decision.digest
             said = printable("; ".join(str(error).splitlines()))

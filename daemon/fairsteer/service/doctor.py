@@ -1,5 +1,6 @@
 """Checks everything that the daemon depends on, and changes nothing."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision
 from fairsteer.service.connect import held_elsewhere, open_scheduler, open_store
 from fairsteer.service.lending import usable_loans
+from fairsteer.service.reporting_checks import check_reporting
 from fairsteer.service.steering import examine, survey
 from fairsteer.settings.config import Config
 from fairsteer.store.database import NoStoreYet
@@ -37,7 +39,7 @@ def diagnose(config: Config, decision: Decision) -> list[Finding]:
     except FairsteerError as error:
         fix = "correct that; the cluster's name and its `slurm` settings are in the configuration"
         findings.append(Finding(Level.BROKEN, "scheduler", str(error), fix))
-    return findings
+    return findings + check_reporting(config.reports, decision, int(time.time()))
 
 
 def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterator[Finding]:
