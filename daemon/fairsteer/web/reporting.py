@@ -1,0 +1,88 @@
+"""Reports on request, made one at a time, and those that the daemon kept."""
+
+import json
+import threading
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+from fairsteer.model.text import listed
+from fairsteer.model.times import iso
+from fairsteer.publish.making import Request, make_report
+from fairsteer.reports.model import Report
+from fairsteer.reports.render import ReportFormat, render
+from fairsteer.store.reports import WHOLE, Kept, ReportStore
+from fairsteer.web import schema
+from fairsteer.web.centre import Centre
+from fairsteer.web.memo import Memo
+from fairsteer.web.refusals import Refusal, unavailable
+
+KEPT_FOR = 60
+"""Seconds, at most."""
+_MOST_WAITING = 4
+"""Each holds a thread and a connection, which the other pages need too."""
+
+
+class Reporting:
+    def __init__(self, centre: Centre) -> None:
+        self._centre = centre
+        self._reports, self._files = Memo[Report](8), Memo[bytes](8)
+        self._places = threading.BoundedSemaphore(_MOST_WAITING)
+
+    def report(self, cluster: str | None, asked: Request) -> Report:
+        request = replace(asked, hide_users=self._centre.hide_users, replay=False)
+        sources = self._centre.sources(cluster)
+        return self._reports.get((cluster, request), self._version(), lambda: make_report(sources, request))
+
+    def file(self, cluster: str | None, asked: Request, format: ReportFormat) -> bytes:
+        def make() -> bytes:
+            return render(self.report(cluster, asked), format).content
+
+        if not self._places.acquire(blocking=False):
+            raise unavailable("several reports are being made already")
+        try:
+            return self._files.get((cluster, asked, format), self._version(), make)
+        finally:
+            self._places.release()
+
+    def _version(self) -> tuple[int | None, ...]:
+        revisions = (store.jobs.marks().revision for store in self._centre.stores().values())
+        return (self._centre.now() // KEPT_FOR, *revisions)
+
+    def _shelf(self, cluster: str | None) -> ReportStore:
+        names = [self._centre.store(cluster).cluster] if cluster else list(self._centre.stores())
+        return ReportStore(self._centre.database, names)
+
+    def kept(self, cluster: str | None) -> schema.KeptReports:
+        shelf = self._shelf(cluster)
+        reports, contents = shelf.kept(), shelf.contents()
+        return schema.KeptReports(
+            reports=[_listing(kept, contents.get(kept.id, [])) for kept in reports[::-1]]
+        )
+
+    def kept_file(self, number: int, domain: str | None, format: ReportFormat) -> tuple[str, bytes]:
+        """With its name."""
+        shelf = self._shelf(None)
+        if (kept := shelf.get(number)) is None:
+            raise Refusal(404, f"no report {number} is kept", "take an `id` from the list of reports", "id")
+        files = shelf.files(number, domain or WHOLE)
+        if not files:
+            raise Refusal(404, f"report {number} has no file for {domain!r}", "leave `domain` out", "domain")
+        if format not in files:
+            problem = f"report {number} was not kept as {format}"
+            raise Refusal(404, problem, f"ask for one of {listed(sorted(files), 6)}", "format")
+        if self._centre.hide_users and not _hides_users(shelf.files(number) if domain else files):
+            fix = "make a new one for the same range, which will hide them"
+            raise Refusal(403, f"report {number} may name users, and this dashboard hides them", fix)
+        return kept.name, files[format]
+
+
+def _hides_users(files: dict[str, bytes]) -> bool:
+    return "json" in files and bool(json.loads(files["json"])["origin"]["users_hidden"])
+
+
+def _listing(kept: Kept, files: list[tuple[str, str]]) -> schema.KeptReport:
+    fields = {key: value for key, value in kept._asdict().items() if key in schema.KeptReport.model_fields}
+    for key in ("period_start", "period_end", "made_at"):
+        fields[key] = iso(fields[key], ZoneInfo(kept.timezone))
+    formats = sorted(format for domain, format in files if domain == WHOLE)
+    return schema.KeptReport(**fields, formats=formats, domains=sorted({d for d, _ in files} - {WHOLE}))
