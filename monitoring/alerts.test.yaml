@@ -8,7 +8,7 @@ tests:
     interval: 5m
     input_series:
       - &up {series: 'up{job="fairsteer"}', values: 1x900}
-      - &store {series: 'fairsteer_store_up{cluster="a"}', values: 1x900}
+      - &store {series: 'fairsteer_store_up', values: 1x900}
       - &cycling {series: 'fairsteer_last_cycle_timestamp_seconds{cluster="a"}', values: 0+300x900}
       - &healthy {series: 'fairsteer_healthy{cluster="a"}', values: 1x900}
       - &enforcing {series: 'fairsteer_enforcing{cluster="a"}', values: 1x900}
@@ -37,11 +37,10 @@ tests:
         exp_samples:
           - {labels: '{alertname="FairsteerMetricsDown"}', value: 1}
 
-  - name: A lost store is one alert for all its clusters
+  - name: A store that is lost
     interval: 5m
     input_series:
-      - {series: 'fairsteer_store_up{cluster="a"}', values: 0x20}
-      - {series: 'fairsteer_store_up{cluster="b"}', values: 0x20}
+      - {series: 'fairsteer_store_up', values: 0x20}
     promql_expr_test:
       - {expr: *firing, eval_time: 25m, exp_samples: []}
       - expr: *firing

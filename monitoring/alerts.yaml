@@ -28,7 +28,7 @@ groups:
             Start `fairsteer serve`, or correct the token.
 
       - alert: FairsteerStoreDown
-        expr: max without (cluster) (fairsteer_store_up == 0)
+        expr: fairsteer_store_up == 0
         for: 30m
         labels:
           severity: warning
@@ -137,5 +137,5 @@ groups:
         annotations:
           summary: A report from fairsteer has not reached all its readers
           description: >-
-            The daemon's log gives the answer of the mail server or webhook. The report itself is kept in
-            the store.
+            `fairsteer reports list` shows what became of each delivery. Mend the cause, and
+            `fairsteer reports send` tries again.

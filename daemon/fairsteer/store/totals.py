@@ -21,23 +21,27 @@ FINAL = (Status.APPLIED, Status.SENT, Status.FAILED, Status.SKIPPED, Status.CLOS
 FAILURE_STANDS = 2 * HOUR
 """A failed write that lands within an hour becomes `applied`. The rest allows for a long cycle."""
 
+Tally = Counter[tuple[Any, ...]]
+
 
 class Sums(NamedTuple):
     """Of the rows up to one id."""
 
     last_id: int
-    counts: Counter[tuple[Any, ...]]
+    last_at: int | None
+    """That row's time, by which a store that has been replaced is recognised."""
+    counts: Tally
 
 
-_NOTHING = Sums(0, Counter())
+_NOTHING = Sums(0, None, Counter())
 
 
 class Counts(NamedTuple):
-    cycles: Counter[tuple[Any, ...]]
+    cycles: Tally
     """By outcome."""
-    writes: Counter[tuple[Any, ...]]
+    writes: Tally
     """By lever and outcome."""
-    unsettled: Counter[tuple[Any, ...]]
+    unsettled: Tally
     """Writes whose outcome can still change, by lever."""
     last_good: int | None
     """When the last cycle that did its work began."""
@@ -58,22 +62,21 @@ class Totals:
             at = connection.scalar(last_good.order_by(_CYCLES.id.desc()).limit(1))
         return Counts(cycles, writes, unsettled, at)
 
-    def _count_cycles(self, connection: Connection, cluster: str) -> Counter[tuple[Any, ...]]:
+    def _count_cycles(self, connection: Connection, cluster: str) -> Tally:
         """A cycle that is writing stands as failed, and is the newest that has measured the domains."""
         mine = _CYCLES.cluster == cluster
         newest = select(_CYCLES.id, _CYCLES.outcome).where(mine, _CYCLES.digest.is_not(None))
         row = connection.execute(newest.order_by(_CYCLES.id.desc()).limit(1)).first()
         unsure = row.id if row and row.outcome == Outcome.FAILED else None
-        keys, kept = ["outcome"], self._cycles
+        keys, kept = ["outcome"], _if_valid(connection, self._cycles, tables.cycles)
         if row:
             kept = self._cycles = _added(connection, kept, tables.cycles, keys, mine, _CYCLES.id < row.id)
         return _added(connection, kept, tables.cycles, keys, mine, _CYCLES.id.is_distinct_from(unsure)).counts
 
-    def _count_writes(
-        self, connection: Connection, cluster: str, now: int
-    ) -> tuple[Counter[tuple[Any, ...]], Counter[tuple[Any, ...]]]:
+    def _count_writes(self, connection: Connection, cluster: str, now: int) -> tuple[Tally, Tally]:
         """Every query names its outcomes, so that the index on them leads straight to the new rows."""
-        mine, status, kept = _JOURNAL.cluster == cluster, _JOURNAL.status, self._writes
+        mine, status = _JOURNAL.cluster == cluster, _JOURNAL.status
+        kept = _if_valid(connection, self._writes, tables.journal)
         unsure = status.in_(_UNSURE) | ((status == Status.FAILED) & (_JOURNAL.at >= now - FAILURE_STANDS))
         query = select(_JOURNAL.lever, func.count(), func.min(_JOURNAL.id)).group_by(_JOURNAL.lever)
         query = query.where(mine, status.in_([*_UNSURE, Status.FAILED]), _JOURNAL.id > kept.last_id, unsure)
@@ -94,4 +97,14 @@ def _added(
     query = select(func.max(table.c.id), func.count(), *columns).group_by(*columns)
     rows = connection.execute(query.where(table.c.id > sums.last_id, *conditions)).all()
     counts = Counter({tuple(key): count for _, count, *key in rows})
-    return Sums(max((row[0] for row in rows), default=sums.last_id), sums.counts + counts)
+    last = max((row[0] for row in rows), default=sums.last_id)
+    return Sums(last, _time_of(connection, table, last), sums.counts + counts) if rows else sums
+
+
+def _if_valid(connection: Connection, sums: Sums, table: Table) -> Sums:
+    return sums if _time_of(connection, table, sums.last_id) == sums.last_at else _NOTHING
+
+
+def _time_of(connection: Connection, table: Table, number: int) -> int | None:
+    at: int | None = connection.scalar(select(table.c.at).where(table.c.id == number))
+    return at

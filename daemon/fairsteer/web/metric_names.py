@@ -18,6 +18,7 @@ METRICS = {
     **_with("version", build_info="The version of fairsteer that answers."),
     **_with(
         "",
+        store_up="1 if the store could be read, and a cluster is known. If not, there is nothing else.",
         last_report_timestamp_seconds="When the newest report that is kept was made.",
         pending_deliveries="Mails and webhook calls that are still to be tried, or tried again.",
         oldest_pending_delivery_timestamp_seconds="When the oldest report that waits to be sent was made.",
@@ -25,7 +26,6 @@ METRICS = {
     ),
     **_with(
         "cluster",
-        store_up="1 if the store could be read. If not, the cluster has no other metric.",
         healthy="1 if the last cycle did its work and the next is not overdue, as in `fairsteer status`.",
         enforcing="1 if the last cycle ran in enforce mode, 0 if in shadow mode.",
         paused="1 while writing is paused.",

@@ -71,23 +71,26 @@ class _StoreCollector(Collector):
         return families.values()
 
     def _samples(self) -> Iterator[Sample]:
-        """The clusters share one database. It is not asked again once it fails, as that can take long."""
         yield "build_info", (_VERSION,), 1
         try:
-            readings = [self._read(store) for store in self.stores.values()]
-            reports = [report_standing(store.database) for store in list(self.stores.values())[:1]]
+            found = list(self._from_store()) if self.stores else []
         except StoreError as error:
             log.warning("metrics: %s", printable(str(error)))
-            yield from (("store_up", (name,), 0) for name in self.stores)
-            return
+            found = []
+        yield "store_up", (), bool(found)
+        yield from found
+
+    def _from_store(self) -> Iterator[Sample]:
+        """The clusters share one database."""
+        stores = list(self.stores.values())
+        readings = [self._read(store) for store in stores]
         for reading in readings:
             for part in (_health, _cycles, _levers, _use):
                 yield from _under(reading.health.cluster, part(reading))
         for pool, members in _pools(readings).items():
             yield from (("cluster_info", (member.health.cluster, pool), 1) for member in members)
             yield from _under(pool, _shares(max(members, key=_recency)))
-        for standing in reports:
-            yield from _reports(standing)
+        yield from _reports(report_standing(stores[0].database))
 
     def _read(self, store: Store) -> _Reading:
         config, totals = self.config, _TOTALS.setdefault(store.database, {})
@@ -133,7 +136,6 @@ def _pools(readings: Iterable[_Reading]) -> dict[str, list[_Reading]]:
 
 def _health(reading: _Reading) -> Iterator[Sample]:
     health = reading.health
-    yield "store_up", (), 1
     yield "healthy", (), not health.problem
     yield "paused", (), health.marks.paused is not None
     yield "accounting_timestamp_seconds", (), health.marks.polled_to
