@@ -21,18 +21,19 @@ def glossary(subject: Subject) -> Section:
         ("Target", "The share that the policy promises."),
         (
             "Attainable",
-            "What a perfect scheduler would have given: the target, less what the domain did not ask for, plus "
-            "its part of what others left.",
+            "What a perfect scheduler would have given: the target, less what the domain did not ask for, "
+            "plus its part of what others left.",
         ),
         (
             "Did not ask",
-            "Attainable less target, also called the demand gap. Below 0, the domain submitted too little work "
-            "to fill its share. Above 0, it had work for the room that others left. No scheduler can close this gap.",
+            "Attainable less target, also called the demand gap. Below 0, the domain submitted too little "
+            "work to fill its share. Above 0, it had room for more, because others left theirs. No scheduler "
+            "can close this gap.",
         ),
         (
             "Asked and was not served",
-            "Delivered less attainable, also called the scheduling gap. Below 0, the domain's jobs waited while "
-            "others ran. Above 0, it got hours that others were due. fairsteer works to close this gap.",
+            "Delivered less attainable, also called the scheduling gap. Below 0, the domain's jobs waited "
+            "while others ran. Above 0, it got hours that others were due. fairsteer works to close this gap.",
         ),
         ("Heading for", "The share on which a domain ends the period if all go on at their recent pace."),
         (

@@ -10,7 +10,7 @@ from fairsteer.model.times import DAY, HOUR, MINUTE
 from fairsteer.reports import tables
 from fairsteer.reports.model import DomainReport, PeriodReport, Report
 from fairsteer.reports.pages.bars import MARK_KEY, PALE_KEY, SOLID_KEY, Bars
-from fairsteer.reports.pages.document import Cell, Column, Drawing, Legend, Table, Text
+from fairsteer.reports.pages.document import Cell, Column, Legend, Table, Text
 from fairsteer.reports.pages.lines import Timeline, short_month
 from fairsteer.reports.pages.svg import Scale
 from fairsteer.reports.wording import rounded
@@ -23,7 +23,7 @@ SHARES = [Column("Target"), Column("Attainable"), Column("Delivered")]
 SHARES_KEY = Legend(
     [
         (MARK_KEY, "Target: what was promised"),
-        (PALE_KEY, "Attainable: its fair part, given the work that each asked for"),
+        (PALE_KEY, "Attainable: what it could have had, given what each asked for"),
         (SOLID_KEY, "Delivered"),
     ]
 )
@@ -106,9 +106,9 @@ def duration(seconds: float | None) -> str:
     if seconds is None:
         return NOTHING
     for least, size, unit in ((2 * DAY, DAY, "days"), (HOUR, HOUR, "h")):
-        if seconds >= least:
+        if seconds >= least - MINUTE / 2:
             return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{seconds / MINUTE:.0f} min" if seconds >= MINUTE else f"{seconds:.0f} s"
+    return f"{seconds / MINUTE:.0f} min" if seconds >= MINUTE - 0.5 else f"{seconds:.0f} s"
 
 
 def long_duration(seconds: int) -> str:
@@ -146,10 +146,10 @@ def together(name: str, domains: Sequence[DomainReport]) -> DomainReport:
     return DomainReport(name, **{key: sum(getattr(domain, key) for domain in domains) for key in keys})
 
 
-def charted(columns: list[Column], bars: Bars, rows: Iterable[list[Cell]], dense: bool = True) -> Table:
+def charted(columns: list[Column], bars: Bars, rows: Iterable[list[Cell]]) -> Table:
     """With the axis at the head of the drawings' column."""
     axis: list[Cell] = [bars.axis() if column.kind == "drawing" else Text("") for column in columns]
-    return Table(columns, [axis, *rows], dense, head_rows=1)
+    return Table(columns, [axis, *rows], dense=True, head_rows=1)
 
 
 def share_bars(domains: Iterable[DomainReport], width: float = 270) -> Bars:
@@ -163,15 +163,19 @@ def share_cells(bars: Bars, domain: DomainReport, delivered: bool = True) -> lis
     attainable, got = (domain.attainable_share, domain.delivered_share) if delivered else (None, None)
     figures = [percent(share) for share in (target, attainable, got)]
     alt = "Target {}, attainable {}, delivered {}".format(*figures)
-    chart: Drawing = bars.bullet(attainable, got, target, alt)
+    chart = bars.bullet(attainable, got, target, alt)
     return [chart, *texts(*figures[:2]), Text(figures[2], "strong")]
 
 
-def shares_table(subject: Subject, rows: Sequence[tuple[Text, DomainReport]], dense: bool = True) -> Table:
-    bars = share_bars(domain for _, domain in rows)
-    cells = ([name, *share_cells(bars, domain, subject.delivered)] for name, domain in rows)
+def shares_table(subject: Subject, rows: Sequence[tuple[Text, DomainReport]]) -> Table:
+    """A sum without a name gets no bar, as it would dwarf the others."""
+    short = all(len(name.text) <= 22 for name, _ in rows)
+    bars = share_bars((domain for _, domain in rows if domain.name), 340 if short else 250)
+    cells = [[name, *share_cells(bars, domain, subject.delivered)] for name, domain in rows]
+    for row, (_, domain) in zip(cells, rows, strict=True):
+        row[1] = row[1] if domain.name else Text("")
     chart = Column(f"Share of all {subject.unit}", "drawing")
-    return charted([DOMAIN, chart, *SHARES], bars, cells, dense)
+    return charted([DOMAIN, chart, *SHARES], bars, cells)
 
 
 def gaps_table(subject: Subject, rows: Sequence[tuple[Text, DomainReport]]) -> Table:
@@ -179,7 +183,7 @@ def gaps_table(subject: Subject, rows: Sequence[tuple[Text, DomainReport]]) -> T
     unit = subject.unit_title
     groups = [
         f"Did not ask ({MINUS}) or had room for more (+)",
-        f"Asked and was not served ({MINUS}) or got extra (+)",
+        f"Asked, not served ({MINUS}) or got extra (+)",
     ]
     columns = [
         DOMAIN,

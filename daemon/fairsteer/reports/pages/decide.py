@@ -7,7 +7,6 @@ from fairsteer.reports.pages import cells
 from fairsteer.reports.pages.cells import DOMAIN, Subject, percent, texts
 from fairsteer.reports.pages.document import (
     Block,
-    Bullets,
     Code,
     Column,
     Facts,
@@ -22,7 +21,9 @@ from fairsteer.reports.wording import rounded, show_date, show_range
 
 def what_to_decide(subject: Subject) -> Section:
     report = subject.report
-    blocks: list[Block] = [advice(report.suggestions)] if report.suggestions else []
+    ours = [suggestion for suggestion in report.suggestions if suggestion.audience == "committee"]
+    theirs = [suggestion for suggestion in report.suggestions if suggestion.audience == "staff"]
+    blocks = [*_advice(ours)]
     if report.proposal:
         blocks += _proposal(subject, report.proposal)
     nothing = (
@@ -30,11 +31,14 @@ def what_to_decide(subject: Subject) -> Section:
         if subject.delivered
         else "Nothing was delivered, so there is nothing to base a suggestion on."
     )
-    return Section("What to decide", "decide", blocks or [Paragraph(nothing)], new_page=True)
+    chores = [Heading("For the centre's staff"), *_advice(theirs)] if theirs else []
+    return Section("What to decide", "decide", [*(blocks or [Paragraph(nothing)]), *chores], new_page=True)
 
 
-def advice(suggestions: Sequence[Suggestion]) -> Bullets:
-    return Bullets([f"{suggestion.finding} {suggestion.advice}".strip() for suggestion in suggestions])
+def _advice(suggestions: Sequence[Suggestion]) -> Iterator[Block]:
+    for number, suggestion in enumerate(suggestions, 1):
+        yield Paragraph(f"{number}. {suggestion.finding}")
+        yield Paragraph(suggestion.advice, "advice")
 
 
 def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
@@ -60,8 +64,8 @@ def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
     yield from (Paragraph(effect.description), Table([DOMAIN, *columns], [*map(list, rows)], dense=True))
     yield Heading("The change to the policy file")
     yield Paragraph(
-        "Lines that begin with a minus go, and those with a plus take their place. "
-        "Nothing changes until the centre's staff edit the file.",
+        "Lines that begin with a minus go, and those with a plus are added. "
+        f"Nothing changes until the centre's staff edit {proposal.file or 'the policy'}.",
         "note",
     )
     yield Code(proposal.diff.rstrip("\n"), diff=True)

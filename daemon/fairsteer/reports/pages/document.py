@@ -60,7 +60,8 @@ class Heading:
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    style: Literal["plain", "lead", "note", "warning"] = "plain"
+    style: Literal["plain", "lead", "note", "warning", "advice"] = "plain"
+    """`advice` is what to do about the paragraph before it."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from fairsteer.model.text import counted
 from fairsteer.reports.model import DomainDetail, DomainReport, Use
 from fairsteer.reports.pages import cells, trends
 from fairsteer.reports.pages.cells import CHART, NOTHING, SHARES, Subject, duration, percent, texts
-from fairsteer.reports.pages.decide import advice
 from fairsteer.reports.pages.document import (
     Block,
     Cell,
@@ -42,8 +41,9 @@ def _page(subject: Subject, domain: DomainReport, detail: DomainDetail, alone: b
         yield Paragraph(detail.verdict[0], "lead")
     if detail.verdict[1:]:
         yield Paragraph(" ".join(detail.verdict[1:]))
-    if mine := [suggestion for suggestion in subject.report.suggestions if suggestion.domain == detail.name]:
-        yield advice(mine)
+    for suggestion in subject.report.suggestions:
+        if suggestion.domain == detail.name:
+            yield from (Paragraph(suggestion.finding), Paragraph(suggestion.advice, "advice"))
     if subject.delivered:
         yield from (_facts(subject, detail), _gaps(subject, domain), *_course(subject, detail))
     yield from _periods(subject, detail.name, len(subject.periods) if alone else _PERIODS)
@@ -62,8 +62,8 @@ def _page(subject: Subject, domain: DomainReport, detail: DomainDetail, alone: b
 def _facts(subject: Subject, detail: DomainDetail) -> Facts:
     return Facts(
         [
-            (duration(detail.waits.median), "half of its jobs started within"),
-            (duration(detail.waits.p95), "95% started within"),
+            (duration(detail.waits.median), "typical wait (median)"),
+            (duration(detail.waits.p95), "95% of jobs waited less"),
             (rounded(detail.lent_hours), f"{subject.unit} lent"),
             (rounded(detail.borrowed_hours), f"{subject.unit} borrowed"),
         ]
@@ -72,7 +72,7 @@ def _facts(subject: Subject, detail: DomainDetail) -> Facts:
 
 def _gaps(subject: Subject, d: DomainReport) -> Table:
     """From the target down to what was delivered, in two steps."""
-    bars = cells.share_bars([d])
+    bars = cells.share_bars([d], 340)
 
     def level(name: str, share: float, hours: float, place: int) -> list[Cell]:
         pale, solid, mark = (share if place == each else None for each in range(3))
@@ -119,7 +119,7 @@ def _periods(subject: Subject, name: str, most: int) -> Iterator[Block]:
     yield Heading(
         "Period by period" if len(shown) == len(found) else f"The last {most} of {len(found)} periods"
     )
-    bars = cells.share_bars((domain for _, domain in shown), width=230)
+    bars = cells.share_bars((domain for _, domain in shown), width=280)
     rows = (
         [
             cells.period_name(subject, period),
@@ -153,8 +153,10 @@ def _uses(
 
 def _doings(subject: Subject, detail: DomainDetail) -> Iterator[str]:
     waits = detail.waits
-    if waits.jobs or waits.withdrawn:
-        yield f"{counted(waits.jobs, 'job')} started, and {waits.withdrawn:,} gave up waiting."
+    if waits.jobs:
+        yield f"{counted(waits.jobs, 'job')} started."
+    if waits.withdrawn:
+        yield f"{counted(waits.withdrawn, 'job')} gave up waiting."
     if detail.cap_hits:
         yield f"It hit its cap in {detail.cap_hits:,} of {counted(detail.windows, 'window')}."
     if subject.report.steering:

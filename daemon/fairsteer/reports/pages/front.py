@@ -8,7 +8,17 @@ from fairsteer.reports import model
 from fairsteer.reports.model import DomainReport, Outlook, Prospect
 from fairsteer.reports.pages import cells
 from fairsteer.reports.pages.cells import DOMAIN, Subject, percent, texts
-from fairsteer.reports.pages.document import Block, Column, Facts, Heading, Paragraph, Section, Table, Text
+from fairsteer.reports.pages.document import (
+    Block,
+    Bullets,
+    Column,
+    Facts,
+    Heading,
+    Paragraph,
+    Section,
+    Table,
+    Text,
+)
 from fairsteer.reports.wording import joined, rounded, show_range, things
 
 _ROWS_OPEN, _ROWS_CLOSED = 6, 11
@@ -29,7 +39,7 @@ Rows = list[tuple[Text, DomainReport]]
 
 
 def first_page(subject: Subject) -> Section:
-    return Section("", "summary", [*_summary(subject), *_pointers(subject)], listed=False)
+    return Section("", "summary", [*_summary(subject)], listed=False)
 
 
 def _summary(subject: Subject) -> Iterator[Block]:
@@ -37,9 +47,10 @@ def _summary(subject: Subject) -> Iterator[Block]:
     if report.verdict:
         yield Paragraph(report.verdict[0], "lead")
     if report.verdict[1:]:
-        yield Paragraph(" ".join(report.verdict[1:]))
+        yield Bullets(report.verdict[1:])
+    yield from _pointers(subject)
     if not report.summary:
-        yield from no_periods(subject)
+        yield from _no_periods(subject)
         return
     shown = _shown(subject)
     rows: Rows = [(subject.name(domain.name), domain) for domain in shown]
@@ -49,15 +60,14 @@ def _summary(subject: Subject) -> Iterator[Block]:
     if subject.delivered:
         yield _facts(subject, report.summary)
     which = f": the {len(shown)} largest gaps of {len(subject.domains)} domains" if rest else ""
-    yield Heading(f"Promised and delivered{which}" if subject.delivered else "What was promised")
-    yield from (cells.SHARES_KEY, cells.shares_table(subject, rows))
-    if subject.delivered:
-        yield from (Heading("Why they differ"), cells.gaps_table(subject, rows), _signs(subject))
+    during = f", {len(report.periods)} periods together" if report.periods[1:] else ""
+    yield Heading(f"Promised and delivered{during}{which}" if subject.delivered else "What was promised")
+    yield from _two_tables(subject, rows)
     if report.outlook:
         yield from _outlook(subject, report.outlook, [domain.name for domain in shown] if rest else None)
 
 
-def no_periods(subject: Subject) -> Iterator[Block]:
+def _no_periods(subject: Subject) -> Iterator[Block]:
     origin = subject.report.origin
     if origin.data_from and origin.data_to:
         known = show_range(origin.data_from, origin.data_to)
@@ -85,11 +95,17 @@ def _facts(subject: Subject, summary: model.Balance) -> Facts:
     return Facts(items)
 
 
+def _two_tables(subject: Subject, rows: Rows) -> Iterator[Block]:
+    yield from (cells.SHARES_KEY, cells.shares_table(subject, rows))
+    if subject.delivered:
+        yield from (Heading("Why they differ"), cells.gaps_table(subject, rows), _signs(subject))
+
+
 def _signs(subject: Subject) -> Paragraph:
     total = subject.report.summary.delivered_hours if subject.report.summary else 0.0
     return Paragraph(
-        "Each row adds up from target to delivered. What one domain does not ask for is room for the others. "
-        f"A point is 1% of all that was delivered: {rounded(total / 100)} {subject.unit}.",
+        "Each row adds up. What one domain does not ask for is room for the others. "
+        f"A point is 1% of all, or {rounded(total / 100)} {subject.unit}.",
         "note",
     )
 
@@ -112,8 +128,9 @@ def _outlook(subject: Subject, outlook: Outlook, names: Sequence[str] | None = N
     if names is not None and headings:
         kinds = Counter(heading.prospect for heading in headings.values())
         lost, idle = (kinds[prospect] for prospect in ("out_of_reach", "needs_demand"))
-        said = f"Of the other {len(headings)}, {lost or 'none'} can no longer reach the target"
-        yield Paragraph(said + (f", and {idle} can only by asking for more." if idle else "."), "note")
+        said = f"{lost} can no longer" if lost else "all can still"
+        more = f"; {idle} can only by asking for more" if idle else ""
+        yield Paragraph(f"Of the other {len(headings)}, {said} reach the target{more}.", "note")
 
 
 def _prospect(heading: model.Heading) -> str:
@@ -128,16 +145,21 @@ def _pointers(subject: Subject) -> Iterator[Block]:
         yield Paragraph(
             f"Revised: the figures for {ranges} have changed since they were reported.", "warning"
         )
-    if report.suggestions or report.proposal:
-        found = [counted(len(report.suggestions), "suggestion")] if report.suggestions else []
-        found += ["a proposed policy"] if report.proposal else []
-        said.append(f"Next: see “What to decide” for {joined(found)}.")
+    ours = sum(suggestion.audience == "committee" for suggestion in report.suggestions)
+    theirs = len(report.suggestions) - ours
+    found = [
+        *([counted(ours, "suggestion")] if ours else []),
+        *(["a proposed policy"] if report.proposal else []),
+        *([f"{counted(theirs, 'note')} for the staff"] if theirs else []),
+    ]
+    if found:
+        said.append(f"See “What to decide” for {joined(found)}.")
     elif subject.delivered:
         said.append("The figures suggest no change to the policy.")
     if report.warnings:
         said.append(f"See “Quality of the data” for {counted(len(report.warnings), 'warning')}.")
     if said:
-        yield Paragraph(" ".join(said))
+        yield Paragraph(" ".join(said), "advice" if found else "plain")
 
 
 def every_domain(subject: Subject) -> Iterator[Section]:
@@ -145,11 +167,9 @@ def every_domain(subject: Subject) -> Iterator[Section]:
     rows, partial = _with_parents(subject), len(_shown(subject)) < len(subject.domains)
     if not partial and len(rows) == len(subject.domains):
         return
-    blocks: list[Block] = [cells.SHARES_KEY, cells.shares_table(subject, rows)]
+    blocks: list[Block] = [*_two_tables(subject, rows)]
     if len(rows) > len(subject.domains):
         blocks.insert(0, Paragraph("A name in bold is the sum of the domains under it."))
-    if subject.delivered:
-        blocks += [Heading("Why they differ"), _signs(subject), cells.gaps_table(subject, rows)]
     if partial and subject.report.outlook:
         blocks += _outlook(subject, subject.report.outlook)
     yield Section("Every domain", "domains", blocks)
@@ -179,6 +199,4 @@ def group_summary(subject: Subject) -> Iterator[Block]:
         row for row in _with_parents(subject) if f"{row[1].name}/".startswith(f"{subject.report.domain}/")
     ]
     yield Paragraph("A name in bold is the sum of the domains under it. Each of those has a page of its own.")
-    yield from (cells.SHARES_KEY, cells.shares_table(subject, rows))
-    if subject.delivered:
-        yield from (Heading("Why they differ"), cells.gaps_table(subject, rows), _signs(subject))
+    yield from _two_tables(subject, rows)

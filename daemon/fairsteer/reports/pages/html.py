@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined, Template
 
 from fairsteer.reports.model import Report
 from fairsteer.reports.pages.compose import compose
-from fairsteer.reports.pages.document import Block, Column, Document, Table
+from fairsteer.reports.pages.document import Block, Column, Document, Table, Text
 
 
 def report_html(report: Report) -> str:
@@ -34,7 +34,12 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    helpers = {"style": theme_css() + _read("report.css"), "groups": _groups, "passages": _passages}
+    helpers = {
+        "style": theme_css() + _read("report.css"),
+        "groups": _groups,
+        "passages": _passages,
+        "terse": _terse,
+    }
     return environment.from_string(_read("report.html.j2"), helpers)
 
 
@@ -42,6 +47,12 @@ def _groups(columns: Sequence[Column]) -> list[tuple[str, str, int]]:
     """The title, the kind and the width of each run of columns. Empty if none has a title."""
     runs = [(*key, len([*run])) for key, run in groupby(columns, lambda column: (column.group, column.kind))]
     return [*runs] if any(column.group for column in columns) else []
+
+
+def _terse(table: Table) -> bool:
+    """Whether the names are so short that the figures should have the spare width."""
+    names = (row[0] for row in table.rows)
+    return not table.half and all(isinstance(name, Text) and len(name.text) <= 24 for name in names)
 
 
 def _passages(blocks: Sequence[Block]) -> list[list[Block]]:

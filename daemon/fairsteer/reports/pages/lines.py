@@ -8,7 +8,7 @@ from itertools import count, groupby, islice, takewhile
 
 from fairsteer.reports.pages import svg
 from fairsteer.reports.pages.document import Drawing
-from fairsteer.reports.pages.svg import EDGE, GRID, INK, MUTED, PALE, STRONG, Label, Scale
+from fairsteer.reports.pages.svg import GRID, INK, MUTED, PALE, STRONG, Label, Scale
 
 Series = Sequence[float | None]
 """A value for each step, or None where there is none."""
@@ -87,7 +87,7 @@ class Timeline:
         base = f"{self.y(0, scale):.1f}"
         moves = "".join(
             f"M{self._edges[run[0][0]][0]} {base}{self._stair(run, scale)}V{base}"
-            for run in self._runs(values)
+            for run in self._runs(values, apart=False)
         )
         shape = f'<path d="{moves}" fill="{PALE}" stroke="{STRONG}" stroke-width="0.8"/>' if moves else ""
         return self._chart(shape, goals, scale, label, alt)
@@ -128,7 +128,7 @@ class Timeline:
         ]
         firsts = [step for step in range(1, len(self.steps)) if self._parts[step] != self._parts[step - 1]]
         return (
-            svg.uprights((self.x(self.steps[step][0]) for step in firsts), _TOP, base, EDGE, 0.5)
+            svg.uprights((self.x(self.steps[step][0]) for step in firsts), _TOP, base, GRID)
             + svg.path(f"M{_LEFT} {base:g}H{self.width - _RIGHT:g}", MUTED)
             + svg.uprights((self.x(at) for at, _ in ticks), base, base + 3, MUTED)
             + svg.labels(texts)

@@ -15,7 +15,7 @@ Clean = Callable[[str], str]
 
 
 def cleaner(names: Iterable[str] = ()) -> Clean:
-    """Makes a text printable, and isolates each of `names` that runs from right to left, and any other such run.
+    """Makes a text printable, and isolates what runs from right to left. Each of `names` is kept whole.
 
     Without that, a number that follows an Arabic or Hebrew name is shown before it.
     """

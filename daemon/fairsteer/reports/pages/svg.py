@@ -68,7 +68,7 @@ def as_number(value: float) -> str:
     size = abs(value)
     if size >= 1e6:
         return f"{value / 1e6:,g}M"
-    return f"{value / 1e3:g}k" if size >= 1e4 else f"{value:,.9f}".rstrip("0").rstrip(".")
+    return f"{value / 1e3:g}k" if size >= 1e3 else f"{value:.9f}".rstrip("0").rstrip(".")
 
 
 def drawing(width: float, height: float, shapes: Iterable[str], alt: str) -> Drawing:

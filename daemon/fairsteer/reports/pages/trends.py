@@ -21,7 +21,7 @@ from fairsteer.reports.pages.document import (
     Table,
     Text,
 )
-from fairsteer.reports.pages.lines import DASHED_KEY, LINE_KEY, Timeline, settled_scale
+from fairsteer.reports.pages.lines import DASHED_KEY, LINE_KEY, Series, Timeline, settled_scale
 from fairsteer.reports.wording import rounded
 
 COURSE_KEY = Legend([(LINE_KEY, "Share delivered since the period began"), (DASHED_KEY, "Target")])
@@ -58,8 +58,16 @@ def _over_time(subject: Subject) -> Iterator[Block]:
         "and 0.02 when one is 10 points above and another 10 below. It should fall as a period goes on."
     )
     v = [step.v for step in subject.report.course.steps]
-    chart = timeline.line(v, [], settled_scale(v, [], timeline.periods), "V over time", svg.as_number)
-    yield Figures([("V since the period began (lower is better)", chart)], 2)
+    charts = [("V since the period began (lower is better)", _v_chart(timeline, v))]
+    first = timeline.periods.index(timeline.periods[-1])
+    if first and sum(value is not None for value in v[first:]) > 2:
+        last = Timeline(timeline.steps[first:], timeline.periods[first:])
+        charts.append(("The same, in the last period alone", _v_chart(last, v[first:])))
+    yield Figures(charts, 2)
+
+
+def _v_chart(timeline: Timeline, v: Series) -> Drawing:
+    return timeline.line(v, [], settled_scale(v, [], timeline.periods), "V over time", svg.as_number)
 
 
 def comparison(subject: Subject) -> Section:
@@ -77,7 +85,7 @@ def _comparison(subject: Subject) -> Iterator[Block]:
     )
     yield Legend([(PALE_KEY, "From its target"), (SOLID_KEY, "From attainable: the scheduler's doing")])
     errors = [100 * (error or 0) for period in periods for error in (period.mae, period.attainable_mae)]
-    bars = Bars(svg.Scale.over(errors, 5), svg.as_number, width=230)
+    bars = Bars(svg.Scale.over(errors, 5), svg.as_number, width=300)
     busy = any(period.utilisation is not None for period in periods)
     columns = [
         PERIOD,

@@ -61,8 +61,8 @@ def _waits(subject: Subject) -> Iterator[Block]:
         yield Paragraph("No job started in this range.")
         return
     yield Paragraph(
-        "From being ready to run until starting. A job gave up if it waited for over an hour and left the queue "
-        "without running."
+        "From being ready to run until starting. A job gave up if it waited for over an hour and left "
+        "the queue without running."
     )
     longest = max(detail.waits.p95 or 0 for detail in details)
     size, unit = (
@@ -96,9 +96,9 @@ def _loans(subject: Subject) -> Iterator[Block]:
         return
     window = cells.long_duration(subject.report.course.window)
     yield Paragraph(
-        f"Time is cut into windows of {window}. A domain lends in a window in which it runs below its target, "
-        "and borrows in one in which it runs above. A cap hit is a window in which it asked for far more than "
-        "it usually does: a sign of uneven demand, not a penalty."
+        f"Time is cut into windows of {window}. A domain lends in a window in which it runs below its "
+        "target, and borrows in one in which it runs above. A cap hit is a window in which it asked for "
+        "much more than it had been asking: a sign of uneven demand."
     )
     scale = Scale.over((hours for d in details for hours in (-d.lent_hours, d.borrowed_hours)), 6)
     bars = Bars(scale, lambda hours: svg.as_number(abs(hours)), width=250)

@@ -151,7 +151,7 @@ def _recipe(subject: Subject, period: PeriodReport) -> Iterator[str]:
     bases = {target.basis for target in made}
     yield f"These are the targets for {show_range(period.start, period.end)}."
     if "share" in bases:
-        yield "The policy's weights are relative: they are scaled so that all targets add up to 100%."
+        yield "Weights are scaled so that all targets add up to 100%."
     if "hours" in bases:
         yield f"An award of {hours_of(period.resource)} is turned into a share."
     if total := sum(period.blend.values()):
@@ -169,7 +169,7 @@ def _recipe(subject: Subject, period: PeriodReport) -> Iterator[str]:
         yield "A hard ceiling also limits what the domain may borrow."
     shares = [(target.name, target.share) for target in made]
     if any([(t.name, t.share) for t in other.targets] != shares for other in subject.report.periods):
-        yield "Other periods had other targets. The first page weighs each period's by the hours delivered in it."
+        yield "Other periods had other targets. The first page weighs each by its period's hours."
 
 
 def quality(subject: Subject) -> Section:
@@ -180,8 +180,8 @@ def quality(subject: Subject) -> Section:
     if demand and estimated >= 0.0005 * demand:
         blocks.append(
             Paragraph(
-                f"{percent(estimated / demand)} of what the domains asked for is estimated, as those jobs have not "
-                "run to their end. That affects the attainable shares, but not the hours delivered."
+                f"{percent(estimated / demand)} of what the domains asked for is estimated, as those jobs "
+                "have not run to their end. That affects what was attainable, but not what was delivered."
             )
         )
     summary = subject.report.summary
