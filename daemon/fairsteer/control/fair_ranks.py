@@ -12,10 +12,8 @@ from itertools import pairwise
 
 from fairsteer.model.cluster import AccountTree, lineage
 from fairsteer.model.knobs import SHARE_OF_PARENT
-from fairsteer.model.ranking import Share
+from fairsteer.model.ranking import Member, Share
 
-Member = tuple[str, str, str]
-"""An account, a user and a partition, which may be empty."""
 _PRINTED = 1e-6
 
 

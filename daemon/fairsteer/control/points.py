@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from fairsteer.control.fair_ranks import Member, factors_with
+from fairsteer.control.fair_ranks import factors_with
 from fairsteer.model.cluster import QueuedJob, Snapshot, lineage
 from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.plan import Holding
-from fairsteer.model.ranking import Factor, Ranking
+from fairsteer.model.ranking import Factor, Member, Ranking
 
 _FACTORS = {
     (Kind.ACCOUNT, Field.PRIORITY): Factor.ACCOUNT,
@@ -52,7 +52,7 @@ class Points(NamedTuple):
 
 
 class _Settings:
-    """The points that one set of values gives."""
+    """One set of values: which of them a job gets, and the points that a unit of each is worth."""
 
     def __init__(self, values: Mapping[Knob, Value], snapshot: Snapshot, ranking: Ranking) -> None:
         self._values, self._tree, self._root = values, snapshot.accounts, ranking.root_priority
@@ -60,20 +60,18 @@ class _Settings:
         for knob, value in values.items():
             if value and (factor := factor_of(knob)) in largest and factor not in ranking.unscaled:
                 largest[factor] = max(largest[factor], value)
-        self._unit = {
+        self.unit = {
             f: ranking.weights.get(f, 0) / (1 if f in ranking.unscaled else largest[f]) for f in _SCALED
         }
 
-    def points(self, factor: Factor, member: Member, qos: str, partition: str) -> float:
+    def value(self, factor: Factor, member: Member, qos: str, partition: str) -> int:
         if factor is Factor.ACCOUNT:
             above = ((Kind.ACCOUNT, name) for name in lineage(member[0], self._tree))
             found = (self._own(*each) for each in ((Kind.ASSOCIATION, "/".join(member)), *above))
-            value = next((each for each in found if each is not None), self._root)
-        elif factor is Factor.QOS:
-            value = max(self._own(Kind.QOS, name) or 0 for name in qos.lower().split(","))
-        else:
-            value = self._own(Kind.PARTITION, partition) or 0
-        return value * self._unit[factor]
+            return next((each for each in found if each is not None), self._root)
+        if factor is Factor.QOS:
+            return max(self._own(Kind.QOS, name) or 0 for name in qos.lower().split(","))
+        return self._own(Kind.PARTITION, partition) or 0
 
     def _own(self, kind: Kind, name: str) -> Value:
         return self._values.get(Knob(kind, name, Field.PRIORITY))
@@ -101,8 +99,8 @@ class Scales:
             for knob, holding in held.items()
             if knob.field == Field.FAIRSHARE
         }
-        weight = ranking.weights.get(Factor.FAIRSHARE, 0) if shares else 0
-        factors = factors_with(shares, ranking.shares, snapshot.accounts) if weight else None
+        weight = ranking.weights.get(Factor.FAIRSHARE, 0) if Factor.FAIRSHARE in moved else 0
+        factors = factors_with(shares, ranking.shares, snapshot.accounts) if weight and shares else None
         self._fairshare = {member: weight * factor for member, factor in (factors or {}).items()}
         self.unknown_points = 0 if factors else weight
         """By how much fairshare may have moved any job, where its ranks cannot be worked out."""
@@ -132,13 +130,17 @@ class Scales:
         key = (job.account, job.user, job.qos, job.partition, partition)
         if key not in self._known:
             member = self._member(job)
-            who = (member, job.qos, partition)
-            self._known[key] = [
-                (f, self._now.points(f, *who), self._unsteered.points(f, *who)) for f in self._scaled
-            ]
+            self._known[key] = [(f, *self._both(f, member, job.qos, partition)) for f in self._scaled]
             if member in self._fairshare:
                 self._known[key].append((Factor.FAIRSHARE, None, self._fairshare[member]))
         return self._known[key]
+
+    def _both(self, factor: Factor, member: Member, qos: str, partition: str) -> tuple[float, float]:
+        now, unsteered = (s.value(factor, member, qos, partition) for s in (self._now, self._unsteered))
+        if factor is Factor.ACCOUNT and now == unsteered:
+            # A site's priority that never reached this user is not one that steering took away.
+            now = unsteered = (self._ranking.inherited or {}).get(member, now)
+        return now * self._now.unit[factor], unsteered * self._unsteered.unit[factor]
 
     def _member(self, job: QueuedJob) -> Member:
         """A user's association for the job's partition, if there is one, else the general one."""

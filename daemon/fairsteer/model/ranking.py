@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+Member = tuple[str, str, str]
+"""An account, a user and a partition, which may be empty."""
+
 
 class Factor(StrEnum):
     """The parts of a job's priority that a lever can move."""
@@ -54,6 +57,9 @@ class Ranking:
     """What an account inherits if no other above it has a priority."""
     priorities: Mapping[tuple[str, str], Priority] = field(default_factory=dict)
     """By job id and partition. Empty where the scheduler shows only the totals."""
+    inherited: Mapping[Member, int] | None = field(default_factory=dict)
+    """The account priority that users really have, where it may not be the one that they should inherit.
+    None if that can happen here and cannot be read."""
     shares: Sequence[Share] = ()
     """Empty unless asked for, readable and ranked by Fair Tree."""
     period: int = 300

@@ -65,7 +65,7 @@ def explain_wait(
     # A job's own points need no weight, so they are known even where the weights are not.
     weightless = bool(ranking.unknown) and any(factor_of(knob) not in (None, Factor.JOB) for knob in held)
     gap = _gap(ranking, weightless, scales.unknown_points) if held or lately else ""
-    doubts = list(_doubts(job, snapshot, ranking, lately))
+    doubts = list(_doubts(job, snapshot, ranking, held, lately))
     figures = replace(
         _with_line(figures, line, ranking, points_known=not (weightless or scales.unknown_points)),
         verdict=Verdict.YES if figures.recalled else _verdict(line, ranking, gap),
@@ -146,7 +146,9 @@ def _written_since(store: Store, since: int) -> set[Factor]:
     return {factor for factor in factors if factor and factor is not Factor.JOB}
 
 
-def _doubts(job: QueuedJob, snapshot: Snapshot, ranking: Ranking, lately: set[Factor]) -> Iterator[str]:
+def _doubts(
+    job: QueuedJob, snapshot: Snapshot, ranking: Ranking, held: Mapping[Knob, Holding], lately: set[Factor]
+) -> Iterator[str]:
     yield from ranking.doubts
     if lately if not ranking.priorities else Factor.FAIRSHARE in lately:
         yield (
@@ -155,6 +157,10 @@ def _doubts(job: QueuedJob, snapshot: Snapshot, ranking: Ranking, lately: set[Fa
         )
     if not ranking.priorities and "," in job.partition:
         yield "Slurm shows one priority for all of this job's partitions here, so the figures are estimates."
+    if ranking.inherited is None and Factor.ACCOUNT in map(factor_of, held):
+        parents = (Knob(Kind.ACCOUNT, name, Field.PRIORITY) for name in set(snapshot.accounts.values()))
+        if ranking.root_priority or any(snapshot.values.get(knob) and knob not in held for knob in parents):
+            yield "Some jobs may lack a priority that the site set for them, so the figures are estimates."
     if {"accounts", "users"} & set(snapshot.hidden):
         yield "Slurm hides some accounts' settings from you, so the points without steering are an estimate."
 

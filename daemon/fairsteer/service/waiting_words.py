@@ -97,8 +97,10 @@ def bounded(points: Points, most: int) -> str:
 
 def place(job: QueuedJob, line: Line, compared: bool) -> Iterator[str]:
     now = f"{'Apart from that limit, it' if line.limit else 'It'} is number {line.place:,} of {line.length:,}"
-    same = line.place == line.unsteered_place
-    without = f"; without steering it would {'be too' if same else f'be number {line.unsteered_place:,}'}"
+    other = (
+        "have the same place" if line.place == line.unsteered_place else f"be number {line.unsteered_place:,}"
+    )
+    without = f"; without steering it would {other}"
     yield f"{now} in line for the nodes of partition {line.partition}{without if compared else ''}."
     if compared and line.lead:
         least, most = line.lead

@@ -90,6 +90,16 @@ def test_a_value_changed_by_hand_is_the_sites_and_rescales_ours(busy, store):
     assert told(busy, store, "3")[0].points_from_steering == 500
 
 
+def test_a_sites_priority_that_never_reached_a_user_was_not_taken_by_steering(busy, store):
+    busy.accounts["lab"], busy.values[priority("mat")] = "mat", 200
+    busy.waits("lab", priority=10)
+    busy.ranks = replace(busy.ranks, inherited=None)
+    assert "estimates" in told(busy, store, "4")[1]
+    busy.ranks = replace(busy.ranks, inherited={("lab", "u", ""): 0}, priorities={("4", "gpu"): Priority(10)})
+    figures, _ = told(busy, store, "4")
+    assert (figures.points_from_steering, figures.points_to_come, figures.exact) == (0, 0, True)
+
+
 def test_only_points_that_slurm_has_applied_count(busy, store):
     seen = {("2", "gpu"): Priority(50), ("3", "gpu"): Priority(7000, fixed=True)}
     busy.ranks = replace(busy.ranks, priorities=seen)

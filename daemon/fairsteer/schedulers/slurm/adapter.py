@@ -98,9 +98,8 @@ class SlurmCommands:
         return inspect_site(snapshot, reach)
 
     def ranking(self, snapshot: Snapshot, *, shares: bool = False) -> Ranking:
-        site = site_of(snapshot)
-        ranking = configured_ranking(site, self._associations_of([database.ROOT]))
-        return with_details(ranking, self._runner, site, shares=shares)
+        ranking = configured_ranking(site_of(snapshot), self._associations_of([database.ROOT]))
+        return with_details(ranking, self._runner, snapshot, shares=shares)
 
     def read(self, knobs: Collection[Knob]) -> Mapping[Knob, Value]:
         kinds = {knob.kind for knob in knobs}

@@ -9,12 +9,16 @@ from fairsteer.schedulers.slurm.writes import is_plain_name
 _MOST_NAMED = 200
 
 
+def passes_priority_down(release: str) -> bool:
+    return bool(release) and not "23.11" <= release < "25.11"
+
+
 class Family:
     """The account tree as of the last snapshot, and the Slurm release. Both are unknown before the first."""
 
     def __init__(self, tree: AccountTree | None = None, release: str = "") -> None:
         self._known = tree is not None
-        self._passes_priority_down = bool(release) and not "23.11" <= release < "25.11"
+        self._passes_priority_down = passes_priority_down(release)
         self._children: dict[str, list[str]] = defaultdict(list)
         for name, parent in (tree or {}).items():
             self._children[parent].append(name)

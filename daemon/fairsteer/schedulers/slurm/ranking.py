@@ -1,14 +1,16 @@
 """The weights of a job's priority from slurm.conf, its parts from sprio, and Fair Tree from sshare."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 from fairsteer.importers.slurm_fields import parse_duration
-from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import SHARE_OF_PARENT
-from fairsteer.model.ranking import Factor, Priority, Ranking, Share
+from fairsteer.model.cluster import Snapshot, lineage
+from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob
+from fairsteer.model.ranking import Factor, Member, Priority, Ranking, Share
 from fairsteer.schedulers.slurm.database import ROOT, Association
+from fairsteer.schedulers.slurm.family import passes_priority_down, selection
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.site import Site
 from fairsteer.schedulers.slurm.site_factors import LARGEST_SITE_FACTOR
@@ -28,6 +30,7 @@ _UNSCALED_BY = {
 _FRACTIONS = (*_WEIGHTS.values(), "PriorityWeightAge", "PriorityWeightJobSize")
 _LAYOUT = "%i|%r|%Y|%S|%N|%T|%b|%q|%p|%f|%a|%j"
 """The last six are the fractions, which have seven decimals where sprio's points are rounded."""
+_IN_FORCE = re.compile(r" Account=(\S+) UserName=([^( ]+)\S* Partition=(\S*) Priority=(\d+)")
 _SHARES = ("Account", "User", "Partition", "RawShares", "RawUsage", "FairShare")
 
 
@@ -51,22 +54,43 @@ def configured_ranking(site: Site, root: Iterable[Association]) -> Ranking:
             partition_qos={name: p.qos for name, p in site.partitions.items() if p.qos},
             root_priority=next((a.priority or 0 for a in root if a.name == ROOT), 0),
             period=int(parse_duration(site.setting("PriorityCalcPeriod")) or Ranking.period),
+            inherited={} if passes_priority_down(site.setting("SLURM_VERSION")) else None,
             hides_jobs="jobs" in site.hidden,
             doubts=tuple(doubts),
         )
 
 
-def with_details(ranking: Ranking, runner: Runner, site: Site, *, shares: bool) -> Ranking:
+def with_details(ranking: Ranking, runner: Runner, snapshot: Snapshot, *, shares: bool) -> Ranking:
+    site = site_of(snapshot)
     if not site.multifactor:
         return ranking
     text = runner.ask("sprio", "--local", "--noheader", f"--format={_LAYOUT}")
     with understanding("sprio"):
         ranking = replace(ranking, priorities=parse_priorities(text, site))
+    if ranking.inherited is None:
+        ranking = replace(ranking, inherited=_read_inherited(runner, snapshot, ranking.root_priority))
     if not shares or site.flags("PriorityFlags") & {"no_fair_tree", "depth_oblivious"}:
         return ranking
     text = runner.ask("sshare", "--all", "--partition", "-n", "-P", "--format=" + ",".join(_SHARES))
     with understanding("sshare"):
         return replace(ranking, shares=parse_shares(text))
+
+
+def _read_inherited(runner: Runner, snapshot: Snapshot, root_priority: int) -> dict[Member, int]:
+    """Some releases do not tell slurmctld when a sub-account's users inherit a new priority."""
+
+    def inherits(account: str) -> bool:
+        above = list(lineage(account, snapshot.accounts))[1:]
+        return bool(root_priority) or any(
+            snapshot.values.get(Knob(Kind.ACCOUNT, name, Field.PRIORITY)) is not None for name in above
+        )
+
+    heirs = set(filter(inherits, {job.account for job in snapshot.queue}))
+    if not heirs:
+        return {}
+    only = ["accounts=" + ",".join(names)] if (names := selection(heirs)) else []
+    text = runner.ask("scontrol", "--local", "--oneliner", "show", "assoc_mgr", "flags=assoc", *only)
+    return {(a.lower(), user, partition): int(value) for a, user, partition, value in _IN_FORCE.findall(text)}
 
 
 def _weight(site: Site, name: str) -> int:
