@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fairsteer.control.deviation import domains_of
 from fairsteer.control.runs import Runs
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
+from fairsteer.policy.matching import Matcher
 
 _DROPPED_BITS = 17
 """Of a wait as a 32-bit float. That leaves 64 bins from each length to its double."""
@@ -52,8 +54,12 @@ class Flow:
         by_window = np.zeros((2, domains, grid.windows))
         return cls(grid, by_window[0], by_window[1], np.zeros((domains, _BINS)), *np.zeros((2, domains)))
 
-    def add(self, runs: Runs, domain: Indices) -> None:
-        start, end = self.grid.span
+    def add_flow(self, other: "Flow") -> None:
+        for name in ("hours", "waiting_hours", "waits", "waited", "withdrawn"):
+            getattr(self, name)[:] += getattr(other, name)
+
+    def add(self, runs: Runs, matcher: Matcher) -> None:
+        domain, (start, end) = domains_of(runs.jobs.arrow, matcher), self.grid.span
         counts = runs.amount > 0
         ran = runs.started & counts
         length = np.maximum(runs.stop[ran] - runs.start[ran], 1e-9)

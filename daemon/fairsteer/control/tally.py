@@ -17,7 +17,7 @@ from fairsteer.control.habits import shapes
 from fairsteer.control.runs import LEFT, Runs
 from fairsteer.model.grouping import Groups, grouped
 from fairsteer.model.jobs import Size
-from fairsteer.model.jobtable import Indices
+from fairsteer.model.jobtable import Indices, JobTable, Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, HOUR, Span
 
@@ -73,17 +73,21 @@ class Seen:
             "endless": (jobs.numbers("submit") < span.end) & jobs.has("runtime") & ~jobs.has("end"),
         }
         masks["endless"] &= ~jobs.among("state", LEFT)
-        typed = jobs.arrow["gpu_types"].filter(pa.array(ran)).unique().to_pylist()
         return cls(
             Counter({name: int(mask.sum()) for name, mask in masks.items()}),
             frozenset(jobs.where(runs.runaway & present).texts("job_id")),
-            frozenset(name for text in typed for name in Size(gpu_types=text).typed_gpus()),
+            gpu_types_of(jobs, ran),
         )
 
     def __add__(self, other: "Seen") -> "Seen":
         return Seen(
             self.counts + other.counts, self.runaways | other.runaways, self.gpu_types | other.gpu_types
         )
+
+
+def gpu_types_of(jobs: JobTable, among: Mask) -> frozenset[str]:
+    typed = jobs.arrow["gpu_types"].filter(pa.array(among)).unique().to_pylist()
+    return frozenset(name for text in typed for name in Size(gpu_types=text).typed_gpus())
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,13 @@ class Tally:
             owners.of_row[open_],
             Seen.of(runs, span),
         )
+
+    @classmethod
+    def of_sums(cls, names: pa.Table, sums: Sequence[Vector], seen: Seen) -> "Tally":
+        """Of jobs that are over, with no shapes. Rows of `names` may be alike until tallies are added."""
+        columns = [*names.select(_OWNER[:-1]).columns, np.zeros(names.num_rows, np.int64), *sums]
+        nothing = Unfinished(*np.zeros((len(Unfinished._fields), 0)))
+        return cls(pa.table(columns, [*_OWNER, *_SUMS]), nothing, np.zeros(0, np.intp), seen)
 
     @classmethod
     def added(cls, tallies: Sequence["Tally"]) -> "Tally":

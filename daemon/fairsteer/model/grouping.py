@@ -33,7 +33,6 @@ class Groups:
 
 
 def grouped(table: pa.Table, *names: str) -> Groups:
-    """The columns named must hold no null."""
     codes, count = numbered(table, names)
     firsts = np.zeros(count, dtype=np.intp)
     firsts[codes[::-1]] = np.arange(len(codes))[::-1]
@@ -53,5 +52,5 @@ def numbered(table: pa.Table, names: Sequence[str]) -> tuple[Indices, int]:
 
 
 def _encoded(values: pa.Array) -> tuple[Indices, int]:
-    encoded = values.dictionary_encode()
+    encoded = values.dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy().astype(np.intp), len(encoded.dictionary)

@@ -9,9 +9,8 @@ from fairsteer.model.times import iso, parse_duration, show_duration
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
 from fairsteer.reports.model import Origin, Report
-from fairsteer.reports.privacy import find_domain, narrowed, scrubbed, without_users
+from fairsteer.reports.privacy import find_domain, narrowed, without_users
 from fairsteer.reports.report import report_span
-from fairsteer.reports.verdict import outlook_verdict, verdict
 from fairsteer.reports.watch import Watch
 from fairsteer.reports.whole import whole_report
 from fairsteer.service.sources import Sources, time_range
@@ -49,18 +48,11 @@ def make_report(sources: Sources, request: Request) -> Report:
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         notes = sources.notes.warnings
         if request.hide_users:
-            users = books.users()
-            report, notes = _retold(without_users(report, users)), scrubbed(notes, users)
+            quoting_rows = set(map(str, sources.notes.rejected))
+            notes = [note for note in notes if note not in quoting_rows]
+            report = without_users(report, books.users())
     report = told_revisions(replace(report, warnings=notes + report.warnings))
     return narrowed(report, domain) if domain else report
-
-
-def _retold(report: Report) -> Report:
-    """The verdict names accounts."""
-    if not report.summary:
-        return report
-    outlook = outlook_verdict(report.outlook) if report.outlook else []
-    return replace(report, verdict=verdict(report.summary, report.resource) + outlook)
 
 
 def _origin(sources: Sources, request: Request, books: Books, report: Report) -> Origin:

@@ -1,11 +1,11 @@
 """Tallies one cluster's records, reading as few as it can."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 
-from fairsteer.control.deviation import domains_of
 from fairsteer.control.flow import Flow
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
@@ -14,6 +14,7 @@ from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.matching import Matcher
 from fairsteer.reports.records import Records
+from fairsteer.reports.shelf import Shelf
 from fairsteer.store.jobs import JobStore
 from fairsteer.store.tallies import Edition, TallyKey, TallyStore
 
@@ -30,21 +31,32 @@ class Clerk:
 
     records: Records
     keeps: bool = False
+    shelf: Shelf | None = None
+    """With one, it counts from volumes. That is far quicker, but does not tell shapes of job apart."""
     _held: dict[TallyKey, tuple[Edition, Tally]] = field(default_factory=dict)
 
     def runs(self, pieces: Iterable[JobTable], meter: Meter, as_of: AsOf) -> Iterator[Runs]:
+        return map(self._counter(meter, as_of), pieces)
+
+    def _counter(self, meter: Meter, as_of: AsOf) -> Callable[[JobTable], Runs]:
         reservations = self.records.reservations() if meter.reservations else NO_JOBS
-        return (Runs.of(piece, meter, as_of, reservations) for piece in pieces)
+        return partial(Runs.of, meter=meter, as_of=as_of, reservations=reservations)
 
     def tally(self, meter: Meter, span: Span, as_of: AsOf) -> Tally:
         with self._one_view():
+            if self.shelf and (found := self.shelf.overlapping(Span(span.start - LOOKBACK, span.end), meter)):
+                return found.tally(span, as_of, self._counter(meter, as_of))
             settled, horizon = self._settled(meter, span, as_of)
             rest = self.runs(self.records.overlapping(Span(horizon, span.end)), meter, as_of)
             return add_up(settled, (Tally.of(runs, span) for runs in rest))
 
     def add_flow(self, flow: Flow, meter: Meter, matcher: Matcher, as_of: AsOf) -> None:
-        for runs in self.runs(self.records.overlapping(flow.grid.span), meter, as_of):
-            flow.add(runs, domains_of(runs.jobs.arrow, matcher))
+        with self._one_view():
+            if self.shelf and (found := self.shelf.overlapping(flow.grid.span, meter)):
+                found.add_to(flow, matcher, self._counter(meter, as_of))
+                return
+            for runs in self.runs(self.records.overlapping(flow.grid.span), meter, as_of):
+                flow.add(runs, matcher)
 
     def tally_now(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, Runs, int]:
         """For a period that is open. Also gives every record that has not ended before the moment given."""

@@ -1,6 +1,5 @@
 """Takes out of a report what its reader is not meant to see."""
 
-import re
 import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -9,10 +8,9 @@ from typing import TypeVar
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
 from fairsteer.reports.model import Balance, DomainDetail, PeriodReport, Report
+from fairsteer.reports.verdict import unassigned_verdict
 
 _AnyBalance = TypeVar("_AnyBalance", bound=Balance)
-_WORD = re.compile(r"\w[\w.@$-]*\w|\w")
-_HIDDEN = "(a user's name)"
 
 
 def without_users(report: Report, users: Collection[str]) -> Report:
@@ -42,23 +40,19 @@ def without_users(report: Report, users: Collection[str]) -> Report:
             replace(e, actor="", detail="" if e.action == "pause" else e.detail) for e in steering.events
         ]
         steering = replace(steering, events=events)
+    details = [*map(detail, report.details)]
+    summary = balance(report.summary) if report.summary else None
+    naming, numbering = (unassigned_verdict(each, report.resource) for each in (report.summary, summary))
     return replace(
         report,
-        details=[*map(detail, report.details)],
-        summary=balance(report.summary) if report.summary else None,
+        verdict=[numbering if said == naming else said for said in report.verdict],
+        details=details,
+        summary=summary,
         periods=[*map(balance, report.periods)],
         earlier=[*map(balance, report.earlier)],
         steering=steering,
         origin=replace(report.origin, users_hidden=True),
     )
-
-
-def scrubbed(warnings: Iterable[str], users: Collection[str]) -> list[str]:
-    """For warnings that quote a file, in which a name may stand anywhere."""
-    names = {user.lower() for user in users}
-    return [
-        _WORD.sub(lambda word: _HIDDEN if word[0].lower() in names else word[0], said) for said in warnings
-    ]
 
 
 def find_domain(name: str, domains: Iterable[str]) -> str:

@@ -21,10 +21,16 @@ def verdict(balance: Balance, resource: str) -> list[str]:
             f"In all, {rounded(balance.delivered_hours)} {unit} were delivered{load}.",
             *_causes(domains, unit),
         ]
-    if balance.unassigned_accounts:
-        accounts = joined(name or "(no account)" for name in balance.unassigned_accounts)
-        said.append(f"{rounded(balance.unassigned_hours)} {unit} went to accounts in no domain: {accounts}.")
-    return said
+    return [*said, *filter(None, [unassigned_verdict(balance, resource)])]
+
+
+def unassigned_verdict(balance: Balance | None, resource: str) -> str:
+    if not balance or not balance.unassigned_accounts:
+        return ""
+    accounts = joined(name or "(no account)" for name in balance.unassigned_accounts)
+    return (
+        f"{rounded(balance.unassigned_hours)} {hours_of(resource)} went to accounts in no domain: {accounts}."
+    )
 
 
 def _standing(domains: list[DomainReport]) -> str:

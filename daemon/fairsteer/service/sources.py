@@ -23,9 +23,10 @@ from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.reports.intake import rejection_warnings
 from fairsteer.reports.records import Records, RecordsInMemory, extent_of
+from fairsteer.reports.shelf import Shelf
 from fairsteer.settings.config import DEFAULT_CONFIG, DEFAULT_STORE, Config, config_path, load_config
 from fairsteer.store.database import Database, NoStoreYet
-from fairsteer.store.jobs import cluster_names
+from fairsteer.store.jobs import JobStore, cluster_names
 from fairsteer.store.pool import Pool
 from fairsteer.store.store import Store
 
@@ -194,9 +195,9 @@ class Sources:
         return AsOf(max(extent.end if extent else 0, (None if self.files else self.pool.polled_to()) or 0))
 
     def books(self, as_of: AsOf) -> Books:
-        clerks = [Clerk(records) for records in self.records]
         if self.files:
-            return Books(clerks, self.timeline, as_of)
+            return Books([Clerk(records) for records in self.records], self.timeline, as_of)
+        clerks = [Clerk(jobs, shelf=Shelf(jobs)) for jobs in self.records if isinstance(jobs, JobStore)]
         return Books(clerks, self.timeline, as_of, self.pool.fixed_targets)
 
 

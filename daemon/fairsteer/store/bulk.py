@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
 from fairsteer.model.jobtable import KEY, NAMES, SCHEMA, JobTable
 from fairsteer.store import tables
@@ -60,6 +60,15 @@ def read(connection: Connection, *conditions: ColumnElement[bool]) -> Generator[
     if _is_sqlite(connection):
         return _fetched(connection, str(query), [values[name] for name in query.positiontup or ()])
     return _copied_out(connection, str(query), values)
+
+
+def binary(connection: Connection, query: Select[Any]) -> bytes:
+    """One large value. PostgreSQL would by default send it as text of twice the size."""
+    if _is_sqlite(connection):
+        return bytes(connection.execute(query).scalar_one())
+    compiled = query.compile(connection)
+    with _cursor(connection) as cursor:
+        return bytes(cursor.execute(str(compiled), compiled.params, binary=True).fetchone()[0])
 
 
 def _is_sqlite(connection: Connection) -> bool:

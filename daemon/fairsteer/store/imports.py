@@ -66,9 +66,11 @@ def importing(database: Database) -> Iterator[Import]:
         running = Import(database, connection)
         yield running
         for saving in running.clusters.values():
-            saving.finish()
+            saving.binder.set_off()
         for index in later:
             index.create(connection)
+        for saving in running.clusters.values():
+            saving.finish()
         if running.new > _WORTH_ANALYSING and not on_sqlite:
             # Until it knows how large the table has become, PostgreSQL reads all of it for any query.
             connection.exec_driver_sql("ANALYZE jobs (cluster, end_time, last_time, first_time, state)")

@@ -15,6 +15,7 @@ from fairsteer.model.sightings import differing, latest, places
 from fairsteer.model.times import HOUR
 from fairsteer.store import bulk, tables
 from fairsteer.store.database import Database
+from fairsteer.store.volumes import Binder
 
 _JOBS, _CLUSTERS, _TALLIES = tables.jobs, tables.clusters, tables.tallies
 _WHOSE = ("account", "partition", "qos", "project", "group", "eligible", "suspended")
@@ -35,12 +36,14 @@ class Saving:
     _activity: Activity = field(default_factory=Activity)
     _earliest: dict[str, int] = field(default_factory=dict)
     _all_new: bool = True
+    binder: Binder = field(init=False)
 
     def begin(self) -> "Saving":
         """Other writers of the cluster's records wait from here on."""
         counting = self.database.upsert(_CLUSTERS, revision=lambda old, _: func.coalesce(old, 0) + 1)
         row = {"cluster": self.cluster, "revision": 1}
         self.revision = self.connection.execute(counting.returning(_CLUSTERS.c.revision), row).scalar_one()
+        self.binder = Binder(self.connection, self.cluster, self.revision)
         return self
 
     def add(self, sightings: JobTable, *, fresh: bool = False, known: JobTable = NO_JOBS) -> JobTable:
@@ -82,6 +85,7 @@ class Saving:
         ]
         if days:
             self.connection.execute(self.database.upsert(tables.job_days, submitted=_sum, ended=_sum), days)
+        self.binder.finish()
 
     def _insert_if_new(self, jobs: JobTable) -> bool:
         """A first import finds nothing stored, and looking would take as long as the writing."""
@@ -118,6 +122,7 @@ class Saving:
         for name, values in moments.items():
             if values.any():
                 self._earliest[name] = int(values[values > 0].min(initial=self._earliest.get(name, 2**62)))
+        self.binder.replace(before, written)
         self._drop_tallies(new, JobTable.joined([before, written]))
 
     def _drop_tallies(self, new: JobTable, versions: JobTable) -> None:

@@ -78,6 +78,15 @@ tallies = Table(
     *_needed(LargeBinary, "content"),
 )
 
+volumes = Table(
+    "volumes",
+    metadata,
+    *_key(Text, "cluster"),
+    *_key(BigInteger, "revision", "part"),
+    *_needed(BigInteger, "records", "first_time", "from_time", "to_time"),
+    *_needed(LargeBinary, "content", "ids"),
+)
+
 imports = Table(
     "imports",
     metadata,
