@@ -1,6 +1,7 @@
 """The demo: the daemon's own cycle against a simulated cluster, beside the same jobs left unsteered."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,15 +11,17 @@ from fairsteer.control.runs import AsOf
 from fairsteer.errors import FairsteerError
 from fairsteer.model.cycles import Cycle
 from fairsteer.model.plan import Status
-from fairsteer.model.times import DAY, HOUR, Span, to_epoch
+from fairsteer.model.times import DAY, HOUR, to_epoch
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.schema import FixedPeriod
 from fairsteer.policy.timeline import Decision, Timeline
+from fairsteer.publish.making import Request, make_report
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.reports.model import Report
 from fairsteer.reports.records import RecordsInMemory
-from fairsteer.reports.report import build_report
+from fairsteer.reports.whole import whole_report
+from fairsteer.service.sources import Sources
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
 from fairsteer.shipped import shipped
@@ -86,14 +89,12 @@ def run_demo(store_file: Path, days: int, seed: int, progress: Callable[[int, in
         changes = len(store.journal.entries(status=Status.APPLIED))
     finally:
         store.database.close()
-    steered.advance(span.end)
-    before, after = (_report(cluster, decision, span) for cluster in (alone, steered))
+    records = RecordsInMemory(CLUSTER, alone.jobs_between(0, span.end), PAPER_ACCOUNTS)
+    books = Books([Clerk(records)], Timeline.of(decision), AsOf(span.end))
+    before = whole_report(books, span, capacity=gpus)
+    start, end = (datetime.fromtimestamp(moment, ZoneInfo(policy.timezone)) for moment in span)
+    with closing(Sources(store_url=str(store_file))) as sources:
+        after = make_report(sources, Request(start, end, as_of=end))
     capacity = gpus * span.seconds / HOUR
     busy = (before.periods[0].delivered_hours / capacity, after.periods[0].delivered_hours / capacity)
     return Demo(before, after, busy, len(trace), len(moments), changes)
-
-
-def _report(cluster: SimulatedCluster, decision: Decision, span: Span) -> Report:
-    """From what the cluster's accounting shows, as for a real one."""
-    records = RecordsInMemory(CLUSTER, cluster.jobs_between(0, span.end), PAPER_ACCOUNTS)
-    return build_report(Books([Clerk(records)], Timeline.of(decision), AsOf(span.end)), span)

@@ -16,6 +16,7 @@ from fairsteer.model.jobs import Job, Size
 from fairsteer.model.plan import Position
 from fairsteer.model.times import DAY, Span
 from fairsteer.reports.records import RecordsInMemory
+from fairsteer.shipped import shipped
 from fairsteer.store import bulk
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
@@ -34,6 +35,12 @@ def test_a_store_of_the_first_schema_keeps_its_cycles(database):
     with database.transaction() as connection:
         for column in ("arriving", "lent_hours", "short"):
             connection.exec_driver_sql(f"ALTER TABLE cycle_domains DROP COLUMN {column}")
+        for table in reversed(metadata.sorted_tables):
+            if (
+                f'"{table.name}"'
+                not in (shipped("sql") / "migrations/versions/0001_first_schema.py").read_text()
+            ):
+                table.drop(connection)
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
     database._migrate(create=False)
     assert store.cycles.positions(cycle) == [position]

@@ -15,6 +15,8 @@ def test_steering_brings_the_demo_closer_to_its_targets_and_leaves_a_store_to_as
         assert [d[key] for d in stored["domains"]] == pytest.approx(
             [d[key] for d in after["domains"]], abs=1e-4
         )
+    assert result["steered"]["steering"]["changes"] == {"account_priority": result["changes"]}
+    assert all((tmp_path / f"report.{kind}").stat().st_size > 4000 for kind in ("html", "pdf", "xlsx"))
     assert len(cli.data("history", *store)["changes"]) == result["changes"]
     assert "against a target of 34.0%" in " ".join(cli.data("explain", "materials", *store)["explanation"])
     assert cli.data("status", *store)["last_cycle"]["id"] == result["cycles"]

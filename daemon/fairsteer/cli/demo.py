@@ -29,7 +29,8 @@ def demo(
 ) -> None:
     """Compare a simulated cluster with and without steering."""
     from fairsteer.demo import GPUS_PER_NODE, LOAD, NODES, run_demo
-    from fairsteer.reports.formats import report_csv, report_text
+    from fairsteer.reports.formats import report_text
+    from fairsteer.reports.render import MEDIA_TYPES, ending_of, render
 
     try:
         directory.mkdir(parents=True, exist_ok=True)
@@ -46,16 +47,16 @@ def demo(
             tell(f"  day {day:2} of {days}{off}")
 
     result = run_demo(directory / _STORE, days, seed, progress)
-    text = report_text(result.steered)
-    saved = {"txt": text, "json": as_json(asdict(result.steered)), "csv": report_csv(result.steered)}
-    for suffix, content in saved.items():
-        deliver(content, directory / f"report.{suffix}")
+    for kind in MEDIA_TYPES:
+        deliver(render(result.steered, kind).content, directory / f"report.{ending_of(kind)}")
     if format is o.Format.JSON:
         print(as_json(asdict(result) | {"directory": str(directory)}))
         return
-    print(f"\n{text}\n\n{_comparison(result)}\n")
-    print(f"The report is saved in {directory}/. To ask why a domain got what it did:")
+    print(f"\n{report_text(result.steered)}\n\n{_comparison(result)}\n")
+    print(f"The committee's report is {directory / 'report.html'}, with a PDF and a workbook beside it.")
+    print("To ask why a domain got what it did, or to see the dashboard:")
     print(f"  fairsteer explain materials --store {directory / _STORE}")
+    print(f"  fairsteer serve --store {directory / _STORE}")
 
 
 def _comparison(result: "Demo") -> str:

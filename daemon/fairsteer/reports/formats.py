@@ -1,15 +1,16 @@
 """The deviation report as text and as CSV."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, fields
 from textwrap import fill
 
-from fairsteer.model.text import hours_of, listed, printable, show_hours
+from fairsteer.model.text import hours_of, printable, show_hours
 from fairsteer.policy.schema import UNASSIGNED
-from fairsteer.reports.model import DomainReport, PeriodReport, Report
+from fairsteer.reports.model import Balance, DomainReport, Outlook, PeriodReport, Report
 from fairsteer.reports.tables import csv_table, percent, points, text_table
+from fairsteer.reports.wording import PROSPECTS
 
 _WIDTH = 100
-_NOTABLE = 0.005
 _KEY = """\
 Target          The share that the policy promises.
 Attainable      The target, less what a domain did not ask for, plus its part of what others left.
@@ -18,12 +19,34 @@ Scheduling gap  Delivered less attainable, in points. Steering works on this."""
 
 
 def report_text(report: Report) -> str:
+    """The first page and each period's table. The other formats have the rest."""
     title = printable(report.title) or "Shares of the cluster"
     as_of = f"As of {short_moment(report.as_of)}. " if report.as_of else ""
     head = f"{title}\n{as_of}Periods follow the clock in {report.policy_timezone}."
-    if not report.periods:
-        return f"{head}\n\nThere are no jobs in this range."
-    return "\n\n".join([head, *map(_period_text, report.periods), _KEY])
+    parts = [head, "\n".join(map(_wrapped, report.verdict))]
+    if not report.summary:
+        return "\n\n".join(parts)
+    parts += map(_period_text, report.periods)
+    if report.periods[1:]:
+        parts.append(_titled("All these periods together", *_balance(report.summary, report.resource)))
+    if report.outlook:
+        parts.append(_outlook_text(report.outlook))
+    if report.revisions:
+        parts.append(_titled("Changed since it was reported", *(_wrapped(r.note) for r in report.revisions)))
+    if advice := "\n".join(_advice(report)):
+        parts.append(_titled("Suggestions", advice))
+    return "\n\n".join([*parts, _KEY])
+
+
+def _wrapped(sentences: str, first: str = "") -> str:
+    later = " " * len(first)
+    return fill(
+        printable(sentences), _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+    )
+
+
+def _titled(heading: str, *lines: str) -> str:
+    return "\n".join([heading, "-" * len(heading), *lines])
 
 
 def short_moment(moment: str) -> str:
@@ -34,14 +57,56 @@ def _period_text(period: PeriodReport) -> str:
     heading = f"{short_moment(period.start)} to {short_moment(period.end)}"
     if not period.complete:
         heading += f" (in part: {short_moment(period.measured_from)} to {short_moment(period.measured_to)})"
-    unit = hours_of(period.resource)
+    return _titled(heading, *_balance(period, period.resource))
+
+
+def _balance(balance: Balance, resource: str) -> list[str]:
+    unit = hours_of(resource)
+    if balance.mae is None or balance.attainable_mae is None:
+        loose = (
+            f" {show_hours(balance.unassigned_hours)} were {UNASSIGNED}." if balance.unassigned_hours else ""
+        )
+        return [f"No {unit} were delivered to the policy's domains.{loose}"]
     header = ["Domain", unit, "Target", "Attainable", "Delivered", "Demand gap", "Scheduling gap"]
-    rows = [_row(name, members) for name, members in _with_parents(period.domains)]
-    if period.unassigned_hours:
-        rows.append([UNASSIGNED, show_hours(period.unassigned_hours), *[""] * 5])
-    sentences = fill(" ".join(map(printable, _verdict(period, unit))), _WIDTH, break_on_hyphens=False)
-    table = [text_table(header, rows)] if period.delivered_hours else []
-    return "\n".join([heading, "-" * len(heading), *table, sentences])
+    rows = [_row(name, members) for name, members in _with_parents(balance.domains)]
+    if balance.unassigned_hours:
+        rows.append([UNASSIGNED, show_hours(balance.unassigned_hours), *[""] * 5])
+    said = f"Mean error: {100 * balance.mae:.1f} points from target, "
+    said += f"{100 * balance.attainable_mae:.1f} from attainable."
+    if balance.utilisation is not None:
+        said += f" Utilisation: {percent(balance.utilisation)}."
+    demand = sum(domain.demand_hours for domain in balance.domains)
+    estimated = sum(domain.estimated_demand_hours for domain in balance.domains)
+    if demand and estimated >= 0.0005 * demand:
+        said += f" {percent(estimated / demand)} of demand rests on estimated run times."
+    return [text_table(header, rows), _wrapped(said)]
+
+
+def _outlook_text(outlook: Outlook) -> str:
+    rows = [
+        [h.name, *map(percent, (h.target_share, h.delivered_share, h.heading_share)), PROSPECTS[h.prospect]]
+        for h in outlook.domains
+    ]
+    table = text_table(
+        ["Domain", "Target", "So far", "Heading for", "Can it reach its target?"], rows, "<>>><"
+    )
+    return _titled(f"Until {short_moment(outlook.end)}, at the recent pace", table)
+
+
+def _advice(report: Report) -> Iterator[str]:
+    for suggestion in report.suggestions:
+        yield _wrapped(f"{suggestion.finding} {suggestion.advice}", "- ")
+    if proposal := report.proposal:
+        effect = proposal.effect
+        rows = [
+            [d.name, *map(percent, (d.target_share, d.proposed_target_share))]
+            + [percent(share) for share in (d.delivered_share, d.proposed_delivered_share)]
+            for d in effect.domains
+        ]
+        yield f"\n{_wrapped(proposal.summary)}\n"
+        yield from (printable(line) for line in proposal.diff.splitlines())
+        yield f"\n{_wrapped(effect.description)}"
+        yield text_table(["Domain", "Target now", "Proposed", "Gets now", "Would get"], rows)
 
 
 def _with_parents(domains: list[DomainReport]) -> list[tuple[str, list[DomainReport]]]:
@@ -61,37 +126,6 @@ def _row(name: str, members: list[DomainReport]) -> list[str]:
     shares = (percent(total(f"{key}_share")) for key in ("target", "attainable", "delivered"))
     gaps = (points(total(f"{key}_gap")) for key in ("demand", "scheduling"))
     return [name, show_hours(total("delivered_hours")), *shares, *gaps]
-
-
-def _verdict(period: PeriodReport, unit: str) -> list[str]:
-    if period.mae is None or period.attainable_mae is None:
-        said = [f"No {unit} were delivered to the policy's domains."]
-    else:
-        said = [
-            f"On average a domain is {100 * period.mae:.1f} points from its target, "
-            f"and {100 * period.attainable_mae:.1f} from what it could have had."
-        ]
-        unasked = min(period.domains, key=lambda domain: domain.demand_gap)
-        unserved = min(period.domains, key=lambda domain: domain.scheduling_gap)
-        if unasked.demand_gap < -_NOTABLE:
-            said.append(
-                f"{unasked.name} did not ask for {-100 * unasked.demand_gap:.1f} points of its share."
-            )
-        if unserved.scheduling_gap < -_NOTABLE:
-            hours = show_hours(-unserved.scheduling_gap * period.delivered_hours)
-            said.append(f"{unserved.name} asked for, was due and did not get {hours} {unit}.")
-    demand = sum(domain.demand_hours for domain in period.domains)
-    estimated = sum(domain.estimated_demand_hours for domain in period.domains)
-    if demand and estimated >= 0.0005 * demand:
-        said.append(f"{percent(estimated / demand)} of demand rests on estimated run times.")
-    if period.utilisation is not None:
-        said.append(f"The nodes that were up were {percent(period.utilisation)} busy.")
-    if period.unassigned_accounts:
-        accounts = listed(name or "(no account)" for name in period.unassigned_accounts)
-        said.append(
-            f"{show_hours(period.unassigned_hours)} {unit} went to accounts in no domain: {accounts}."
-        )
-    return said
 
 
 def report_csv(report: Report) -> str:

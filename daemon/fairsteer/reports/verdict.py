@@ -1,14 +1,17 @@
 """The report's figures in plain sentences."""
 
+from collections.abc import Sequence
+
 from fairsteer.model.text import counted, hours_of
-from fairsteer.reports.model import NOTABLE, Balance, DomainReport, Heading, Outlook
+from fairsteer.reports.model import NOTABLE, Balance, DomainReport, Heading, Outlook, Prospect
 from fairsteer.reports.tables import percent
 from fairsteer.reports.wording import in_points, joined, rounded, show_range, things
 
 _CLOSE = 0.01
+_MOST_NAMED = 2
 
 
-def verdict(balance: Balance, resource: str) -> list[str]:
+def verdict(balance: Balance, resource: str, periods: Sequence[Balance]) -> list[str]:
     unit, domains = hours_of(resource), balance.domains
     if balance.mae is None or balance.attainable_mae is None:
         said = [f"No {unit} were delivered to the policy's domains, so there are no shares to judge."]
@@ -17,7 +20,8 @@ def verdict(balance: Balance, resource: str) -> list[str]:
         load = "" if busy is None else f", and the {things(resource)} were {percent(busy)} busy"
         said = [
             f"{_standing(domains)} On average a domain is {in_points(balance.mae)} from its target, "
-            f"and {100 * balance.attainable_mae:.1f} from what it could have had.",
+            f"and {100 * balance.attainable_mae:.1f} from what it could have had."
+            + _one_by_one(periods, balance.mae),
             f"In all, {rounded(balance.delivered_hours)} {unit} were delivered{load}.",
             *_causes(domains, unit),
         ]
@@ -43,38 +47,60 @@ def _standing(domains: list[DomainReport]) -> str:
     return f"{len(close)} of {len(domains)} domains {verb} target."
 
 
+def _one_by_one(periods: Sequence[Balance], together: float) -> str:
+    """Gaps of opposite signs cancel in a sum, which would flatter a range of several periods."""
+    hours = sum(period.delivered_hours for period in periods)
+    apart = sum((period.mae or 0) * period.delivered_hours for period in periods) / (hours or 1)
+    if apart - together < 0.001:
+        return ""
+    return (
+        f" Within single periods it is {in_points(apart)} from its target, since some gaps cancel over time."
+    )
+
+
 def _causes(domains: list[DomainReport], unit: str) -> list[str]:
     """The larger cause first."""
-    causes = []
-    for gap, deed, whose in (
-        ("demand_gap", "did not ask for", "No scheduler can change that: it is for the committee."),
-        ("scheduling_gap", "asked for and was not served", "That is the scheduler's doing."),
-    ):
-        short = sorted((getattr(d, gap), getattr(d, f"{gap}_hours"), d.name) for d in domains)
-        short = [entry for entry in short if entry[0] < -1e-9]
-        if -sum(entry[0] for entry in short) > NOTABLE:
-            (share, hours, name), others = short[0], short[1:]
-            rest = -sum(entry[1] for entry in others)
-            more = f", and {counted(len(others), 'other')} {rounded(rest)} more" if others else ""
-            said = f"{name} {deed} {rounded(-hours)} {unit} of its share ({in_points(share)}){more}. {whose}"
-            causes.append((hours - rest, said))
-    return [said for _, said in sorted(causes)]
+    unasked = [(d.demand_gap_hours, d.demand_gap, d.name) for d in domains]
+    unserved = [(d.scheduling_gap_hours, d.scheduling_gap, d.name) for d in domains]
+    causes = [
+        _cause(unasked, unit, "did not ask for", "No scheduler can change that: it is for the committee."),
+        _cause(unserved, unit, "asked for but did not get", "That is the scheduler's doing."),
+    ]
+    return [said for _, said in sorted(causes) if said]
+
+
+def _cause(gaps: list[tuple[float, float, str]], unit: str, deed: str, whose: str) -> tuple[float, str]:
+    """Each gap is in hours and as a share, with its domain."""
+    short = sorted(gap for gap in gaps if gap[1] < -1e-9)
+    total = -sum(hours for hours, _, _ in short)
+    if -sum(share for _, share, _ in short) <= NOTABLE:
+        return 0.0, ""
+    if len(short) == 1:
+        ((_, share, name),) = short
+        return -total, f"{name} {deed} {rounded(total)} {unit} of its share ({in_points(share)}). {whose}"
+    named = [f"{name} {rounded(-hours)} ({in_points(share)})" for hours, share, name in short[:_MOST_NAMED]]
+    if others := short[_MOST_NAMED:]:
+        named.append(f"{counted(len(others), 'other')} {rounded(-sum(hours for hours, _, _ in others))}")
+    return -total, f"Domains {deed} {rounded(total)} {unit} of their shares: {joined(named)}. {whose}"
 
 
 def outlook_verdict(outlook: Outlook) -> list[str]:
-    def named(*prospects: str) -> str:
-        return joined(heading.name for heading in outlook.domains if heading.prospect in prospects)
+    def those(prospect: Prospect, one: str, several: str) -> str:
+        names = [heading.name for heading in outlook.domains if heading.prospect == prospect]
+        return f"{joined(names)} {several if names[1:] else one}." if names else ""
 
-    said = [f"The period {show_range(outlook.start, outlook.end)} is still open."]
-    if lost := named("out_of_reach"):
-        said.append(f"The target can no longer be reached by {lost}.")
-    if idle := named("needs_demand"):
-        said.append(f"It is within reach of {idle} only with more jobs than lately.")
-    if not lost and not idle:
-        said.append("Every domain can still reach its target.")
-    if past := named("overshot"):
-        said.append(f"The whole period's target has already been passed by {past}.")
-    return [" ".join(said)]
+    more = "only by asking for more than lately"
+    behind = [
+        those("out_of_reach", "can no longer reach its target", "can no longer reach their targets"),
+        those("needs_demand", f"can reach its target {more}", f"can reach their targets {more}"),
+    ]
+    past = "already had more than"
+    said = [
+        f"The period {show_range(outlook.start, outlook.end)} is still open.",
+        *(behind if any(behind) else ["Every domain can still reach its target."]),
+        those("overshot", f"has {past} its whole target", f"have {past} their whole targets"),
+    ]
+    return [" ".join(filter(None, said))]
 
 
 def domain_verdict(
@@ -102,7 +128,7 @@ def domain_verdict(
     elif domain.demand_gap > notable:
         said.append(f"Others left part of their shares, which put {demand} more within its reach.")
     if domain.scheduling_gap < -notable:
-        said.append(f"It asked for and was not served {served}.")
+        said.append(f"It asked for but did not get {served} that it was due.")
     elif domain.scheduling_gap > notable:
         said.append(f"It was served {served} that others had asked for and were due.")
     return said + ([_heading(heading, unit)] if heading else [])

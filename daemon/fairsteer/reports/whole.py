@@ -23,6 +23,8 @@ from fairsteer.reports.watch import Watch
 EARLIER = 3
 """How many periods before the range it is compared with."""
 MOST_USERS = 20
+_LATE = 0.1
+"""An earlier period counts as partial if the data begins later in it than this."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,13 @@ class _Gauge:
         return round(in_use / self.stated, 9) if watched is None and self.stated else watched
 
     def of_period(self, span: Span) -> float | None:
-        seconds = min(span.end, self.books.as_of.moment) - span.start
         books = self.books.of(self.books.timeline.term_at(span.start).policy, span)
-        return self.of_hours(span, sum(float(book.hours.sum()) for book in books), seconds)
+        return self.of_hours(span, sum(float(book.hours.sum()) for book in books))
 
-    def of_hours(self, span: Span, hours: float, seconds: int) -> float | None:
+    def of_hours(self, span: Span, hours: float) -> float | None:
+        """Nothing is known of the time before the first record."""
+        extent = self.books.extent
+        seconds = min(span.end, self.books.as_of.moment) - max(span.start, extent.start) if extent else 0
         return self.of_step(span, hours * HOUR / seconds) if seconds > 0 else None
 
     def capacity(self, peak: float) -> Capacity | None:
@@ -72,7 +76,7 @@ def whole_report(
     periods, span = report.periods[terms[0][0] :], Span(max(span.start, terms[0][1].span.start), span.end)
     ledgers = [book for _, term in terms for book in books.of(term.policy, clipped(term.span, span))]
     hours = sum(period.delivered_hours + period.unassigned_hours for period in periods)
-    summary = summed(periods, ledgers, gauge.of_hours(span, hours, min(span.end, now) - span.start))
+    summary = summed(periods, ledgers, gauge.of_hours(span, hours))
     passage = Passage.of(books, terms, span, [domain.name for domain in summary.domains])
     size = gauge.capacity(passage.peak)
     outlook = outlook_of(books, size.amount) if size and span.start <= now < span.end else None
@@ -81,7 +85,7 @@ def whole_report(
     return replace(
         report,
         warnings=[*report.warnings, *_doubts(len(every) - len(terms), size, passage.peak)],
-        verdict=verdict(summary, report.resource) + (outlook_verdict(outlook) if outlook else []),
+        verdict=verdict(summary, report.resource, periods) + (outlook_verdict(outlook) if outlook else []),
         summary=summary,
         outlook=outlook,
         capacity=size,
@@ -148,7 +152,9 @@ def _earlier(books: Books, first: Term, gauge: _Gauge) -> Iterator[PeriodReport]
         if not books.extent or term.span.start <= books.extent.start:
             return
         term = books.timeline.term_at(term.span.start - 1)
-        if (period := judge_period(books, term, term.span, gauge.of_period)).delivered_hours:
+        late = books.extent.start - term.span.start > term.span.seconds * _LATE
+        covered = Span(books.extent.start, term.span.end) if late else term.span
+        if (period := judge_period(books, term, covered, gauge.of_period)).delivered_hours:
             yield period
 
 

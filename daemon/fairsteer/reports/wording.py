@@ -4,8 +4,18 @@ from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 
 from fairsteer.model.text import listed
+from fairsteer.reports.model import Prospect
 
 _MONTHS = "January February March April May June July August September October November December"
+PROSPECTS: dict[Prospect, str] = {
+    "on_course": "Yes, it is on course",
+    "ahead": "Yes, it is heading above it",
+    "overshot": "It has already passed it",
+    "within_reach": "Yes, if its work is served",
+    "needs_demand": "Only if it asks for more",
+    "out_of_reach": "No",
+}
+"""Whether a domain can still reach its target."""
 
 
 def show_date(moment: str) -> str:

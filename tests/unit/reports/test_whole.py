@@ -37,7 +37,7 @@ def test_each_gap_is_split_in_hours_and_put_into_words(tmp_path):
         "In all, 200 GPU-hours were delivered, and the GPUs were 29.8% busy.",
         "b did not ask for 60.0 GPU-hours of its share (30.0 points). No scheduler can change that: it is "
         "for the committee.",
-        "b asked for and was not served 20.0 GPU-hours of its share (10.0 points). That is the scheduler's "
+        "b asked for but did not get 20.0 GPU-hours of its share (10.0 points). That is the scheduler's "
         "doing.",
     ]
     assert found["outlook"] is None
@@ -50,6 +50,21 @@ def test_periods_weigh_as_much_as_their_hours(tmp_path):
     assert each(summary["domains"], "target_hours") == [10 + 60, 10 + 20]
     assert each(summary["domains"], "target_share") == [0.7, 0.3]
     assert summary["mae"] == pytest.approx(0.3)
+
+
+def test_gaps_that_cancel_between_periods_are_not_passed_off_as_none(tmp_path):
+    jobs = job("a", 0, 30), job("b", 0, 10), job("a", WEEK, 10), job("b", WEEK, 30)
+    first = report(tmp_path, *jobs)["verdict"][0]
+    assert "0.0 points from its target" in first and "Within single periods it is 25.0 points" in first
+
+
+def test_the_domains_that_are_shortest_are_named_and_the_rest_summed(tmp_path):
+    policy = "period: week\ndomains:\n" + "".join(f"  {n}: {{share: 1, accounts: [{n}]}}\n" for n in "abcde")
+    jobs = [job(name, 0, hours) for name, hours in zip("abcde", (60, 19, 15, 5, 1), strict=True)]
+    assert report(tmp_path, *jobs, policy=policy)["verdict"][2].startswith(
+        "Domains did not ask for 40.0 GPU-hours of their shares: e 19.0 (19.0 points), d 15.0 (15.0 points) "
+        "and 2 others 6.0."
+    )
 
 
 def test_loans_shares_and_v_over_time(tmp_path):
@@ -98,7 +113,7 @@ def test_where_an_open_period_is_heading(tmp_path, now, waiting, prospects, best
     assert [a["prospect"], b["prospect"]] == prospects
     assert (b["heading_share"], b["needed_hours"]) == (0.25, 336 - now)
     assert (b["best_share"], b["reachable"]) == (pytest.approx(best), best >= 0.5)
-    assert ("can no longer be reached by b" in found["verdict"][-1]) == (best < 0.5)
+    assert ("b can no longer reach its target" in found["verdict"][-1]) == (best < 0.5)
 
 
 def test_a_hard_ceiling_bounds_what_can_still_be_reached(tmp_path):
@@ -112,6 +127,12 @@ def test_a_range_is_compared_with_the_periods_before_it(tmp_path):
     jobs = [job("a", week * WEEK, week + 1) for week in range(6)]
     found = report(tmp_path, *jobs, options=["--from", at(5 * WEEK)])
     assert (each(found["earlier"], "delivered_hours"), found["summary"]["delivered_hours"]) == ([3, 4, 5], 6)
+
+
+def test_an_earlier_period_in_which_the_data_begins_late_is_marked_as_partial(tmp_path):
+    found = report(tmp_path, job("a", 84, 200), options=["--from", at(WEEK), "--capacity", 2])
+    (earlier,) = found["earlier"]
+    assert (earlier["complete"], earlier["measured_from"], earlier["utilisation"]) == (False, at(84), 0.5)
 
 
 def test_accounts_and_users_add_up_to_their_domain(tmp_path):
