@@ -13,7 +13,7 @@ import httpx
 
 from fairsteer.publish.wire import Deadline, Undelivered
 from fairsteer.service.credentials import signing_key, trust, webhook_url
-from fairsteer.settings.reports import Webhook
+from fairsteer.settings.reports import Webhook, is_local
 from fairsteer.store.outbox import Delivery
 
 _WORTH_REPEATING = (408, 425, 429)
@@ -38,15 +38,17 @@ def send_post(webhook: Webhook, delivery: Delivery, now: int) -> None:
     try:
         with (
             deadline.running(),
-            httpx.Client(verify=context, timeout=webhook.timeout, follow_redirects=False) as client,
+            httpx.Client(verify=context, timeout=webhook.timeout, trust_env=not is_local(url)) as client,
             client.stream("POST", url, content=body, headers=headers, extensions={"trace": watch}) as reply,
         ):
             # The body is never read: it may be endless, and may repeat the address.
             status, wait = reply.status_code, _seconds(reply.headers.get("retry-after", ""), now)
-    except (httpx.InvalidURL, UnicodeError):
-        raise Undelivered("its address cannot be used; copy it again") from None
+    except httpx.ProxyError:
+        raise Undelivered("the proxy refused it; check HTTPS_PROXY and NO_PROXY", general=True) from None
     except (httpx.HTTPError, OSError) as error:
         raise Undelivered(deadline.explain(error), general=True) from None
+    except (httpx.InvalidURL, ValueError, ImportError):
+        raise Undelivered("its address, or the proxy's, cannot be used; check both") from None
     if not 200 <= status < 300:
         why = f"it answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
         if status >= 500 or status in _WORTH_REPEATING:

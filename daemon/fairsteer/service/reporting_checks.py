@@ -38,7 +38,8 @@ def _outline(settings: Reports, decision: Decision, now: int) -> str:
         *([f"mail through {settings.mail.host}"] if settings.mail else []),
         *([counted(len(settings.webhooks), "webhook")] if settings.webhooks else []),
     ]
-    said = f"reports go to {listed(places)}; this period's is due at {show_moment(term.span.end + settings.settle, zone)}"
+    closing = show_moment(term.span.end + settings.settle, zone)
+    said = f"reports go to {listed(places)}; this period's is due at {closing}"
     if schedule and (due := schedule.after(now, zone)):
         said += f", and the schedule's next time is {show_moment(due, zone)}"
     return f"{said} ({zone.key})"

@@ -36,6 +36,10 @@ def parse_address(text: str) -> Address:
     raise ValueError("write an address such as ada@example.org, or Ada Lovelace <ada@example.org>")
 
 
+def is_local(url: str) -> bool:
+    return _is_this_host(urlsplit(url).hostname or "")
+
+
 def url_problem(url: str, allow_plain_http: bool) -> str:
     """Never repeats the address, which is often the only secret of a webhook."""
     forms = "write one address, such as https://chat.example.org/hooks/KEY"
@@ -46,7 +50,7 @@ def url_problem(url: str, allow_plain_http: bool) -> str:
         return forms
     if parts.scheme not in ("http", "https") or not parts.hostname or port == 0 or re.search(r"[^!-~]", url):
         return forms
-    if parts.scheme == "http" and not allow_plain_http and not _is_this_host(parts.hostname):
+    if parts.scheme == "http" and not allow_plain_http and not is_local(url):
         return "http would send the report unencrypted to another host; use https, or set allow_plain_http"
     return ""
 

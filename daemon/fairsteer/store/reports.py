@@ -111,8 +111,8 @@ class ReportStore:
         """The domain and the format of each report's files."""
         found: dict[int, list[tuple[str, str]]] = {}
         with self.database.reading() as connection:
-            for number, domain, format in connection.execute(select(*_FILES.primary_key)):
-                found.setdefault(number, []).append((domain, format))
+            for row in connection.execute(select(*_FILES.primary_key)):
+                found.setdefault(row.report_id, []).append((row.domain, row.format))
         return found
 
     def files(self, number: int, domain: str = WHOLE) -> dict[str, bytes]:
