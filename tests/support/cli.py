@@ -20,7 +20,7 @@ class Result:
 
 
 def run(*args):
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True), io.StringIO()
     argv = mock.patch.object(sys, "argv", ["fairsteer", *map(str, args)])
     with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
@@ -28,7 +28,7 @@ def run(*args):
             code = 0
         except SystemExit as stop:
             code = stop.code or 0
-    return Result(code, out.getvalue(), err.getvalue())
+    return Result(code, out.buffer.getvalue().decode(errors="replace"), err.getvalue())
 
 
 def text(*args, code=0):

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fairsteer.control.deviation import domains_of
 from fairsteer.control.runs import Runs
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
-from fairsteer.policy.matching import Matcher
 
 _DROPPED_BITS = 17
 """Of a wait as a 32-bit float. That leaves 64 bins from each length to its double."""
@@ -58,13 +56,13 @@ class Flow:
         for name in ("hours", "waiting_hours", "waits", "waited", "withdrawn"):
             getattr(self, name)[:] += getattr(other, name)
 
-    def add(self, runs: Runs, matcher: Matcher) -> None:
-        domain, (start, end) = domains_of(runs.jobs.arrow, matcher), self.grid.span
+    def add(self, runs: Runs, domain: Indices) -> None:
+        start, end = self.grid.span
         counts = runs.amount > 0
         ran = runs.started & counts
         length = np.maximum(runs.stop[ran] - runs.start[ran], 1e-9)
         rate = runs.amount[ran] * runs.seconds[ran] / length
-        self.add_running(domain[ran], rate, runs.start[ran], runs.stop[ran])
+        self.add_running(domain[ran], rate, runs.start[ran], np.minimum(runs.stop[ran], runs.as_of.moment))
         waited = runs.asking & counts
         left = np.minimum(runs.start, runs.gone)[waited]
         self.add_waiting(domain[waited], runs.width[waited], runs.eligible[waited], left)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fairsteer.control.deviation import domains_of
+from fairsteer.control.flow import Flow, Grid
 from fairsteer.control.runs import Runs, total_by
-from fairsteer.model.jobtable import Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
 from fairsteer.model.windows import Window
@@ -23,27 +23,22 @@ def measure_windows(
 ) -> list[Window]:
     """One row for each domain, `unassigned` included, in each window from `span.start` on."""
     starts, names = range(span.start, span.end, length), [*domains, UNASSIGNED]
-    totals = np.zeros((len(starts), 5, len(names)))
+    grid = Grid(Span(span.start, span.start + len(starts) * length), length)
+    flow, ended = Flow.empty(grid, len(names)), np.zeros((3, len(names), len(starts)))
     for runs, matcher in pieces:
         domain = domains_of(runs.jobs.arrow, matcher)
-        first, last = runs.eligible.min(initial=np.inf), runs.gone.max(initial=-np.inf)
-        for index, start in enumerate(starts):
-            if first < start + length and last >= start:
-                figures = _within(runs, Span(start, start + length))
-                totals[index] += [total_by(domain, values, len(names)) for values in figures]
+        flow.add(runs, domain)
+        over = runs.started & (runs.amount > 0) & (runs.gone >= span.start) & (runs.gone < grid.span.end)
+        cell = domain[over] * len(starts) + ((runs.gone[over] - span.start) // length).astype(np.intp)
+        seconds = runs.seconds[over]
+        for total, values in zip(ended, (np.ones(len(cell)), seconds, seconds > LONG_JOB), strict=True):
+            total += total_by(cell, vector(values), total.size).reshape(total.shape)
+    figures = np.stack([flow.hours, flow.waiting_hours, *ended]).T.tolist()
     return [
         Window(start, start + length, name, hours, waiting, round(jobs), runtime, round(long_jobs))
-        for start, grid in zip(starts, totals, strict=True)
-        for name, (hours, waiting, jobs, runtime, long_jobs) in zip(names, grid.T.tolist(), strict=True)
+        for start, row in zip(starts, figures, strict=True)
+        for name, (hours, waiting, jobs, runtime, long_jobs) in zip(names, row, strict=True)
     ]
-
-
-def _within(runs: Runs, window: Span) -> tuple[Vector | Mask, ...]:
-    left_queue = np.minimum(np.minimum(runs.start, runs.gone), window.end)
-    waited = np.maximum(left_queue - np.maximum(runs.eligible, window.start), 0.0)
-    ended = runs.started & (runs.amount > 0) & (runs.gone >= window.start) & (runs.gone < window.end)
-    waiting = runs.asking * runs.width * waited / HOUR
-    return runs.hours(window), waiting, ended, ended * runs.seconds, ended & (runs.seconds > LONG_JOB)
 
 
 def demand_shares(windows: Sequence[Window], domains: Sequence[str], capacity: float) -> Vector:

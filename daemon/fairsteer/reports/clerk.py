@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
+from fairsteer.control.deviation import domains_of
 from fairsteer.control.flow import Flow
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
@@ -56,7 +57,7 @@ class Clerk:
                 found.add_to(flow, matcher, self._counter(meter, as_of))
                 return
             for runs in self.runs(self.records.overlapping(flow.grid.span), meter, as_of):
-                flow.add(runs, matcher)
+                flow.add(runs, domains_of(runs.jobs.arrow, matcher))
 
     def tally_now(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, Runs, int]:
         """For a period that is open. Also gives every record that has not ended before the moment given."""

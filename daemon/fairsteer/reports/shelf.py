@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fairsteer.control.deviation import domains_of
 from fairsteer.control.flow import Flow
 from fairsteer.control.meter import Meter
 from fairsteer.control.plain import Plain
@@ -40,7 +41,8 @@ class Shelved(NamedTuple):
     def add_to(self, flow: Flow, matcher: Matcher, runs_of: Callable[[JobTable], Runs]) -> None:
         with ThreadPoolExecutor(_THREADS) as pool:
             coming = pool.map(lambda plain: plain.flow(flow.grid, matcher), self.plain)
-            flow.add(runs_of(self.others), matcher)
+            runs = runs_of(self.others)
+            flow.add(runs, domains_of(runs.jobs.arrow, matcher))
             for part in coming:
                 flow.add_flow(part)
 

@@ -46,7 +46,7 @@ def test_text_and_csv_carry_the_same_figures(weeks, tmp_path):
     command = ("report", weeks, "--policy", write(tmp_path, TWO))
     text = " ".join(cli.text(*command).split())
     assert "a 30.0 50.0% 75.0% 75.0% +25.0 0.0" in text
-    assert "5 GPU-hours went to accounts in no domain: x." in text
+    assert "5.0 GPU-hours went to accounts in no domain: x." in text
     rows = csv.DictReader(io.StringIO(cli.text(*command, "--format", "csv")))
     assert [(row["domain"], float(row["delivered_hours"])) for row in rows] == [
         *[("a", 30), ("b", 10), ("unassigned", 5)],
