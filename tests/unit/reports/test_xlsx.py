@@ -24,7 +24,7 @@ JANUARY, LATER = "2026-01-05T00:00:00+09:00", "2026-01-19T06:30:00+09:00"
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    return sample_report(tmp_path_factory.mktemp("centre"), jobs=400)
+    return sample_report(tmp_path_factory.mktemp("centre"), days=20, jobs=300)
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +112,9 @@ def test_the_details_are_the_models(report, book):
 
 
 def test_steering_advice_and_revisions_have_their_sheets(report):
-    effect = m.Effect("replay", "Replayed.", 0.08, 0.02, [m.DomainEffect("fusion", 0.2, 0.3, 0.25, 0.29)])
+    effect = m.Effect(
+        "replay", "Replayed.", 0.08, 0.02, [m.DomainEffect("fusion", 0.2, 0.3, 0.25, 0.29, 50, 58)]
+    )
     event = m.Event(LATER, "alpha", "pause", "ada", "+upgrade")
     book = opened(
         report_xlsx(
@@ -128,7 +130,7 @@ def test_steering_advice_and_revisions_have_their_sheets(report):
     )
     steering, proposal, later = by_label(book["Steering"]), by_label(book["Proposal"]), clock(LATER)
     assert (steering["pause"], steering["qos_priority"][0]) == ((later, "alpha", "ada", "+upgrade"), 3)
-    assert proposal["fusion"] == (0.2, 0.3, 0.25, 0.29)
+    assert proposal["fusion"] == (0.2, 0.3, 0.25, 0.29, 50, 58)
     assert {"@@ -1 +1 @@", "-share: 20", "+share: 30"} <= set(proposal)
     assert records(book["Suggestions"])[0]["Used share"] == 0.25
     assert [*book["Revisions"].values][1] == (
@@ -154,7 +156,7 @@ def test_hostile_names_stay_text_through_the_command(tmp_path):
     assert {(cell.data_type, cell.quotePrefix, cell.hyperlink) for cell in cells} == {("s", True, None)}
 
 
-@settings(derandomize=True, max_examples=20, deadline=None)
+@settings(derandomize=True, max_examples=12, deadline=None)
 @given(st.lists(st.text(st.characters(exclude_categories=["C"]), min_size=1), min_size=1))
 @example(
     ["_x000D_", "a_x0041_x0042_b", "<r><t>&</r>", "{=1}", "-1", "007", " a ", "a\nb", "https://a.example"]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from datetime import datetime
-from pathlib import Path
 
 import typst
 

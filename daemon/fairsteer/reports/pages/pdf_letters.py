@@ -35,10 +35,14 @@ class Lettering:
 
     @classmethod
     def of(cls, texts: Iterable[str], accounts: dict[str, str], fonts: typst.Fonts) -> "Lettering":
+        """No font for mathematics is used: it has the letters of several scripts, but cannot join them."""
         unusual = [_ISOLATES.sub("", text) for text in dict.fromkeys(texts) if not text.isascii()]
         letters = sorted({letter for text in unusual for letter in text if not letter.isascii()})
         families = _families(letters, fonts.families())
-        missing = _missing(letters, families, fonts)
+        if missing := _missing(letters, families, fonts):
+            others = [*families, *(family for family in fonts.families() if "Math" not in family)]
+            if (still := _missing(sorted(missing), others, fonts)) != missing:
+                families, missing = others, still
         return cls(families, _stand_ins(accounts, missing), missing, [*_warnings(unusual, missing)])
 
     @property
@@ -61,7 +65,7 @@ def _stand_ins(accounts: dict[str, str], missing: frozenset[str]) -> dict[str, s
     leaves = [(printable(domain).rpartition("/")[2], printable(one)) for domain, one in accounts.items()]
     uses = Counter(name for name, _ in leaves)
     return {
-        name: f"{_spelt(name, missing, _FEW)} (account {account})"
+        name: f"{_begun(name, missing)} (account {account})"
         for name, account in sorted(leaves, key=lambda pair: -len(pair[0]))
         if uses[name] == 1 and account and missing.isdisjoint(account) and not missing.isdisjoint(name)
     }
@@ -73,7 +77,7 @@ def _script(letter: str) -> str:
 
 
 def _families(letters: Iterable[str], installed: Collection[str]) -> list[str]:
-    """Left to itself, Typst may take a script from a typewriter face although a better one is there."""
+    """The usual ones. Left to itself, Typst may take a script from a typewriter face."""
     sans = [family for family in _SANS if family in installed]
     scripts = dict.fromkeys("CJK SC" if script == "CJK" else script for script in map(_script, letters))
     by_script = [family for script in scripts if (family := f"Noto Sans {script}") in installed]
@@ -90,15 +94,18 @@ def _missing(letters: list[str], families: list[str], fonts: typst.Fonts) -> fro
     return frozenset(letter for letter, size in zip(letters, sizes, strict=True) if size == box)
 
 
-def _spelt(text: str, missing: Collection[str], most: int | None = None) -> str:
-    def numbers(run: str) -> str:
-        return (
-            f"[U+{' '.join(f'{ord(letter):04X}' for letter in run[:most])}{'…' if run[:most] != run else ''}]"
-        )
-
+def _spelt(text: str, missing: Collection[str]) -> str:
     return "".join(
-        numbers("".join(run)) if lacking else "".join(run)
+        f"[U+{' '.join(f'{ord(letter):04X}' for letter in run)}]" if lacking else "".join(run)
         for lacking, run in groupby(text, missing.__contains__)
+    )
+
+
+def _begun(name: str, missing: Collection[str]) -> str:
+    """Up to the first few letters that must be spelt."""
+    places = [at for at, letter in enumerate(name) if letter in missing]
+    return (
+        _spelt(name, missing) if len(places) <= _FEW else f"{_spelt(name[: places[_FEW - 1] + 1], missing)}…"
     )
 
 

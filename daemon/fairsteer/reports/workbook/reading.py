@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairsteer.reports.model import Balance, Proposal, Report, Steering
+from fairsteer.reports.model import Balance, Effect, Proposal, Report, Steering
 from fairsteer.reports.pages.back import glossary
 from fairsteer.reports.pages.cells import Subject
 from fairsteer.reports.pages.document import Terms
@@ -18,13 +18,14 @@ from fairsteer.reports.workbook.parts import (
     Sheet,
     Table,
     table_of,
+    values_of,
 )
 
 MOST_CHARTED = 12
 _OWN_TERMS = {
     "Gaps and distances": "These are points. A cell that holds 0.04 shows 4.0%, and means 4 points.",
     "Step, window": "Stretches of time within a period. The sheet About gives their lengths.",
-    "V": "The sum over domains of the square of share less target, from the period's start to the step's end.",
+    "V": "The sum of the squares of share less target, from the period's start to the step's end.",
     "Withdrawn": "A job that waited for over an hour, and left the queue without running.",
     "Unassigned": "Hours of accounts that are in no domain. They are part of no share.",
 }
@@ -86,23 +87,27 @@ def _totals(report: Report, summary: Balance) -> Iterator[Block]:
 
 def advice_sheets(report: Report) -> list[Sheet]:
     said = [(detail.name, " ".join(detail.verdict)) for detail in report.details]
-    proposal = [*_proposal(report.proposal)] if report.proposal else []
+    proposal = [*_proposal(report.proposal, unit_of(report))] if report.proposal else []
     return [
         Listing(
             "Verdicts", "Each domain in plain sentences.", Table([DOMAIN, Column("Verdict", "prose")], said)
         ),
         Listing("Suggestions", "What to decide, and the figures behind it.", _suggestions(report)),
-        Page("Proposal", "A next policy, and what it would have done.", proposal, [40, *[16] * 4]),
+        Page("Proposal", "A next policy, and what it would have done.", proposal, [40, *[17] * 6]),
     ]
 
 
 def _suggestions(report: Report) -> Table:
     keys = list(dict.fromkeys(key for suggestion in report.suggestions for key in suggestion.figures))
-    columns = [DOMAIN, Column("Kind", "name"), Column("Finding", "prose"), Column("Advice", "prose")]
-    rows = [
-        (one.domain, one.kind.replace("_", " "), one.finding, one.advice, *map(one.figures.get, keys))
-        for one in report.suggestions
+    columns = [
+        Column("Domain", "name", "domain"),
+        Column("For", "name", "audience"),
+        Column("Finding", "prose", "finding"),
+        Column("Advice", "prose", "advice"),
+        Column(f"At stake, {unit_of(report)}", "amount", "hours"),
+        Column("Kind", "name", "kind"),
     ]
+    rows = [(*values_of(one, columns), *map(one.figures.get, keys)) for one in report.suggestions]
     return Table([*columns, *map(_figure_column, keys)], rows)
 
 
@@ -114,22 +119,33 @@ def _figure_column(key: str) -> Column:
     return Column(title, "amount" if last == "hours" else "any")
 
 
-def _proposal(proposal: Proposal) -> Iterator[Block]:
-    effect = proposal.effect
+def _proposal(proposal: Proposal, unit: str) -> Iterator[Block]:
     yield Line("A proposed next policy", "title")
     yield Line(proposal.summary)
+    yield Fact("It would take effect on", "moment", proposal.starts)
+    yield from _effect(proposal.effect, unit)
+    if proposal.estimate and proposal.estimate != proposal.effect:
+        yield from _effect(proposal.estimate, unit)
+    yield Line(f"The change to {proposal.file or 'the stored policy'}", "heading")
+    yield from (Line(line, "code") for line in proposal.diff.splitlines())
+
+
+def _effect(effect: Effect, unit: str) -> Iterator[Block]:
     yield Line(f"Its effect, by {'a replay' if effect.method == 'replay' else 'an estimate'}", "heading")
     yield Line(effect.description)
     yield Fact("Mean distance from target, present", "share", effect.mae)
     yield Fact("Mean distance from target, proposed", "share", effect.proposed_mae)
+    present = [
+        Column("Target share", "share", "target_share"),
+        Column("Delivered share", "share", "delivered_share"),
+        Column(f"{unit} a period", "amount", "delivered_hours"),
+    ]
     columns = [
-        Column(f"{title} share, {when}", "share", f"{prefix}{title.lower()}_share")
-        for title in ("Target", "Delivered")
+        Column(f"{column.title}, {when}", column.kind, prefix + column.field)
+        for column in present
         for when, prefix in (("present", ""), ("proposed", "proposed_"))
     ]
     yield table_of(effect.domains, [DOMAIN, *columns])
-    yield Line("The change to the policy file", "heading")
-    yield from (Line(line, "code") for line in proposal.diff.splitlines())
 
 
 def closing_sheets(report: Report, before: Sequence[Sheet]) -> list[Sheet]:

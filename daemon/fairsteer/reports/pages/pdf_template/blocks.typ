@@ -8,6 +8,8 @@
   else if it.style == "note" { par(text(size: 0.88em, fill: muted, body)) }
   else if it.style == "warning" {
     block(width: 100%, inset: (x: 8pt, y: 6pt), fill: alert-band, stroke: (left: 2pt + alert), body)
+  } else if it.style == "advice" {
+    block(above: 0.6em, below: 1.2em, inset: (left: 8pt, y: 1pt), stroke: (left: 2pt + accent), strong(body))
   } else { par(body) }
 }
 
@@ -39,7 +41,7 @@
   for row in it.items.chunks(it.across) {
     let titles = row.map(((title, _)) => text(size: 0.92em, weight: "bold", wrapped(title, width: room)))
     set par(leading: 0.3em)
-    block(breakable: false, grid(
+    block(breakable: false, above: 1.1em, grid(
       columns: (room,) * row.len(),
       column-gutter: gap,
       row-gutter: 3pt,
@@ -52,16 +54,15 @@
 
 #let meanings(it, width) = {
   let term-width = 105pt
-  set grid.cell(breakable: false)
-  grid(
+  block(breakable: it.items.flatten().join().len() > 2500, grid(
     columns: (term-width, 1fr),
     column-gutter: 10pt,
-    row-gutter: 0.65em,
+    row-gutter: 0.75em,
     ..it.items.map(((term, meaning)) => (
       text(weight: "bold", wrapped(term, width: term-width)),
       grid.cell(breakable: meaning.len() > 1000, wrapped(meaning, width: width - term-width - 10pt)),
     )).flatten(),
-  )
+  ))
 }
 
 #let code(it, width) = {
@@ -97,7 +98,7 @@
   found
 }
 
-// Words that introduce a table or a drawing stay on its page.
+// Words that introduce a table, a drawing or advice stay on its page.
 #let blocks(items, width) = for (at, it) in items.enumerate() {
   if it.at("items", default: none) == () { continue }
   if it.type == "Pair" {
@@ -106,7 +107,8 @@
     continue
   }
   let body = kinds.at(it.type)(it, width)
-  let next = items.at(at + 1, default: (type: none)).type
-  let leads = it.type == "Paragraph" and it.text.len() < 1000 and next in ("Table", "Pair", "Legend", "Figures", "Code")
+  let next = items.at(at + 1, default: (type: none))
+  let follows = next.type in ("Table", "Pair", "Legend", "Figures", "Code") or next.at("style", default: "") == "advice"
+  let leads = follows and it.type == "Paragraph" and it.text.len() < 1000
   if leads { block(sticky: true, body) } else { body }
 }

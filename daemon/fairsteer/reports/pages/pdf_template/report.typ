@@ -10,7 +10,7 @@
 // Fixed edges keep lines evenly spaced where scripts mix. Without ligatures, a search finds every word.
 #set text(
   font: data.families, size: size, fill: ink, lang: "en", hyphenate: false, ligatures: false, overhang: false,
-  top-edge: 0.8em, bottom-edge: -0.2em,
+  fallback: false, top-edge: 0.8em, bottom-edge: -0.2em,
 )
 #set par(leading: 0.42em, spacing: 0.85em)
 #set list(indent: 1pt, body-indent: 6pt, spacing: 0.6em, marker: text(fill: muted, sym.bullet))
@@ -37,6 +37,7 @@
   ]
   if it.title == "" {
     show heading: set text(size: 1.9 * size)
+    show heading: set par(leading: 0.2em)
     show heading: set block(below: 0.25em)
     ruled(titled(doc.title, 1.9 * size) + text(fill: muted, wrapped(doc.subtitle, width: width)), 1.5pt)
   } else {
@@ -66,9 +67,13 @@
   grid(columns: (1fr, 1fr), column-gutter: 24pt, ..halves.map(half => stack(spacing: 0.55em, ..half.map(entry))))
 })
 
-#let listed = doc.sections.filter(it => it.listed and it.title != "")
+#let later = doc.sections.slice(1)
+#let first-domain = later.position(it => not it.listed)
+#let listed = later.enumerate().map(((at, it)) => {
+  if it.listed { it } else if at == first-domain { (anchor: it.anchor, title: "A page for each domain") }
+}).filter(it => it != none)
 #for (at, it) in doc.sections.enumerate() {
-  let has-contents = at == 1 and listed.len() > 4
+  let has-contents = at == 1 and later.filter(it => it.listed).len() > 4
   if it.new_page or has-contents { pagebreak(weak: true) }
   if has-contents { contents(listed) }
   if at == 0 { first-section(it) } else { section(it, page-width) }

@@ -19,7 +19,8 @@
   if not words.contains(long) { return words }
   context words.split(" ").map(word => {
     if word.contains(long) and measure(word).width > width + 0.01pt {
-      word.clusters().join(h(0.001pt))
+      // An invisible space would be copied with the text, but it alone leaves Arabic letters joined.
+      word.clusters().join(if word.contains(regex("\\p{Arabic}")) { sym.zws } else { h(0.001pt) })
     } else { word }
   }).join(" ")
 }

@@ -2,7 +2,7 @@
 #import "style.typ": *
 
 #let pad-x = 4pt
-#let least-text = 105pt
+#let (least-text, fair-text) = (105pt, 175pt)
 #let anchors = data.document.sections.map(section => section.anchor)
 #let head = text.with(size: 0.92em, fill: muted)
 #let indent(it) = it.indent * 9pt
@@ -41,14 +41,16 @@
   let least = if column.kind == "text" { calc.min(calc.max(cells, word), least-text) } else { calc.max(cells, word) }
   let span = it.columns.filter(other => other.group == column.group).len()
   let title = calc.max(measure(head(column.title)).width, measure(head(column.group)).width / span / 1.6)
-  (least: least, cells: calc.max(least, cells), title: calc.max(least, cells, title))
+  let fair = calc.max(least, calc.min(cells, fair-text))
+  (least: least, fair: fair, title: calc.max(fair, title), whole: calc.max(fair, title, cells))
     .pairs().map(((key, width)) => (key, width + padding(it.columns, at).values().sum() + 0.5pt)).to-dict()
 })
 
-// What is spare goes first to cells that would wrap, then to titles that would, and a little to all. Text gets the rest.
+// What is spare goes to names of a usual length, then to titles, then to long text, and then a little to all.
+// The last column of text gets the rest.
 #let shared(columns, needs, width) = {
   let widths = needs.map(need => need.least)
-  for goal in ("cells", "title") {
+  for goal in ("fair", "title", "whole") {
     let wants = needs.zip(widths).map(((need, has)) => need.at(goal) - has)
     let part = calc.clamp((width - widths.sum()) / calc.max(wants.sum(), 0.01pt), 0, 1)
     widths = widths.zip(wants).map(((has, want)) => has + part * want)
