@@ -194,13 +194,12 @@ def test_explain_states_the_points_and_places_that_release_then_changes(slurm, c
 
     request.addfinalizer(lambda: look(0))
     cli.text("apply", "--config", config)
-    cli.text("apply", "--config", config)
     steered = look(3000)
     told = {job: cli.data("explain", job, "--config", config) for job in slurm.waiting.values()}
     cli.text("release", "--config", config)
     released = look(3000)
 
-    assert [each["verdict"] for each in told.values()] == ["partly", "no", "helps"]
+    assert [each["verdict"] for each in told.values()] == ["partly", "helps", "helps"]
     for job, each in told.items():
         assert (each["place"], each["place_without_steering"]) == (steered[job][0], released[job][0])
         # sprio rounds the age and the fairshare that are taken off.

@@ -46,7 +46,7 @@ def explain(
     elif subject[:1].isdigit():
         name = _home_of(subject, places)
         view = configured(config).on(name)
-        scheduler = open_scheduler(view, places[name])
+        scheduler = open_scheduler(view, places[name], tasks=True)
         answer = _explained(Explainer(places[name]).job(subject, scheduler, view))
         if len(places) > 1:
             text = f"On cluster {name}:\n{answer.text}"

@@ -53,15 +53,18 @@ def held_elsewhere(config: Config) -> list[str]:
     return [f"cluster {name} is not configured, and has {what}" for name, what in held.items() if what]
 
 
-def open_scheduler(config: Config, store: Store | None = None) -> Scheduler:
-    """Site factors cost a query, so they are read only while fairsteer sets or holds some."""
+def open_scheduler(config: Config, store: Store | None = None, *, tasks: bool = False) -> Scheduler:
+    """Site factors cost a query, so they are read only while fairsteer sets or holds some.
+
+    `tasks` adds the names of array tasks and their restarts, which a cycle needs only for loans.
+    """
     held = store.journal.holdings() if store else {}
     wanted = config.cluster.levers.job_site_factor is not None or any(knob.kind == Kind.JOB for knob in held)
-    return _slurm(config, wanted)
+    return _slurm(config, wanted, tasks)
 
 
-def _slurm(config: Config, site_factors: bool) -> Scheduler:
-    loans = config.cluster.levers.loans is not None
+def _slurm(config: Config, site_factors: bool, tasks: bool = False) -> Scheduler:
+    loans = tasks or config.cluster.levers.loans is not None
     return open_slurm(config.cluster_name, config.cluster.slurm, site_factors=site_factors, loans=loans)
 
 

@@ -113,7 +113,9 @@ class Explainer:
         """Looks at the scheduler now. Nothing is written, there or in the store."""
         snapshot, whole = scheduler.snapshot(), job_id.partition("_")[0].partition("+")[0]
         found = [job for job in snapshot.queue if whole in (job.job_id, job.handle)]
-        found = [job for job in found if job.task_id == job_id] or found
+        if "_" in job_id:
+            # Tasks that have not been split off the array yet have no name.
+            found = [job for job in found if job.task_id == job_id] or [j for j in found if not j.task_id]
         if not found:
             return self._past_job(job_id)
         job = min(found, key=lambda job: (job.standing == Standing.RUNNING, job.standing == Standing.BLOCKED))

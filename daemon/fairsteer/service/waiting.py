@@ -134,7 +134,7 @@ def _verdict(line: Line, ranking: Ranking, gap: str) -> Verdict:
 
 
 def _was_recalled(job: QueuedJob, store: Store) -> bool:
-    """Not if somebody else has requeued it since. Restarts read as 0 while loans are off."""
+    """Not if somebody else has requeued it since. Restarts are 0 where they cannot be read."""
     last = store.journal.entries(1, lever=LOANS, name=job.job_id, action=RECALL, status=Status.APPLIED)
     return any(entry.change and job.restarts in (0, entry.change.new) for entry in last)
 

@@ -54,8 +54,8 @@ def answer(verdict: Verdict | None, job: QueuedJob, line: Line, gap: str) -> str
     if verdict is Verdict.HELPS:
         gain = counted(line.unsteered_place - line.place, "place")
         return f"No, steering helps it: it has been moved forward by {gain}."
-    if line.place == 1 and line.length > 1:
-        return "No: it is first in line, and waits for room on the cluster."
+    if line.place == 1:
+        return "No: it is first in line, and waits only for the resources that it asked for."
     return "No: steering has not changed its place in line."
 
 

@@ -83,6 +83,11 @@ def test_each_task_of_an_array_counts(busy, store):
     assert (figures.place, figures.jobs_put_ahead, figures.jobs_in_line) == (31, 30, 31)
 
 
+def test_a_task_is_told_from_the_rest_of_its_array(busy, store):
+    busy.alter("1", handle="2", task_id="2_1")
+    assert [told(busy, store, name)[0].state for name in ("2_1", "2_5", "2")] == ["running", *["waiting"] * 2]
+
+
 def test_a_value_changed_by_hand_is_the_sites_and_rescales_ours(busy, store):
     busy.values[priority("bio")] = 800
     figures, text = told(busy, store, "2")
