@@ -11,7 +11,7 @@ import typer
 
 from fairsteer.cli import options as o
 from fairsteer.cli.clusters import configured
-from fairsteer.cli.output import as_json, deliver, warn
+from fairsteer.cli.output import as_json, check_output, deliver, warn
 from fairsteer.cli.report import Format, format_of
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed, printable
@@ -142,6 +142,7 @@ def show(
     format, reports = format or format_of(output), _open(config, store)
     if format in (Format.PDF, Format.XLSX) and not output and sys.stdout.isatty():
         raise InputError(f"a terminal cannot show {format}; add --output report.{format}")
+    check_output(output, [config])
     kept = _find(reports, number)
     files = reports.files(kept.id, domain or "")
     if not files:

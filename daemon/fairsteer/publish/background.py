@@ -101,5 +101,5 @@ def describe(news: News) -> tuple[int, str]:
         f": {news.detail}" if news.detail else "",
     )
     if news.status is Status.PENDING:
-        return logging.WARNING, f"{what} will be tried again at {iso(news.next_at)}{detail}"
-    return logging.ERROR if news.status is Status.FAILED else logging.INFO, f"{what} {news.status}{detail}"
+        return logging.WARNING, f"{what}: will be tried again at {iso(news.next_at)}{detail}"
+    return logging.ERROR if news.status is Status.FAILED else logging.INFO, f"{what}: {news.status}{detail}"

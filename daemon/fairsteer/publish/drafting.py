@@ -10,7 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from fairsteer.errors import InputError
-from fairsteer.model.times import Span
+from fairsteer.model.times import MINUTE, Span
 from fairsteer.publish.agenda import Order
 from fairsteer.publish.making import Request, make_report
 from fairsteer.publish.messages import letter, notice
@@ -132,6 +132,6 @@ def _name(kept: Kept) -> str:
         return at.strftime("%Y-%m-%dT%H%M%S").removesuffix("00").removesuffix("T0000")
 
     clusters = re.sub(r"[^\w+-]", "_", "+".join(kept.clusters), flags=re.ASCII)[:80]
-    state = "final" if kept.kind == "closed" else f"as-of-{stamp(kept.as_of)}"
+    state = "final" if kept.kind == "closed" else f"as-of-{stamp(kept.as_of - kept.as_of % MINUTE)}"
     edition = f"-edition-{kept.edition}" if kept.edition > 1 else ""
     return f"{clusters}-{stamp(kept.period_start)}-{state}{edition}"

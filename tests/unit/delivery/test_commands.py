@@ -27,7 +27,7 @@ def test_list_show_and_send(office, box, tmp_path, monkeypatch):
     assert "kept c-2026-01-05-final as report 1" in cli.text("reports", "send", *config, code=1)
     table = cli.text("reports", "list", *config).splitlines()
     assert " ".join(table[1].split()) == "1 5 to 11 January 2026 closed 2026-01-12 06:00 1 failed, 1 sent"
-    assert table[-1].startswith("report 1 to gone@example.org failed") and "550 No such user" in table[-1]
+    assert table[-1].startswith("report 1 to gone@example.org: failed") and "550 No such user" in table[-1]
     box.refusals = {}
     assert [d["target"] for d in cli.data("reports", "send", *config)["deliveries"]] == ["gone@example.org"]
     (listed,) = cli.data("reports", "list", "--store", office.url)["reports"]
@@ -87,5 +87,5 @@ def test_the_daemon_reports_reloads_and_neither_cycles_nor_stopping_wait_for_a_s
             daemon.send_signal(signal.SIGHUP)
             cli.wait_for(lambda: "cycle " in "".join(daemon.log().split("reloaded")[2:]))
     assert [post.json["event"] for post in hook.posts] == ["report.closed"]
-    assert "reports: report 1 to webhook chat sent" in daemon.log() and "s3cr3t" not in daemon.log()
+    assert "reports: report 1 to webhook chat: sent" in daemon.log() and "s3cr3t" not in daemon.log()
     assert office.statuses() == {"chat": "sent", "stuck": "pending"}
