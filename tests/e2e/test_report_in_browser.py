@@ -2,10 +2,10 @@ import io
 
 import pytest
 from pypdf import PdfReader
-from support.pages import with_everything
-from support.samples import FOREIGN, HOSTILE, PLAIN, many, sample_report
 
 from fairsteer.reports.pages.html import report_html
+from support.pages import with_everything
+from support.samples import FOREIGN, HOSTILE, PLAIN, many, sample_report
 
 pytestmark = pytest.mark.browser
 

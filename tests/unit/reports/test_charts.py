@@ -62,9 +62,14 @@ def test_an_axis_has_round_labels(values, expected):
 
 
 def test_large_and_small_numbers_are_short():
-    assert [
-        *map(svg.as_number, (0, 100, 0.002, 2500, 200_000, 1.5e6))
-    ] == "0 100 0.002 2.5k 200k 1.5M".split()
+    assert [*map(svg.as_number, (0, 100, 0.002, 2500, 200_000, 1.5e6))] == [
+        "0",
+        "100",
+        "0.002",
+        "2.5k",
+        "200k",
+        "1.5M",
+    ]
 
 
 def test_a_bullet_puts_each_value_where_the_axis_says():

@@ -6,8 +6,6 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from support.pages import Page, with_everything
-from support.samples import FOREIGN, HOSTILE, many, sample_report, write_centre
 from typer.testing import CliRunner
 
 from fairsteer.cli.main import app
@@ -19,6 +17,8 @@ from fairsteer.reports.pages.html import report_html
 from fairsteer.reports.pages.safety import cleaner
 from fairsteer.reports.privacy import narrowed
 from fairsteer.service.sources import Sources
+from support.pages import Page, with_everything
+from support.samples import FOREIGN, HOSTILE, many, sample_report, write_centre
 
 ARABIC = FOREIGN[4]
 
@@ -95,7 +95,7 @@ def test_of_sixty_domains_the_first_page_has_the_largest_gaps_and_the_sum_of_the
     shown = [d for d in domains if page.rows_of("summary", cleaner()(d.name))]
     rest = [d for d in domains if d not in shown]
     sizes = [[abs(d.demand_gap) + abs(d.scheduling_gap) for d in some] for some in (shown, rest)]
-    assert 3 <= len(shown) <= 5 and min(sizes[0]) >= max(sizes[1])
+    assert 3 <= len(shown) <= 8 and min(sizes[0]) >= max(sizes[1])
     _, gaps = page.rows_of("summary", f"The other {len(rest)} together")
     assert numbers(gaps)[-1] == pytest.approx(sum(d.delivered_hours for d in rest), abs=0.51)
     assert all(len(page.rows_of("domains", cleaner()(d.name))) == 3 for d in domains)

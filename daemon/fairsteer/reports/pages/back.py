@@ -33,7 +33,7 @@ def glossary(subject: Subject) -> Section:
         (
             "Asked and was not served",
             "Delivered less attainable, also called the scheduling gap. Below 0, the domain's jobs waited "
-            "while others ran. Above 0, it got hours that others were due. fairsteer works to close this gap.",
+            "while others ran. Above 0, it got hours that others were due. Steering works on this gap.",
         ),
         ("Heading for", "The share on which a domain ends the period if all go on at their recent pace."),
         (
@@ -42,10 +42,10 @@ def glossary(subject: Subject) -> Section:
         ),
         (
             "Cap hit",
-            "A window in which a domain asked for more than its cap, a level set by its own past demand.",
+            "A window in which a domain asked for more than its past demand or its ceiling allows for.",
         ),
     ]
-    return Section("Glossary", "glossary", [Terms(terms)], new_page=subject.report.domain is None)
+    return Section("Glossary", "glossary", [Terms(terms)], new_page=subject.delivered)
 
 
 def about(subject: Subject) -> Section:

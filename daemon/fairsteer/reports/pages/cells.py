@@ -1,7 +1,7 @@
 """Figures as the pages print them, and the tables that several sections share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from fairsteer.reports.wording import rounded
 
 MINUS = "\N{MINUS SIGN}"
 NOTHING = "\N{EN DASH}"
+_LESS, _MORE = f"\N{NO-BREAK SPACE}({MINUS})", "\N{NO-BREAK SPACE}(+)"
 DOMAIN = Column("Domain", "text")
 CHART = Column("", "drawing")
 SHARES = [Column("Target"), Column("Attainable"), Column("Delivered")]
@@ -76,6 +77,11 @@ class Subject:
         steps = self.timeline.steps if self.timeline else []
         return [max((end - start).total_seconds(), 1) / HOUR for start, end in steps]
 
+    def hours(self, hours: float) -> str:
+        """Whole hours where there are many, so that a column has one precision."""
+        many = self.report.summary and self.report.summary.delivered_hours >= 1000
+        return f"{hours:,.0f}" if many else rounded(hours)
+
     def name(self, domain: str) -> Text:
         """Leads to the domain's page, if it has one."""
         return Text(domain, link=self.anchors.get(domain, ""))
@@ -97,8 +103,8 @@ def distance(error: float | None) -> str:
     return NOTHING if error is None else f"{100 * error:.1f}"
 
 
-def signed_hours(hours: float) -> str:
-    size = rounded(round(abs(hours), 3))
+def signed_hours(hours: float, show: Callable[[float], str] = rounded) -> str:
+    size = show(round(abs(hours), 3))
     return size if size == "0" else f"{MINUS if hours < 0 else '+'}{size}"
 
 
@@ -182,8 +188,8 @@ def gaps_table(subject: Subject, rows: Sequence[tuple[Text, DomainReport]]) -> T
     """Each row is a sum: the target and the two gaps make what was delivered."""
     unit = subject.unit_title
     groups = [
-        f"Did not ask ({MINUS}) or had room for more (+)",
-        f"Asked, not served ({MINUS}) or got extra (+)",
+        f"Did not ask{_LESS} or had room for more{_MORE}",
+        f"Asked, not served{_LESS} or got extra{_MORE}",
     ]
     columns = [
         DOMAIN,
@@ -194,16 +200,20 @@ def gaps_table(subject: Subject, rows: Sequence[tuple[Text, DomainReport]]) -> T
     cells = [
         [
             name,
-            Text(rounded(d.target_hours)),
-            *gap_cells(d.demand_gap_hours, d.demand_gap),
-            *gap_cells(d.scheduling_gap_hours, d.scheduling_gap),
-            Text(rounded(d.delivered_hours)),
+            Text(subject.hours(d.target_hours)),
+            *_gap_cells(subject, d.demand_gap_hours, d.demand_gap),
+            *_gap_cells(subject, d.scheduling_gap_hours, d.scheduling_gap),
+            Text(subject.hours(d.delivered_hours)),
         ]
         for name, d in rows
     ]
     return Table(columns, cells, dense=True)
 
 
-def gap_cells(hours: float, gap: float) -> list[Cell]:
+def _gap_cells(subject: Subject, hours: float, gap: float) -> list[Cell]:
+    return [replace(gap_cell(gap), text=signed_hours(hours, subject.hours)), gap_cell(gap)]
+
+
+def gap_cell(gap: float) -> Text:
     """A shortfall of a point or more is bold."""
-    return [Text(text, "strong" if gap <= -0.01 else "plain") for text in (signed_hours(hours), points(gap))]
+    return Text(points(gap), "strong" if gap <= -0.01 else "plain")

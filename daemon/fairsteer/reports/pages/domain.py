@@ -22,8 +22,9 @@ from fairsteer.reports.pages.svg import Scale
 from fairsteer.reports.wording import rounded, things
 
 _PERIODS, _USES = 6, 6
-"""What fits a page. A domain's own report has room for every period, and for more accounts and users."""
+"""What fits a page. A suggestion takes the room of half the periods."""
 _USES_ALONE = 50
+"""A domain's own report has room for more, and for every period."""
 
 
 def domain_pages(subject: Subject) -> Iterator[Section]:
@@ -32,8 +33,9 @@ def domain_pages(subject: Subject) -> Iterator[Section]:
     for place, detail in enumerate(subject.report.details):
         blocks = [*_page(subject, domains[detail.name], detail, alone)]
         first = alone and not place and detail.name == subject.report.domain
+        apart = subject.delivered and not first
         title = "" if first else detail.name
-        yield Section(title, subject.anchors[detail.name], blocks, new_page=not first, listed=False)
+        yield Section(title, subject.anchors[detail.name], blocks, new_page=apart, listed=False)
 
 
 def _page(subject: Subject, domain: DomainReport, detail: DomainDetail, alone: bool) -> Iterator[Block]:
@@ -41,12 +43,14 @@ def _page(subject: Subject, domain: DomainReport, detail: DomainDetail, alone: b
         yield Paragraph(detail.verdict[0], "lead")
     if detail.verdict[1:]:
         yield Paragraph(" ".join(detail.verdict[1:]))
-    for suggestion in subject.report.suggestions:
-        if suggestion.domain == detail.name:
-            yield from (Paragraph(suggestion.finding), Paragraph(suggestion.advice, "advice"))
+    mine = [suggestion for suggestion in subject.report.suggestions if suggestion.domain == detail.name]
+    for suggestion in mine:
+        yield from (Paragraph(suggestion.finding), Paragraph(suggestion.advice, "advice"))
     if subject.delivered:
         yield from (_facts(subject, detail), _gaps(subject, domain), *_course(subject, detail))
-    yield from _periods(subject, detail.name, len(subject.periods) if alone else _PERIODS)
+    yield from _periods(
+        subject, detail.name, len(subject.periods) if alone else _PERIODS // 2 if mine else _PERIODS
+    )
     if not detail.accounts:
         yield Paragraph(
             " ".join(["None of its accounts ran a job in this range.", *_doings(subject, detail)])
@@ -77,12 +81,17 @@ def _gaps(subject: Subject, d: DomainReport) -> Table:
     def level(name: str, share: float, hours: float, place: int) -> list[Cell]:
         pale, solid, mark = (share if place == each else None for each in range(3))
         chart = bars.bullet(pale, solid, mark, f"{name} {percent(share)}")
-        return [Text(name, "strong"), chart, Text(percent(share), "strong"), Text(rounded(hours), "strong")]
+        return [
+            Text(name, "strong"),
+            chart,
+            Text(percent(share), "strong"),
+            Text(subject.hours(hours), "strong"),
+        ]
 
     def gap(less: str, more: str, start: float, size: float, hours: float) -> list[Cell]:
         name, points = more if hours >= 0.001 else less, f"{cells.points(size)} points"
         chart = bars.shift(start, start + size, points)
-        return [Text(name, indent=1), chart, *texts(points, cells.signed_hours(hours))]
+        return [Text(name, indent=1), chart, *texts(points, cells.signed_hours(hours, subject.hours))]
 
     rows = [
         level("Target", d.target_share, d.target_hours, 2),

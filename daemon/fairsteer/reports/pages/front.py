@@ -19,11 +19,9 @@ from fairsteer.reports.pages.document import (
     Table,
     Text,
 )
+from fairsteer.reports.pages.fitting import room_for_facts, shown_first
+from fairsteer.reports.pages.workings import warnings
 from fairsteer.reports.wording import joined, rounded, show_range, things
-
-_ROWS_OPEN, _ROWS_CLOSED = 6, 11
-"""What fits one page. An open period adds a table."""
-_LONG_NAME = 36
 
 _PROSPECTS: dict[Prospect, str] = {
     "on_course": "Yes, it is on course",
@@ -52,12 +50,12 @@ def _summary(subject: Subject) -> Iterator[Block]:
     if not report.summary:
         yield from _no_periods(subject)
         return
-    shown = _shown(subject)
+    shown = shown_first(subject)
     rows: Rows = [(subject.name(domain.name), domain) for domain in shown]
     if rest := [domain for domain in subject.domains if domain not in shown]:
         others = Text(f"The other {len(rest)} together", "muted", "domains")
         rows.append((others, cells.together("", rest)))
-    if subject.delivered:
+    if subject.delivered and room_for_facts(subject, shown):
         yield _facts(subject, report.summary)
     which = f": the {len(shown)} largest gaps of {len(subject.domains)} domains" if rest else ""
     during = f", {len(report.periods)} periods together" if report.periods[1:] else ""
@@ -74,16 +72,6 @@ def _no_periods(subject: Subject) -> Iterator[Block]:
         yield Paragraph(f"The records cover {known}. Ask for a range within that.")
     else:
         yield Paragraph("No jobs have been recorded yet.")
-
-
-def _shown(subject: Subject) -> list[DomainReport]:
-    """All if they fit, else those with the largest gaps. A long name takes the room of two."""
-    domains, room = subject.domains, _ROWS_OPEN if subject.report.outlook else _ROWS_CLOSED
-    if len(domains) <= room:
-        return domains
-    ranked = sorted(domains, key=lambda d: (-abs(d.demand_gap) - abs(d.scheduling_gap), -d.target_share))
-    long = sum(len(domain.name) > _LONG_NAME for domain in ranked[: room - 1])
-    return ranked[: max(3, room - 1 - long)]
 
 
 def _facts(subject: Subject, summary: model.Balance) -> Facts:
@@ -153,18 +141,21 @@ def _pointers(subject: Subject) -> Iterator[Block]:
         *([f"{counted(theirs, 'note')} for the staff"] if theirs else []),
     ]
     if found:
-        said.append(f"See “What to decide” for {joined(found)}.")
+        said.append(f"“What to decide” has {joined(found)}.")
     elif subject.delivered:
         said.append("The figures suggest no change to the policy.")
-    if report.warnings:
-        said.append(f"See “Quality of the data” for {counted(len(report.warnings), 'warning')}.")
+    if report.warnings and subject.delivered:
+        said.append(f"The data has {counted(len(report.warnings), 'warning')}.")
+    elif report.summary:
+        # They may be why nothing was delivered.
+        yield from (Paragraph(warning, "warning") for warning in warnings(subject)[:3])
     if said:
         yield Paragraph(" ".join(said), "advice" if found else "plain")
 
 
 def every_domain(subject: Subject) -> Iterator[Section]:
     """Only where the first page left some out, or domains hold other domains."""
-    rows, partial = _with_parents(subject), len(_shown(subject)) < len(subject.domains)
+    rows, partial = _with_parents(subject), len(shown_first(subject)) < len(subject.domains)
     if not partial and len(rows) == len(subject.domains):
         return
     blocks: list[Block] = [*_two_tables(subject, rows)]

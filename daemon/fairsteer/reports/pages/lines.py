@@ -8,7 +8,7 @@ from itertools import count, groupby, islice, takewhile
 
 from fairsteer.reports.pages import svg
 from fairsteer.reports.pages.document import Drawing
-from fairsteer.reports.pages.svg import GRID, INK, MUTED, PALE, STRONG, Label, Scale
+from fairsteer.reports.pages.svg import GRID, INK, MUTED, PALE, PAPER, STRONG, Label, Scale
 
 Series = Sequence[float | None]
 """A value for each step, or None where there is none."""
@@ -143,7 +143,8 @@ class Timeline:
             f"M{self._edges[run[0][0]][0]} {self.y(run[0][1], scale):.1f}{self._stair(run, scale)}"
             for run in self._runs(goals, apart=False)
         )
-        shapes = [grid, texts, self._time_axis, shape, svg.path(dashed, INK, 1.1, _DASHES)]
+        cut = svg.box(_LEFT - 1, self.width, -2, _TOP + 0.5, PAPER)
+        shapes = [grid, self._time_axis, shape, cut, texts, svg.path(dashed, INK, 1.1, _DASHES)]
         return svg.drawing(self.width, self.height, shapes, alt)
 
 

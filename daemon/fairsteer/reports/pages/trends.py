@@ -119,5 +119,5 @@ def _by_domain(subject: Subject) -> Iterator[Block]:
         for period, domains in latest:
             found = domains.get(name) if period.mae is not None else None
             gap = found.delivered_share - found.target_share if found else None
-            row.append(Text(NOTHING) if gap is None else cells.gap_cells(0, gap)[1])
+            row.append(Text(NOTHING) if gap is None else cells.gap_cell(gap))
     yield Table([DOMAIN, *columns], rows, dense=True)

@@ -9,7 +9,7 @@ from fairsteer.reports.pages.bars import PALE_KEY, SOLID_KEY, Bars
 from fairsteer.reports.pages.cells import DOMAIN, Subject, duration, percent, texts
 from fairsteer.reports.pages.document import Block, Cell, Column, Figures, Legend, Paragraph, Section
 from fairsteer.reports.pages.svg import Scale
-from fairsteer.reports.wording import rounded, things
+from fairsteer.reports.wording import things
 
 
 def load(subject: Subject) -> Section:
@@ -98,13 +98,13 @@ def _loans(subject: Subject) -> Iterator[Block]:
     yield Paragraph(
         f"Time is cut into windows of {window}. A domain lends in a window in which it runs below its "
         "target, and borrows in one in which it runs above. A cap hit is a window in which it asked for "
-        "much more than it had been asking: a sign of uneven demand."
+        "much more than it had been asking, or for more than its ceiling."
     )
     scale = Scale.over((hours for d in details for hours in (-d.lent_hours, d.borrowed_hours)), 6)
     bars = Bars(scale, lambda hours: svg.as_number(abs(hours)), width=250)
 
     def row(detail: DomainDetail) -> list[Cell]:
-        figures = [rounded(detail.lent_hours), rounded(detail.borrowed_hours)]
+        figures = [subject.hours(detail.lent_hours), subject.hours(detail.borrowed_hours)]
         chart = bars.opposed(
             detail.lent_hours, detail.borrowed_hours, "Lent {}, borrowed {}".format(*figures)
         )

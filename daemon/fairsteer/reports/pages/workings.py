@@ -70,12 +70,11 @@ def _steering(subject: Subject, found: Steering) -> Iterator[Block]:
             for d in changed
         ]
         columns = [Column(title, group="Of which") for title in ("Limits set", "Jobs sent back")]
-        yield from (
-            Heading("For which domains"),
-            Table([DOMAIN, Column("Changes"), *columns], rows, dense=True),
-        )
+        width = 4 if any(detail.limits_set or detail.recalls for detail in changed) else 2
+        yield Heading("For which domains")
+        yield Table([DOMAIN, Column("Changes"), *columns][:width], [row[:width] for row in rows], dense=True)
     if found.events:
-        yield Heading("What people did")
+        yield Heading("Other events")
         rows = [texts(show_date(event.at), _event(event)) for event in found.events]
         yield Table([Column("When", "text"), Column("What", "text")], rows, dense=True)
     if found.earlier_events:
@@ -152,6 +151,8 @@ def _recipe(subject: Subject, period: PeriodReport) -> Iterator[str]:
     yield f"These are the targets for {show_range(period.start, period.end)}."
     if "share" in bases:
         yield "Weights are scaled so that all targets add up to 100%."
+    if any("/" in target.name for target in made):
+        yield "A domain within another gets a part of that one's share."
     if "hours" in bases:
         yield f"An award of {hours_of(period.resource)} is turned into a share."
     if total := sum(period.blend.values()):
@@ -173,7 +174,7 @@ def _recipe(subject: Subject, period: PeriodReport) -> Iterator[str]:
 
 
 def quality(subject: Subject) -> Section:
-    said = [_sentence(warning) for warning in subject.report.warnings]
+    said = warnings(subject)
     blocks: list[Block] = [Bullets(said) if said else Paragraph("Reading the records raised no warning.")]
     demand = sum(domain.demand_hours for domain in subject.domains)
     estimated = sum(domain.estimated_demand_hours for domain in subject.domains)
@@ -190,6 +191,10 @@ def quality(subject: Subject) -> Section:
         hours = f"{rounded(summary.unassigned_hours)} {subject.unit}"
         blocks.append(Paragraph(f"The shares leave out {hours} used by accounts in no domain: {accounts}."))
     return Section("Quality of the data", "quality", blocks)
+
+
+def warnings(subject: Subject) -> list[str]:
+    return [_sentence(warning) for warning in subject.report.warnings]
 
 
 def _sentence(warning: str) -> str:
