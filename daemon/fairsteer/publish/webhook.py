@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import logging
+import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -34,7 +35,8 @@ def send_post(webhook: Webhook, delivery: Delivery, now: int) -> None:
         if event.endswith("connect_tcp.complete"):
             deadline.guard(info["return_value"].get_extra_info("socket"))
 
-    context = trust(webhook.ca_file)
+    # Reading the system's certificates is slow. A context without any trusts nobody.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http:") else trust(webhook.ca_file)
     try:
         with (
             deadline.running(),
