@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from fairsteer.model.times import iso, parse_duration, show_duration
 from fairsteer.publish.revisions import told_revisions, with_revisions
+from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.reports.books import Books
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users
@@ -46,6 +47,7 @@ def make_report(sources: Sources, request: Request) -> Report:
         report = whole_report(books, span, watch, capacity, load=not sources.resource)
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
+        report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))
         notes = sources.notes.warnings
         if request.hide_users:
             quoting_rows = set(map(str, sources.notes.rejected))

@@ -1,0 +1,179 @@
+"""What a committee, or the staff, can do about a report's figures."""
+
+from collections.abc import Iterator, Sequence
+
+from fairsteer.model.text import hours_of
+from fairsteer.reports.chores import chores
+from fairsteer.reports.evidence import LONG, Evidence, Record, evidence_of, running
+from fairsteer.reports.model import Outlook, Report, Suggestion, TargetReport
+from fairsteer.reports.tables import percent
+from fairsteer.reports.wording import joined, rounded, show_date, things
+
+MOST_OF_A_KIND = 3
+_FAR_BELOW = 0.65
+_FAR_ABOVE = 1.5
+_LEFT_WANTING = 0.2
+"""The part of its demand that a domain must go without before its target counts as too small."""
+_IDLE = 0.1
+_THE_REST = {
+    "unused_share": "also left part of their shares unused for several periods running",
+    "floor_above_demand": "also have a guaranteed minimum above anything that they asked for",
+    "unreachable_target": "also ask for too little to reach their targets",
+    "outgrown_target": "also keep asking for far more than their targets, and go without",
+    "hard_ceiling": "were also held to a hard ceiling while there was room",
+}
+
+
+def suggest(report: Report) -> list[Suggestion]:
+    """At most one for each domain. The committee's come first, and those with most hours at stake."""
+    if not (evidence := evidence_of(report)):
+        return []
+    found = []
+    for target in evidence.present.targets:
+        record = evidence.record(target.name)
+        first = (
+            _hard_ceiling(evidence, record, target)
+            or _unused(evidence, record, target)
+            or _outgrown(evidence, record, target)
+            or _beyond_demand(evidence, record, report.outlook)
+        )
+        found += [first] if first else []
+    held = {suggestion.domain for suggestion in found if suggestion.kind == "hard_ceiling"}
+    found.sort(key=lambda suggestion: -suggestion.hours)
+    return [*_limited(found, hours_of(report.resource)), *chores(evidence, report.steering, held)]
+
+
+def _limited(found: Sequence[Suggestion], unit: str) -> Iterator[Suggestion]:
+    """Kind by kind. Past the first few of a kind, one suggestion stands for all the rest."""
+    for kind in dict.fromkeys(suggestion.kind for suggestion in found):
+        alike = [suggestion for suggestion in found if suggestion.kind == kind]
+        alone = MOST_OF_A_KIND if len(alike) <= MOST_OF_A_KIND else MOST_OF_A_KIND - 1
+        yield from alike[:alone]
+        if rest := alike[alone:]:
+            hours, names = sum(s.hours for s in rest), joined((s.domain or "" for s in rest), 6)
+            finding = f"{names} {_THE_REST[kind]}: {rounded(hours)} {unit} in all."
+            advice = "Review these targets together, starting with the first named."
+            yield Suggestion(kind, None, finding, advice, {"domains": len(rest)}, hours=round(hours, 6))
+
+
+def _made(kind: str, name: str, finding: str, advice: str, hours: float, **figures: float) -> Suggestion:
+    tidied = {key: round(value, 6) for key, value in figures.items()}
+    return Suggestion(kind, name, finding, advice, tidied, hours=round(hours, 6))
+
+
+def _caveat(evidence: Evidence, count: int) -> str:
+    if not any(evidence.other_targets[-count:]):
+        return ""
+    return " The targets have changed since this began; its demand is held against the present one."
+
+
+def _unused(evidence: Evidence, record: Record, target: TargetReport) -> Suggestion | None:
+    if not (count := evidence.unused_for(record)):
+        return None
+    name, unit = record.name, hours_of(evidence.present.resource)
+    promised, asked = evidence.mean(record.target, count), evidence.mean(record.demand, count)
+    peak, hours = float(record.demand[-count:].max()), evidence.in_hours(record.target - record.demand, count)
+    figures = {"periods": count, "target_share": promised, "demand_share": asked, "peak_demand_share": peak}
+    wanted = f"at most {percent(peak)} of the {unit}" if peak else f"no {unit} at all"
+    finding = (
+        f"For {count} periods running ({evidence.dates(count)}), {name} asked for {wanted}, against a "
+        f"target of {percent(promised)}. It left {rounded(hours)} {unit} of its share unused."
+        f"{_caveat(evidence, count)}"
+    )
+    if target.floor > peak + evidence.notable / 2:
+        finding += f" The policy guarantees it {percent(target.floor)}, which is more than it asked for."
+        advice = "Unless it expects more work, lower that floor: the target cannot go below it."
+        return _made("floor_above_demand", name, finding, advice, hours, **figures, floor=target.floor)
+    advice = (
+        "Ask whether more work is coming. If not, lower its target: no scheduler can deliver hours that "
+        "nobody asks for."
+        if peak
+        else "Ask whether it is still active, and have the staff check that the policy lists its accounts."
+    )
+    return _made("unused_share", name, finding, advice, hours, **figures)
+
+
+def _beyond_demand(evidence: Evidence, record: Record, outlook: Outlook | None) -> Suggestion | None:
+    """Too early to be a pattern, but a period is being lost, or a long one has been."""
+    period = evidence.present
+    mine = next(domain for domain in period.domains if domain.name == record.name)
+    name, target, unit = record.name, mine.target_share, hours_of(period.resource)
+    asked = evidence.lately(name)
+    if evidence.present_part < 0.5 or evidence.present_seconds < LONG or not period.delivered_hours:
+        return None
+    if asked > _FAR_BELOW * target or target - asked < 2 * evidence.notable:
+        return None
+    hours, figures = (
+        (target - asked) * period.delivered_hours,
+        {"target_share": target, "demand_share": asked},
+    )
+    finding = (
+        f"From {show_date(period.measured_from)} to {show_date(period.measured_to)}, {name} asked for "
+        f"{percent(asked)} of the {unit}, against a target of {percent(target)}."
+    )
+    heading = next((h for h in outlook.domains if h.name == name), None) if outlook else None
+    if heading is None:
+        finding += f" It would have missed the target by {rounded(hours)} {unit} even if no job had waited."
+        advice = "Ask why. One period is too little to lower a target on; look again after the next."
+    elif heading.expected_demand_hours < heading.needed_hours:
+        finding += (
+            f" To reach it, it needs {rounded(heading.needed_hours)} more in this period, but at its recent "
+            f"rate it will ask for {rounded(heading.expected_demand_hours)}."
+        )
+        advice = "Tell its lead now: hours that it does not ask for are not carried into the next period."
+        figures |= {"needed_hours": heading.needed_hours, "expected_hours": heading.expected_demand_hours}
+    else:
+        return None
+    return _made("unreachable_target", name, finding, advice, hours, periods=1, **figures)
+
+
+def _outgrown(evidence: Evidence, record: Record, target: TargetReport) -> Suggestion | None:
+    count = running(record.demand >= _FAR_ABOVE * record.target + evidence.notable)
+    if count < min(max(len(evidence.periods), 2), 3):
+        return None
+    promised, asked, got = (evidence.mean(v, count) for v in (record.target, record.demand, record.delivered))
+    if asked - got < max(_LEFT_WANTING * asked, evidence.notable):
+        return None
+    name, unit = record.name, hours_of(evidence.present.resource)
+    hours = evidence.in_hours(record.demand - record.delivered, count)
+    borrowed = got - promised >= max(0.1 * got, 0.001)
+    finding = (
+        f"For {count} periods running ({evidence.dates(count)}), {name} asked for far more than its target "
+        f"of {percent(promised)}: {percent(asked)} of the {unit} on average. It got {percent(got)}"
+        + (f", and {1 - promised / got:.0%} of that came from what others left." if borrowed else ".")
+        + _caveat(evidence, count)
+    )
+    knob = "its ceiling and its target" if target.share >= target.ceiling - 1e-9 else "its target"
+    risk = (
+        "it loses the extra hours when others take up their shares" if borrowed else "its jobs keep waiting"
+    )
+    advice = f"If this work should be done here, raise {knob}; otherwise tell it that {risk}."
+    figures = {"periods": count, "target_share": promised, "demand_share": asked, "delivered_share": got}
+    return _made("outgrown_target", name, finding, advice, hours, **figures)
+
+
+def _hard_ceiling(evidence: Evidence, record: Record, target: TargetReport) -> Suggestion | None:
+    if not target.hard_ceiling:
+        return None
+    lost = []
+    for period, asked, got in [*zip(evidence.periods, record.demand, record.delivered, strict=True)][::-1]:
+        busy = period.utilisation
+        if not busy or busy > 1 - _IDLE:
+            break
+        room = (period.delivered_hours + period.unassigned_hours) / busy
+        hours, wanted = got * period.delivered_hours, (asked - got) * period.delivered_hours
+        if not 0.8 <= hours / room / (target.ceiling or 1) <= 1.1 or wanted < max(hours / 10, room / 200):
+            break
+        lost.append((min(wanted, room * (1 - busy)), 1 - busy))
+    if not lost:
+        return None
+    hours, idle = float(sum(pair[0] for pair in lost)), sum(pair[1] for pair in lost) / len(lost)
+    resource = evidence.present.resource
+    finding = (
+        f"From {evidence.dates(len(lost))}, {record.name} was held to its hard ceiling of "
+        f"{percent(target.ceiling)} while {percent(idle)} of the {things(resource)} stood idle. Its waiting "
+        f"jobs could have used up to {rounded(hours)} of those {hours_of(resource)}."
+    )
+    advice = "Unless the limit is a matter of contract or cost, raise it, or let it borrow what stands idle."
+    figures = {"periods": len(lost), "ceiling": target.ceiling, "idle_share": idle}
+    return _made("hard_ceiling", record.name, finding, advice, hours, **figures)
