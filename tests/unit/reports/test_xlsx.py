@@ -202,6 +202,8 @@ def test_without_hours_there_is_a_verdict_and_no_chart(tmp_path, start, end, has
     book = opened(report_xlsx(report))
     assert report.verdict[0] in by_label(book["Summary"])
     assert (book["Summary"]._charts, "Periods" in book) == ([], has_periods)
+    for row in records(book["Periods"]) if has_periods else ():
+        assert (row["Target share"] > 0, row["Delivered share"], row["Demand gap"]) == (True, None, None)
 
 
 def test_the_same_report_gives_the_same_bytes(report):

@@ -15,6 +15,7 @@ from fairsteer.reports.pages.document import PAGE_WIDTH, Document, Drawing, Para
 from fairsteer.reports.pages.pdf_letters import TEMPLATE, Lettering
 from fairsteer.reports.pages.svg import GRID, INK, MUTED, PALE, STRONG
 
+_REMEMBERED = 12
 _SVG_FONT = re.compile(r'font-family="[^"]*"')
 
 
@@ -58,7 +59,15 @@ def document_pdf(
         )
     except typst.TypstError as error:
         raise FairsteerError(f"the PDF could not be made ({error.message}); try --format html") from error
+    finally:
+        _forget(fonts)
     return content, lettering.warnings
+
+
+def _forget(fonts: typst.Fonts) -> None:
+    """Typst keeps its work until some more documents are made: hundreds of megabytes for a large report."""
+    for _ in range(_REMEMBERED):
+        typst.compile(b"", format="svg", root=TEMPLATE, font_paths=fonts)
 
 
 def _as_data(part: object, show: Callable[[str], str | None], family: str) -> object:

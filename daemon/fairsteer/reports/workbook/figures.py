@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fairsteer.model.text import hours_of
 from fairsteer.policy.schema import UNASSIGNED
-from fairsteer.reports.model import PeriodReport, Report
+from fairsteer.reports.model import Balance, DomainReport, PeriodReport, Report
 from fairsteer.reports.workbook.parts import Column, Listing, Table, Value, table_of, values_of
 
 DOMAIN = Column("Domain", "name", "name")
@@ -52,6 +52,17 @@ def balance_columns(unit: str) -> list[Column]:
     ]
 
 
+def balance_rows(
+    balance: Balance, domains: Sequence[DomainReport], columns: Sequence[Column]
+) -> list[Sequence[Value]]:
+    """Where nothing was delivered there are no shares but the targets, and a 0 would be averaged in."""
+    rows: list[Sequence[Value]] = [values_of(domain, columns) for domain in domains]
+    if balance.mae is not None:
+        return rows
+    void = [column.kind in ("share", "gap") and column.field != "target_share" for column in columns]
+    return [[None if blank else value for blank, value in zip(void, row, strict=True)] for row in rows]
+
+
 def _unit_over(report: Report, periods: Sequence[PeriodReport]) -> str:
     """A policy may have counted another resource before."""
     return unit_of(report) if all(period.resource == report.resource for period in periods) else "hours"
@@ -68,7 +79,7 @@ def _periods(report: Report, periods: Sequence[PeriodReport]) -> Table:
     rows: list[Sequence[Value]] = []
     for period in periods:
         when = values_of(period, front)
-        rows += [(*when, *values_of(domain, columns)) for domain in period.domains]
+        rows += [(*when, *row) for row in balance_rows(period, period.domains, columns)]
         if period.unassigned_hours and not report.domain:
             known: dict[str, Value] = {"name": UNASSIGNED, "delivered_hours": period.unassigned_hours}
             rows.append((*when, *(known.get(column.field) for column in columns)))

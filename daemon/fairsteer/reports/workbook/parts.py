@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Literal
 
@@ -9,6 +10,8 @@ Kind = Literal[
     "name", "prose", "moment", "duration", "flag", "count", "amount", "change", "share", "gap", "fine", "any"
 ]
 """A `moment` is given in ISO 8601 and a `duration` in seconds. A `change` is an amount with a sign."""
+
+_getter = cache(attrgetter)
 
 Value = str | float | None
 
@@ -79,7 +82,7 @@ Sheet = Page | Listing
 
 
 def values_of(record: object, columns: Iterable[Column]) -> tuple[Value, ...]:
-    return tuple(attrgetter(column.field)(record) for column in columns)
+    return tuple([_getter(column.field)(record) for column in columns])
 
 
 def table_of(records: Iterable[object], columns: Sequence[Column]) -> Table:

@@ -7,7 +7,7 @@ from fairsteer.reports.pages.back import glossary
 from fairsteer.reports.pages.cells import Subject
 from fairsteer.reports.pages.document import Terms
 from fairsteer.reports.wording import show_date, show_range, things
-from fairsteer.reports.workbook.figures import DOMAIN, balance_columns, unit_of
+from fairsteer.reports.workbook.figures import DOMAIN, balance_columns, balance_rows, unit_of
 from fairsteer.reports.workbook.parts import (
     Block,
     Column,
@@ -62,9 +62,10 @@ def _standing(report: Report, summary: Balance) -> Iterator[Block]:
     if len(domains) > MOST_CHARTED and summary.mae is not None:
         domains = sorted(domains, key=lambda domain: -abs(domain.delivered_share - domain.target_share))
         heading += f", furthest from target first. The chart shows the first {MOST_CHARTED}."
-    table = table_of(domains, balance_columns(unit_of(report)))
+    columns = balance_columns(unit_of(report))
+    charted = 0 if summary.mae is None else min(len(domains), MOST_CHARTED)
     yield Line(heading, "heading")
-    yield Table(table.columns, table.rows, 0 if summary.mae is None else min(len(domains), MOST_CHARTED))
+    yield Table(columns, balance_rows(summary, domains, columns), charted)
     yield Line(
         "A negative demand gap is what a domain did not ask for. A negative scheduling gap is what it asked "
         "for and was not served. The target and the two gaps add up to what was delivered.",

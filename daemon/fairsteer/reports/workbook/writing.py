@@ -24,9 +24,9 @@ _LINES: dict[str, tuple[int, dict[str, object]]] = {
     "note": (10, {"font_color": MUTED}),
     "code": (10, {"font_name": "Courier New"}),
 }
-_A4, _LINE_HEIGHT, _TALLEST_ROW, _CHART_HEIGHT = 9, 1.36, 409, 215
-"""The last two are in points."""
-_PORTRAIT_WIDTH = 105
+_A4, _LINE_HEIGHT, _TALLEST_ROW = 9, 1.36, 409
+"""The last is in points."""
+_PORTRAIT_WIDTH = 145
 
 
 def write_workbook(sheets: Sequence[Sheet], title: str, as_of: str | None) -> bytes:
@@ -83,7 +83,7 @@ def _width(column: Column, values: set[Value]) -> float:
     known = [value for value in values if value is not None]
     if column.kind in TEXT_KINDS:
         longest = max((cell_len(str(value)[:200]) for value in known), default=0)
-        needed = min(1.1 * longest + 1, 42 if column.kind == "name" else 80)
+        needed = min(1.1 * longest + 1, 42 if column.kind == "name" else 64)
     elif column.kind == "moment":
         needed = 11 if _whole_days(known) else 16
     elif column.kind == "duration":
@@ -176,8 +176,8 @@ def _write_fact(sheet: Worksheet, cells: Cells, fact: Fact, row: int, widths: Se
 
 
 def _draw(book: Workbook, sheet: Worksheet, table: Table, row: int, widths: Sequence[float]) -> None:
-    """In one tall row, right above the table's header."""
-    chart, header = book.add_chart({"type": "column"}), row + 1
+    """In one tall row above the table's header. The bars lie flat, to leave room for long names."""
+    chart, header = book.add_chart({"type": "bar"}), row + 1
     first, last = header + 1, header + table.charted
     shares = [at for at, column in enumerate(table.columns) if column.kind == "share"]
     names = [fit_text(str(cells[0])) for cells in table.rows[: table.charted]]
@@ -189,22 +189,18 @@ def _draw(book: Workbook, sheet: Worksheet, table: Table, row: int, widths: Sequ
             "values": [sheet.name, first, at, last, at],
             "fill": {"color": colour},
             "border": {"color": STRONG if colour == STRONG else EDGE},
-            "gap": 90,
+            "gap": 60,
         }
         chart.add_series(series)
     font = {"size": 9, "color": INK}
     grid = {"visible": True, "line": {"color": _BAND}}
-    chart.set_x_axis({"num_font": font, "line": {"color": MUTED}, "text_axis": True, "interval_unit": 1})
-    chart.set_y_axis(
+    chart.set_y_axis({"num_font": font, "line": {"color": MUTED}, "reverse": True, "interval_unit": 1})
+    chart.set_x_axis(
         {"num_font": font, "num_format": "0.0%", "line": {"none": True}, "major_gridlines": grid, "min": 0}
     )
     chart.set_legend({"position": "top", "font": font})
     chart.set_chartarea({"border": {"none": True}})
-    pixels = sum(7 * width + 5 for width in widths)
-    chart.set_size(
-        {"width": pixels * min(0.95, 0.3 + table.charted / 10), "height": _CHART_HEIGHT * 4 / 3 - 6}
-    )
-    sheet.set_row(row, _CHART_HEIGHT)
-    sheet.insert_chart(
-        row, 0, chart, {"description": "Target, attainable and delivered share of each domain"}
-    )
+    points = 65 + 24 * table.charted
+    chart.set_size({"width": 7 * sum(widths), "height": points * 4 / 3 - 6})
+    sheet.set_row(row, points)
+    sheet.insert_chart(row, 0, chart, {"description": "Each domain's target, attainable and delivered share"})

@@ -71,7 +71,9 @@
   block(width: 100%, fill: band, inset: (y: 4pt), breakable: it.text.len() > 1200, mono(grid(
     columns: 1fr,
     inset: (x: 7pt, y: 1.6pt),
-    fill: (_, y) => fills.at(lines.at(y).first(default: ""), default: none),
+    fill: (_, y) => if not ("--- ", "+++ ").any(mark => lines.at(y).starts-with(mark)) {
+      fills.at(lines.at(y).first(default: ""), default: none)
+    },
     ..lines.map(line => wrapped(if line == "" { " " } else { line }, width: width - 14pt)),
   )))
 }
