@@ -6,8 +6,8 @@ from datetime import datetime
 from importlib.metadata import version
 
 from fairsteer.model.times import iso, parse_duration, show_duration
-from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.publish.proposal import Wishes, advised
+from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users

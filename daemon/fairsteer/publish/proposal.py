@@ -55,7 +55,8 @@ def advised(report: Report, sources: Sources, books: Books, wishes: Wishes) -> R
     decision, term = books.timeline.decisions[-1][1], books.timeline.term_at(epoch(evidence.present.start))
     starts = _start(decision, term, books.as_of.moment)
     policy = decision.policy_at(starts)
-    if _decided(policy) != _decided(term.policy):  # The committee has acted since.
+    if any(evidence.other_targets[-2:]) or _decided(policy) != _decided(term.policy):
+        # The committee has acted lately, and what comes of that is not yet known.
         return report
     targets_of, file = _targets(books, term), _own_file(sources, decision)
     found = draft(policy, evidence, targets_of, _from_table(policy, file))
@@ -90,7 +91,7 @@ def _with_replay(
     from fairsteer.publish.proposal_replay import NoReplay, Stage, replayed
 
     site = sources.configured if sources.config_file or not sources.files else None
-    stage = Stage(sources.records, report.capacity, site, evidence, books.as_of.moment)
+    stage = Stage(sources.records, report.capacity, site, evidence, books.as_of.moment, proposal.effect)
     try:
         return replace(report, proposal=replace(proposal, effect=replayed(stage, *policies, asked=asked)))
     except NoReplay as why:
@@ -131,7 +132,7 @@ def _targets(books: Books, term: Term) -> TargetsOf:
 def _own_file(sources: Sources, decision: Decision) -> _File | None:
     """The policy's file, if it says what is in force and `patch` can read it."""
     with suppress(InputError, OSError, UnicodeError):
-        path = sources.policy_file or (sources.configured.policy if sources.configured else None)
+        path = sources.policy_file or (sources.config.policy if sources.config else None)
         if path and path.is_file() and path.stat().st_size <= MAX_BYTES:
             text = path.read_bytes().decode()
             if "\0" not in text and (sources.policy_file or load_policy(path).digest == decision.digest):

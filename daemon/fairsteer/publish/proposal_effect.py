@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fairsteer.control.deviation import Deviation
-from fairsteer.model.shares import Vector, vector
+from fairsteer.model.shares import vector
 from fairsteer.model.text import counted, hours_of
 from fairsteer.policy.targets import Targets, shares_of
 from fairsteer.reports.evidence import Evidence
@@ -14,7 +14,7 @@ from fairsteer.reports.model import DomainEffect, Effect
 from fairsteer.reports.report import tidy
 from fairsteer.reports.wording import joined, rounded
 
-_MOVES = 0.001
+_MOVES = 0.0025
 """Less than this part of all hours counts as none."""
 
 
@@ -55,21 +55,23 @@ def effect_of(
     )
     columns = (*targets, old / old.sum(), new / new.sum(), old, new)
     domains = [DomainEffect(name, *map(tidy, row)) for name, *row in zip(names, *columns, strict=True)]
-    said = _who_gains(names, new - old, _MOVES * old.sum(), hours_of(resource))
+    said = who_gains(domains, resource)
     moved = float(np.abs(new / new.sum() - old / old.sum()).sum())
     if proposed_mae < mae and moved < float(np.abs(targets[1] - targets[0]).sum()) / 2:
         said += " The deviation falls mainly because the targets move toward what is asked for."
     return Effect(method, f"{how} {said}", mae, proposed_mae, domains)
 
 
-def _who_gains(names: Sequence[str], change: Vector, least: float, unit: str) -> str:
+def who_gains(domains: Sequence[DomainEffect], resource: str) -> str:
+    least, unit = _MOVES * sum(d.delivered_hours for d in domains), hours_of(resource)
+
     def side(sign: int) -> str:
-        order = np.argsort(-sign * change, kind="stable")
+        gains = ((sign * (d.proposed_delivered_hours - d.delivered_hours), d.name) for d in domains)
         return joined(
-            (f"{names[i]} ({rounded(abs(change[i]))})" for i in order if sign * change[i] >= least), 3
+            f"{name} ({rounded(gain)})" for gain, name in sorted(gains, reverse=True) if gain >= least
         )
 
-    sides = [f"{word} to {who}" for word, who in (("more", side(1)), ("fewer", side(-1))) if who]
+    sides = [f"{word} go to {who}" for word, who in (("more", side(1)), ("fewer", side(-1))) if who]
     if not sides:
-        return f"No domain gets noticeably more or fewer {unit}: unused shares are lent out already."
-    return f"{unit} in a mean period: {'; '.join(sides)}."
+        return f"No domain gets noticeably more or fewer {unit}, as unused shares are lent out already."
+    return f"Of a mean period's {unit}, {'; '.join(sides)}."

@@ -16,7 +16,7 @@ from fairsteer.model.times import DAY, Span
 from fairsteer.policy.schema import GpuWeights, Policy
 from fairsteer.policy.targets import needs_past_usage, shares_of
 from fairsteer.policy.timeline import Decision, Timeline
-from fairsteer.publish.proposal_effect import effect_of
+from fairsteer.publish.proposal_effect import effect_of, who_gains
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.reports.evidence import Evidence, epoch
@@ -25,7 +25,7 @@ from fairsteer.reports.records import Records, RecordsInMemory
 from fairsteer.settings.config import Config, Levers
 from fairsteer.whatif.history import history_of
 from fairsteer.whatif.replay import replay
-from fairsteer.whatif.scale import check_count
+from fairsteer.whatif.scale import MAX_JOBS
 from fairsteer.whatif.trial import CLUSTER, Trial, default_config
 
 BUDGET = 3.0
@@ -49,6 +49,7 @@ class Stage:
     site: Config | None
     evidence: Evidence
     as_of: int
+    estimate: Effect
 
 
 def replayed(stage: Stage, present: Policy, proposed: Policy, *, asked: bool) -> Effect:
@@ -71,7 +72,15 @@ def replayed(stage: Stage, present: Policy, proposed: Policy, *, asked: bool) ->
         f"A replay: the jobs of {stage.evidence.dates(len(spans))} ran on one simulated pool of "
         f"{counted(gpus, 'GPU')}{size}, steered by fairsteer under each policy. Small differences are chance."
     )
-    return effect_of("replay", how, list(present.leaves()), before, after, present.resource)
+    effect = effect_of("replay", how, list(present.leaves()), before, after, present.resource)
+    gains, others = (who_gains(each.domains, present.resource) for each in (effect, stage.estimate))
+    if len(spans) == len(stage.evidence.periods) or gains == others:
+        return effect
+    # The latest periods may have been quieter, or busier, than those that the proposal rests on.
+    longer = (
+        f"An estimate over all {len(stage.evidence.periods)} periods says: {others[0].lower()}{others[1:]}"
+    )
+    return replace(effect, description=f"{effect.description} {longer}")
 
 
 def _cluster(stage: Stage, policy: Policy) -> tuple[Records, int]:
@@ -113,17 +122,9 @@ def _affordable(evidence: Evidence, records: Records, config: Config, asked: boo
         whole = Span(chosen[0].start - _WARM_UP, chosen[-1].end)
         jobs = sum(count for day, count in submitted.items() if whole.start - DAY < day < whole.end)
         in_a_row = sum(span.seconds for span in chosen) >= whole.seconds - _WARM_UP
-        if in_a_row and (_fits(jobs) if asked else cost(jobs, whole, evidence, config) <= BUDGET):
+        if in_a_row and (jobs <= MAX_JOBS if asked else cost(jobs, whole, evidence, config) <= BUDGET):
             return chosen
-    raise NoReplay("there are too many jobs" if asked else "it would take a while (ask with --replay)")
-
-
-def _fits(jobs: int) -> bool:
-    try:
-        check_count(jobs, "")
-    except InputError:
-        return False
-    return True
+    raise NoReplay("there are too many jobs" if asked else "it takes a while; `--replay` asks for one")
 
 
 def cost(jobs: int, span: Span, evidence: Evidence, config: Config) -> float:

@@ -129,7 +129,7 @@ class _Family:
         give, take, unmet = np.zeros((3, len(self.names)))
         for i, (name, share) in enumerate(zip(self.names, self.shares, strict=True)):
             record = evidence.record(name)
-            above = record.demand > share
+            above = record.demand > share + evidence.notable / 2
             if evidence.unused_for(record):
                 peak = max(float(record.demand.max()), evidence.lately(name))
                 give[i] = min(_MOVED * (share - peak), share - HEADROOM * peak, share - self._low[i])

@@ -16,7 +16,7 @@ from fairsteer.reports.model import PeriodReport, Report
 from fairsteer.reports.wording import show_range
 
 MOST_PERIODS = 6
-LONG = 28 * DAY
+_LONG = 28 * DAY
 """So much of one period is no longer a matter of a few days."""
 _NEARLY_ALL = 0.9
 _THIN = 0.5
@@ -36,7 +36,7 @@ def running(holds: NDArray[np.bool_]) -> int:
 
 @dataclass(frozen=True)
 class Record:
-    """Of one domain, or of all within one. An entry for each period, as a part of the hours delivered in it."""
+    """Of one domain, or all within one. For each period, as parts of the hours delivered in it."""
 
     name: str
     target: Vector
@@ -56,7 +56,7 @@ class Evidence:
 
     @property
     def notable(self) -> float:
-        """The least gap worth a committee's time: a point, or among many domains a quarter of a mean share."""
+        """The least gap worth a word: a point, or among many domains a quarter of a mean share."""
         return min(0.01, 0.25 / len(self.present.domains))
 
     @property
@@ -144,7 +144,7 @@ def _covered(period: PeriodReport, report: Report) -> int:
 
 def _is_enough(period: PeriodReport, report: Report) -> bool:
     seconds, length = _covered(period, report), _length(period)
-    return seconds >= min(_NEARLY_ALL * length, max(LONG, length / 2))
+    return seconds >= min(_NEARLY_ALL * length, max(_LONG, length / 2))
 
 
 def _without_thin(periods: Sequence[PeriodReport], report: Report) -> list[PeriodReport]:

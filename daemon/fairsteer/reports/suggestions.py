@@ -3,29 +3,31 @@
 from collections.abc import Iterator, Sequence
 
 from fairsteer.model.text import hours_of
+from fairsteer.model.times import DAY
 from fairsteer.reports.chores import chores
-from fairsteer.reports.evidence import LONG, Evidence, Record, evidence_of, running
+from fairsteer.reports.evidence import Evidence, Record, evidence_of, running
 from fairsteer.reports.model import Outlook, Report, Suggestion, TargetReport
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import joined, rounded, show_date, things
+from fairsteer.reports.wording import joined, rounded, show_range, things
 
 MOST_OF_A_KIND = 3
-_FAR_BELOW = 0.65
+_FAR_BELOW = 0.5
+_MOST_OF_A_WEEK = 6 * DAY
 _FAR_ABOVE = 1.5
 _LEFT_WANTING = 0.2
 """The part of its demand that a domain must go without before its target counts as too small."""
 _IDLE = 0.1
 _THE_REST = {
-    "unused_share": "also left part of their shares unused for several periods running",
+    "hard_ceiling": "were also held to a hard ceiling while there was room",
     "floor_above_demand": "also have a guaranteed minimum above anything that they asked for",
+    "unused_share": "also left part of their shares unused for several periods running",
     "unreachable_target": "also ask for too little to reach their targets",
     "outgrown_target": "also keep asking for far more than their targets, and go without",
-    "hard_ceiling": "were also held to a hard ceiling while there was room",
 }
 
 
 def suggest(report: Report) -> list[Suggestion]:
-    """At most one for each domain. The committee's come first, and those with most hours at stake."""
+    """At most one for each domain. The committee's come first; within a kind, those with most hours."""
     if not (evidence := evidence_of(report)):
         return []
     found = []
@@ -45,7 +47,7 @@ def suggest(report: Report) -> list[Suggestion]:
 
 def _limited(found: Sequence[Suggestion], unit: str) -> Iterator[Suggestion]:
     """Kind by kind. Past the first few of a kind, one suggestion stands for all the rest."""
-    for kind in dict.fromkeys(suggestion.kind for suggestion in found):
+    for kind in _THE_REST:
         alike = [suggestion for suggestion in found if suggestion.kind == kind]
         alone = MOST_OF_A_KIND if len(alike) <= MOST_OF_A_KIND else MOST_OF_A_KIND - 1
         yield from alike[:alone]
@@ -94,27 +96,36 @@ def _unused(evidence: Evidence, record: Record, target: TargetReport) -> Suggest
 
 
 def _beyond_demand(evidence: Evidence, record: Record, outlook: Outlook | None) -> Suggestion | None:
-    """Too early to be a pattern, but a period is being lost, or a long one has been."""
+    """Too early to be a pattern, but a period is being lost, or one has been."""
     period = evidence.present
     mine = next(domain for domain in period.domains if domain.name == record.name)
     name, target, unit = record.name, mine.target_share, hours_of(period.resource)
-    asked = evidence.lately(name)
-    if evidence.present_part < 0.5 or evidence.present_seconds < LONG or not period.delivered_hours:
+    asked, is_whole = evidence.lately(name), bool(evidence.periods) and evidence.periods[-1] is period
+    if (
+        evidence.present_part < 0.5
+        or evidence.present_seconds < _MOST_OF_A_WEEK
+        or not period.delivered_hours
+    ):
         return None
-    if asked > _FAR_BELOW * target or target - asked < 2 * evidence.notable:
+    if (
+        asked > _FAR_BELOW * target
+        or target - asked < 3 * evidence.notable
+        or (period.complete and not is_whole)
+    ):
         return None
     hours, figures = (
         (target - asked) * period.delivered_hours,
         {"target_share": target, "demand_share": asked},
     )
     finding = (
-        f"From {show_date(period.measured_from)} to {show_date(period.measured_to)}, {name} asked for "
+        f"From {show_range(period.measured_from, period.measured_to)}, {name} asked for "
         f"{percent(asked)} of the {unit}, against a target of {percent(target)}."
     )
-    heading = next((h for h in outlook.domains if h.name == name), None) if outlook else None
+    headings = outlook.domains if outlook and outlook.start == period.start and not is_whole else []
+    heading = next((h for h in headings if h.name == name), None)
     if heading is None:
         finding += f" It would have missed the target by {rounded(hours)} {unit} even if no job had waited."
-        advice = "Ask why. One period is too little to lower a target on; look again after the next."
+        advice = "Ask why. One such period is no reason to lower a target; look again after the next."
     elif heading.expected_demand_hours < heading.needed_hours:
         finding += (
             f" To reach it, it needs {rounded(heading.needed_hours)} more in this period, but at its recent "
