@@ -151,7 +151,7 @@ def _outgrown(evidence: Evidence, record: Record, target: TargetReport) -> Sugge
     finding = (
         f"For {count} periods running ({evidence.dates(count)}), {name} asked for far more than its target "
         f"of {percent(promised)}: {percent(asked)} of the {unit} on average. It got {percent(got)}"
-        + (f", and {1 - promised / got:.0%} of that came from what others left." if borrowed else ".")
+        + (f", and {1 - promised / got:.0%} of that came out of others' shares." if borrowed else ".")
         + _caveat(evidence, count)
     )
     knob = "its ceiling and its target" if target.share >= target.ceiling - 1e-9 else "its target"
