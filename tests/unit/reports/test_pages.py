@@ -233,3 +233,11 @@ def test_durations_and_signs_read_plainly():
         "2.3 days",
     ]
     assert [*map(cells.signed_hours, (-1e-6, 1234.4, -12.34))] == ["0", "+1,234", f"{cells.MINUS}12.3"]
+
+
+def test_the_same_advice_is_given_once(six):
+    first = with_everything(six).suggestions[0]
+    suggestions = [first, replace(first, finding="So did fusion."), replace(first, advice="Wait.")]
+    text = read(replace(six, suggestions=suggestions, proposal=None)).text["decide"]
+    assert text.count(first.advice) == 1
+    assert f"2. So did fusion.\nFor each of 1 and 2: {first.advice}\n3. " in text

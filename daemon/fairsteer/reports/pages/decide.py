@@ -1,12 +1,14 @@
 """What the committee might decide, and what has changed since it last read a report."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from fairsteer.reports.model import Proposal, Suggestion
 from fairsteer.reports.pages import cells
 from fairsteer.reports.pages.cells import DOMAIN, Subject, percent, texts
 from fairsteer.reports.pages.document import (
     Block,
+    Cell,
     Code,
     Column,
     Facts,
@@ -16,7 +18,7 @@ from fairsteer.reports.pages.document import (
     Table,
     Text,
 )
-from fairsteer.reports.wording import rounded, show_date, show_range
+from fairsteer.reports.wording import joined, rounded, show_date, show_range
 
 
 def what_to_decide(subject: Subject) -> Section:
@@ -36,9 +38,12 @@ def what_to_decide(subject: Subject) -> Section:
 
 
 def _advice(suggestions: Sequence[Suggestion]) -> Iterator[Block]:
-    for number, suggestion in enumerate(suggestions, 1):
-        yield Paragraph(f"{number}. {suggestion.finding}")
-        yield Paragraph(suggestion.advice, "advice")
+    """Neighbours with the same advice share it."""
+    for advice, run in groupby(enumerate(suggestions, 1), lambda pair: pair[1].advice):
+        alike = [*run]
+        yield from (Paragraph(f"{number}. {suggestion.finding}") for number, suggestion in alike)
+        which = f"For each of {joined(str(number) for number, _ in alike)}: " if alike[1:] else ""
+        yield Paragraph(which + advice, "advice")
 
 
 def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
@@ -53,7 +58,7 @@ def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
     )
     groups = ("Target", f"Delivered ({found})")
     columns = [Column(title, group=group) for group in groups for title in ("Present", "Proposed", "Points")]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             subject.name(d.name),
             *_change(d.target_share, d.proposed_target_share),
@@ -61,7 +66,7 @@ def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
         ]
         for d in effect.domains
     ]
-    yield from (Paragraph(effect.description), Table([DOMAIN, *columns], [*map(list, rows)], dense=True))
+    yield from (Paragraph(effect.description), Table([DOMAIN, *columns], rows, dense=True))
     yield Heading("The change to the policy file")
     yield Paragraph(
         "Lines that begin with a minus go, and those with a plus are added. "
@@ -72,7 +77,9 @@ def _proposal(subject: Subject, proposal: Proposal) -> Iterator[Block]:
 
 
 def _change(present: float, proposed: float) -> list[Text]:
-    return [Text(percent(present)), Text(percent(proposed), "strong"), Text(cells.points(proposed - present))]
+    before, after = percent(present), percent(proposed)
+    changed = Text(after, "plain" if after == before else "strong")
+    return [Text(before), changed, Text(cells.points(proposed - present))]
 
 
 def revisions(subject: Subject) -> Iterator[Section]:

@@ -23,13 +23,13 @@ def shown_first(subject: Subject) -> list[DomainReport]:
     ranked = sorted(domains, key=lambda d: (-abs(d.demand_gap) - abs(d.scheduling_gap), -d.target_share))
     count = _LEAST
     # The rest are at least two, as a sum of one would only hide its name.
-    while count < len(ranked) - 2 and _height(subject, ranked[: count + 1]) <= _PAGE:
+    while count < len(ranked) - 2 and room_for_facts(subject, ranked[: count + 1]):
         count += 1
     return ranked[:count]
 
 
 def room_for_facts(subject: Subject, shown: Sequence[DomainReport]) -> bool:
-    """The large figures repeat the verdict, so they are the first to go."""
+    """The large figures repeat the verdict, so they give way where that lets every domain in."""
     return _height(subject, shown) + _FACTS <= _PAGE
 
 

@@ -115,7 +115,8 @@ def _by_domain(subject: Subject) -> Iterator[Block]:
     columns = [Column(cells.short_date(period.start, year), group=PERIOD.title) for period, _ in latest]
     rows: list[list[Cell]] = []
     for name in (domain.name for domain in subject.domains):
-        rows.append(row := [subject.name(name)])
+        row: list[Cell] = [subject.name(name)]
+        rows.append(row)
         for period, domains in latest:
             found = domains.get(name) if period.mae is not None else None
             gap = found.delivered_share - found.target_share if found else None
