@@ -60,7 +60,7 @@ def draft(policy: Policy, evidence: Evidence, targets_of: TargetsOf, fixed: Coll
 
 
 def edited(policy: Policy, edits: list[Edit]) -> Policy:
-    values = {edit.domain: {edit.key: edit.new} for edit in edits}
+    values = {edit.domain: {str(edit.key): edit.new} for edit in edits}
 
     def within(domains: Mapping[str, Domain], prefix: str) -> dict[str, Domain]:
         return {
