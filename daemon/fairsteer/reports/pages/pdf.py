@@ -67,7 +67,7 @@ def document_pdf(
 def _forget(fonts: typst.Fonts) -> None:
     """Typst keeps its work until some more documents are made: hundreds of megabytes for a large report."""
     for _ in range(_REMEMBERED):
-        typst.compile(b"", format="svg", root=TEMPLATE, font_paths=fonts)
+        typst.Compiler(b"", root=TEMPLATE, font_paths=fonts).compile(format="svg")
 
 
 def _as_data(part: object, show: Callable[[str], str | None], family: str) -> object:
