@@ -1,11 +1,13 @@
 """The manual keeps up with the code."""
 
+import dataclasses
 import re
 import runpy
 from pathlib import Path
 
 import pytest
 
+from fairsteer.reports import model
 from support import cli
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,3 +33,11 @@ def test_links_lead_somewhere_and_commands_exist(page):
 
 def _code(text):
     return "\n".join(re.findall(r"```.*?```|`[^`\n]+`", text, re.S))
+
+
+def test_every_key_of_a_report_is_described():
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("report-keys.md", "suggestions.md"))
+    records = [record for record in vars(model).values() if dataclasses.is_dataclass(record)]
+    keys = {field.name for record in records for field in dataclasses.fields(record)}
+    assert len(keys) > 100
+    assert [key for key in sorted(keys) if f"`{key}`" not in manual] == []
