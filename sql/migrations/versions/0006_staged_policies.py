@@ -1,0 +1,8 @@
+"""staged_policies."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass
