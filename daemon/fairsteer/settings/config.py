@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
+from fairsteer.settings.approval import Approval
 from fairsteer.settings.fields import (
     Duration,
     Fraction,
@@ -216,6 +217,7 @@ class Config(Section):
     controller: Controller = Controller()
     guards: Guards = Guards()
     reports: Reports = Reports()
+    approval: Approval = Approval()
     _chosen: str | None = PrivateAttr(default=None)
     _general_mode: Mode | None = PrivateAttr(default=None)
 

@@ -124,6 +124,29 @@ policies = Table(
     *_needed(JSON, "document"),
 )
 
+staged_policies = Table(
+    "staged_policies",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(JSON, "clusters", "document", "review"),
+    *_needed(Text, "file", "digest", "staged_by", "reason", "state", "remark"),
+    *_needed(BigInteger, "staged_at", "expires_at"),
+    *_optional(Text, "base", "decided_by"),
+    *_optional(BigInteger, "decided_at"),
+)
+
+mandates = Table(
+    "mandates",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    *_needed(Text, "cluster"),
+    *_needed(BigInteger, "at"),
+    *_needed(JSON, "rules"),
+    *_optional(Text, "digest"),
+    *_optional(JSON, "document"),
+    *_optional(BigInteger, "change_id"),
+)
+
 period_targets = Table(
     "period_targets",
     metadata,
