@@ -129,7 +129,8 @@ def run(
     handler.formatter.converter = time.gmtime
     logging.getLogger().addHandler(handler)
     logging.getLogger("fairsteer").setLevel(logging.INFO)
-    daemon = Daemon(lambda: configured(config, store), cycles, Reporter(config_path(config), store))
+    daemon = Daemon(lambda: configured(config, store), cycles)
+    daemon.companions.append(Reporter(config_path(config), store))
     daemon.run()
     if cycles and not daemon.healthy:
         raise typer.Exit(1)

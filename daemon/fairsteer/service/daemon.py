@@ -28,11 +28,13 @@ class Companion(Protocol):
 
 
 class Daemon:
-    def __init__(
-        self, read_config: Callable[[], Config], cycles: int | None = None, companion: Companion | None = None
-    ) -> None:
+    def __init__(self, read_config: Callable[[], Config], cycles: int | None = None) -> None:
         """`read_config` is called again on SIGHUP. With `cycles`, it stops after so many on each cluster."""
-        self._read_config, self._cycles, self._companion = read_config, cycles, companion
+        self._read_config, self._cycles = read_config, cycles
+        self.companions: list[Companion] = []
+        """Add to it before `run`. Any thread may ask `ready`, `status`, `progressing` and `leads`."""
+        self.ready = False
+        """Every lane has started. It does not wait for the store, or for a first cycle."""
         self._signals = SimpleQueue[int]()
         self._lanes: dict[str, Lane] = {}
         self._closing: list[Thread] = []
@@ -43,6 +45,21 @@ class Daemon:
     def healthy(self) -> bool:
         """Whether every cluster's last cycle did its work."""
         return all(lane.last and lane.last.healthy for lane in self._lanes.values())
+
+    @property
+    def status(self) -> str:
+        """One line on all clusters."""
+        return printable("; ".join(f"{name}: {lane.status}" for name, lane in list(self._lanes.items())))
+
+    @property
+    def progressing(self) -> bool:
+        """False once a lane has been stuck for `standby.stuck_after`. A cycle that fails is progress."""
+        return all(lane.progressing for lane in list(self._lanes.values()))
+
+    def leads(self, cluster: str) -> bool:
+        """Whether this daemon holds the cluster's lease at this moment."""
+        lane = self._lanes.get(cluster)
+        return lane is not None and lane.leads
 
     def run(self) -> None:
         """The main thread only waits for signals, so none can land in the middle of a write."""
@@ -58,8 +75,8 @@ class Daemon:
             elif received != _LANE_DONE:
                 break
         self._closing += [lane.stop() for lane in self._lanes.values()]
-        if self._companion:
-            self._companion.stop()
+        for companion in self.companions:
+            companion.stop()
         for thread in self._closing:
             thread.join()
         enforced = any(steering.config.mode == "enforce" for steering in self._steerings.values())
@@ -88,8 +105,9 @@ class Daemon:
                 self._lanes[name].reload(steering)
             else:
                 self._lanes[name] = Lane(steering, self._cycles, lambda: self._signals.put(_LANE_DONE))
-        if self._companion:
-            self._companion.configure(self._config)
+        self.ready = True
+        for companion in self.companions:
+            companion.configure(self._config)
 
     def _reload(self) -> None:
         """For all clusters or for none."""

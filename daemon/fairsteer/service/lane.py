@@ -39,6 +39,18 @@ class Lane:
     def done(self) -> bool:
         return self._stopping.is_set()
 
+    @property
+    def status(self) -> str:
+        return self.last.outcome if self.last else "starting"
+
+    @property
+    def progressing(self) -> bool:
+        return self._timer.running is True
+
+    @property
+    def leads(self) -> bool:
+        return not self.done
+
     def reload(self, steering: Steering) -> None:
         """A cycle under way stops at its next step."""
         self.steering = steering

@@ -23,6 +23,7 @@ from fairsteer.settings.fields import (
     written,
 )
 from fairsteer.settings.reports import Reports
+from fairsteer.settings.safety import Failsafe, Standby, state_folder
 from fairsteer.settings.slurm import Slurm
 from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
@@ -210,12 +211,17 @@ class Config(Section):
     """The policy file."""
     store: str = DEFAULT_STORE
     """`sqlite:///FILE` or `postgresql://USER@HOST/DATABASE`. Keep the password in `~/.pgpass`."""
+    state_dir: Path | None = None
+    """A folder on this host for the copy of what is set, which the fail safe needs when the store is down.
+    By default `$STATE_DIRECTORY`, or else `fairsteer-state` beside the configuration."""
     cycle: PositiveDuration = written("15m")
     """The time from one cycle to the next."""
     clusters: dict[Name, Cluster] = Field(min_length=1)
     """The clusters to steer. Shares are judged over all of them together."""
     controller: Controller = Controller()
     guards: Guards = Guards()
+    standby: Standby = Standby()
+    failsafe: Failsafe = Failsafe()
     reports: Reports = Reports()
     approval: Approval = Approval()
     _chosen: str | None = PrivateAttr(default=None)
@@ -288,10 +294,12 @@ def load_config(path: Path, *, essentials: Sequence[str] | None = None) -> Confi
         }
         # A misspelt `store` stays an error, or the default store would be taken for the real one.
         near_store = {key: value for key, value in data.items() if key == "store" or suggest(key, ["store"])}
-        data = near_store | {"clusters": reach}
+        folder = {"state_dir": data["state_dir"]} if isinstance(data.get("state_dir"), str) else {}
+        data = near_store | folder | {"clusters": reach}
     config = document.validate(Config, data)
     store = config.store
     if ":" not in store or store.startswith("sqlite:///"):
         store = f"sqlite:///{path.parent / store.removeprefix('sqlite:///')}"
     paths = {"policy": path.parent / config.policy, "reports": config.reports.within(path.parent)}
+    paths["state_dir"] = state_folder(config.state_dir, path.parent)
     return config.model_copy(update=paths | {"store": store})
