@@ -16,6 +16,7 @@ SOURCES = (
     "slurm-conf",
     "policies",
     "monitoring",
+    "deploy",
     "pyproject.toml",
     "README.md",
     "LICENSE",
@@ -60,6 +61,7 @@ def test_an_install_runs_the_demo_without_torch(packaged, tmp_path):
     assert "torch" not in run(venv / "bin" / "pip", "list", cwd=tmp_path)
     assert list(venv.glob("lib/*/site-packages/fairsteer/_shipped/slurm-conf/testbed/slurm.conf"))
     assert list(venv.glob("lib/*/site-packages/fairsteer/_shipped/monitoring/alerts.yaml"))
+    assert list(venv.glob("lib/*/site-packages/fairsteer/_shipped/deploy/systemd/fairsteer.service"))
     shutil.rmtree(venv)
 
 

@@ -8,6 +8,7 @@ import typer
 
 from fairsteer.cli import (
     accounting,
+    completion,
     demo,
     explain,
     kept,
@@ -48,6 +49,7 @@ _COMMANDS = [
     simulate,
     tune,
     study,
+    completion,
 ]
 for commands in _COMMANDS:
     app.add_typer(commands.app)
@@ -76,6 +78,9 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.argv[1:] == [completion.REQUEST]:
+        completion.answer(app)
+        return
     try:
         app(prog_name="fairsteer")
     except FairsteerError as error:
