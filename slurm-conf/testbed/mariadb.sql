@@ -1,3 +1,3 @@
 -- Runs each time the testbed's MariaDB starts.
-CREATE USER IF NOT EXISTS 'fairsteer_testbed'@'localhost' IDENTIFIED BY '$password';
-GRANT ALL ON fairsteer_testbed.* TO 'fairsteer_testbed'@'localhost';
+CREATE USER IF NOT EXISTS 'fairsteer_testbed'@'$mariadb_clients' IDENTIFIED BY '$password';
+GRANT ALL ON fairsteer_testbed.* TO 'fairsteer_testbed'@'$mariadb_clients';

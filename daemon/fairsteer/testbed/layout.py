@@ -39,11 +39,18 @@ class Layout:
     daemon_env: Mapping[str, str]
     plugin_dir: str | None
     loopback_only: bool
+    networked: bool = False  # each daemon is on a host of its own, which has that daemon's name
 
     @property
     def home(self) -> Path:
         """The cluster's folder, by a path that is safe to write into Slurm's files."""
         return Path(self.scratch) / "home"
+
+    def host(self, daemon: str) -> str:
+        return daemon if self.networked else "localhost"
+
+    def address(self, daemon: str) -> str:
+        return daemon if self.networked else "127.0.0.1"
 
     def save(self, path: Path) -> None:
         write_private(path, json.dumps(asdict(self), indent=2))
@@ -59,6 +66,17 @@ def user_name() -> str:
 
 def node_names(nodes: int, cpu_nodes: int) -> list[str]:
     return [f"gpu{n + 1}" for n in range(nodes)] + [f"cpu{n + 1}" for n in range(cpu_nodes)]
+
+
+def account_commands() -> list[tuple[str, ...]]:
+    """What sacctmgr has to add to an empty database, in order."""
+    children = {parent: [name for name in ACCOUNTS if name.startswith(f"{parent}-")] for parent in PARENTS}
+    return [
+        ("cluster", CLUSTER),
+        ("account", ",".join(PARENTS)),
+        *(("account", ",".join(names), f"parent={parent}") for parent, names in children.items()),
+        ("user", user_name(), f"account={','.join(ACCOUNTS)}"),
+    ]
 
 
 def check_sizes(**sizes: int) -> None:
@@ -90,14 +108,19 @@ def _joint(key: str) -> str:
 
 
 def render(name: str, layout: Layout, **more: str) -> str:
-    """Fills in a template from slurm-conf/testbed."""
+    """Fills in a template from slurm-conf/testbed. Slurm's user is this one, unless `more` names it."""
     template = Template((shipped("slurm-conf") / "testbed" / name).read_text())
     return template.substitute(
-        more,
+        {"user": user_name(), **more},
         cluster=CLUSTER,
-        user=user_name(),
         home=layout.home,
         scratch=layout.scratch,
+        slurmctld_host=f"{layout.host('slurmctld')}({layout.address('slurmctld')})",
+        slurmdbd_host=layout.host("slurmdbd"),
+        slurmdbd_address=layout.address("slurmdbd"),
+        mariadb_host=layout.host("mariadb"),
+        mariadb_clients="%" if layout.networked else "localhost",
+        mariadb_network="skip-name-resolve" if layout.networked else "skip-networking",
         slurmctld_port=layout.ports["slurmctld"],
         slurmdbd_port=layout.ports["slurmdbd"],
         plugins=f"PluginDir={layout.plugin_dir}" if layout.plugin_dir else "",
@@ -111,7 +134,7 @@ def render(name: str, layout: Layout, **more: str) -> str:
 
 
 def _node_line(node: str, layout: Layout) -> str:
-    line = f"NodeName={node} NodeAddr=127.0.0.1 Port={layout.ports[node]}"
+    line = f"NodeName={node} NodeAddr={layout.address(node)} Port={layout.ports[node]}"
     if node.startswith("cpu"):
         return f"{line} CPUs=4"
     return f"{line} CPUs={_CPUS_PER_GPU * layout.gpus_per_node} Gres=gpu:{layout.gpus_per_node}"

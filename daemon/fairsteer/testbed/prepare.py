@@ -24,7 +24,7 @@ def prepare(
     slurm, mariadb = programs.slurm(suite), programs.mariadb()
     scratch = make_scratch(folder)
     binding = _loopback_env(scratch)
-    _link_programs(folder, {**slurm.paths, **mariadb.paths})
+    link_programs(folder, {**slurm.paths, **mariadb.paths})
     client_env = {
         "PATH": f"{folder / 'bin'}:{_SYSTEM_PATH}",
         "SLURM_CONF": str(folder / "slurm.conf"),
@@ -49,8 +49,8 @@ def prepare(
         loopback_only=binding is not None,
     )
     _write_files(folder, layout)
-    _disable_cgroups(folder, layout)
-    _create_database(layout, mariadb)
+    disable_cgroups(folder, layout)
+    create_database(layout, mariadb)
     if rest and slurm.root:
         write_private(folder / "jwt.key", secrets.token_bytes(32))
         prepare_rest(folder, layout, slurm.root)
@@ -94,7 +94,7 @@ def _hostname_is_loopback() -> bool:
         return False
 
 
-def _link_programs(folder: Path, paths: Mapping[str, Path]) -> None:
+def link_programs(folder: Path, paths: Mapping[str, Path]) -> None:
     """Debian's daemons end in -wlm, and work only when called without that."""
     for name, path in paths.items():
         link = folder / ("bin" if name in programs.SLURM_CLIENTS else "sbin") / name
@@ -111,19 +111,24 @@ def _link_plugins(slurm: programs.Programs, scratch: Path) -> str | None:
 
 
 def _write_files(folder: Path, layout: Layout) -> None:
-    for name in ("state", "dev", "jobs", "tmp"):
-        (folder / name).mkdir()
-    for node in node_names(layout.nodes, layout.cpu_nodes):
-        (Path(layout.scratch) / node).mkdir()
-    for index in range(layout.gpus_per_node):
-        (folder / "dev" / f"gpu{index}").symlink_to(os.devnull)
+    make_folders(folder, layout)
     write_private(folder / "munge.key", secrets.token_bytes(128))
     password = secrets.token_hex(16)
     for name in ("slurm.conf", "slurmdbd.conf", "gres.conf", "mariadb.cnf", "mariadb.sql"):
         write_private(folder / name, render(name, layout, password=password))
 
 
-def _disable_cgroups(folder: Path, layout: Layout) -> None:
+def make_folders(folder: Path, layout: Layout) -> None:
+    """Those that the templates name, and the make-believe GPUs."""
+    for name in ("state", "dev", "jobs", "tmp"):
+        (folder / name).mkdir(exist_ok=True)
+    for node in node_names(layout.nodes, layout.cpu_nodes):
+        (Path(layout.scratch) / node).mkdir()
+    for index in range(layout.gpus_per_node):
+        (folder / "dev" / f"gpu{index}").symlink_to(os.devnull)
+
+
+def disable_cgroups(folder: Path, layout: Layout) -> None:
     """Newer releases set up cgroups even when nothing uses them. Older ones do not know this value."""
     version = call([folder / "sbin" / "slurmd", "-V"], layout.daemon_env)
     year = re.search(r"(\d+)\.\d+", version)
@@ -131,7 +136,7 @@ def _disable_cgroups(folder: Path, layout: Layout) -> None:
         write_private(folder / "cgroup.conf", "CgroupPlugin=disabled\n")
 
 
-def _create_database(layout: Layout, mariadb: programs.Programs) -> None:
+def create_database(layout: Layout, mariadb: programs.Programs) -> None:
     # The script that makes the database splits paths at spaces.
     base = Path(layout.scratch) / "mariadb"
     base.symlink_to(mariadb.paths["mariadb-install-db"].parents[1])

@@ -36,6 +36,15 @@ def prepare_rest(folder: Path, layout: Layout, root: Path) -> None:
             path.chmod(0o755)
 
 
+def rest_environment(conf: Path, check_user: bool = True) -> dict[str, str]:
+    security = ["disable_unshare_sysv", "disable_unshare_files", *["disable_user_check"] * (not check_user)]
+    return {
+        "SLURM_CONF": str(conf),
+        "SLURM_JWT": "daemon",  # pass each caller's token on, and use no credential of its own
+        "SLURMRESTD_SECURITY": ",".join(security),
+    }
+
+
 def start_rest(daemon: Daemon, layout: Layout) -> None:
     """slurmrestd will not run as root or SlurmUser. Root starts it as `nobody`.
 
@@ -44,12 +53,7 @@ def start_rest(daemon: Daemon, layout: Layout) -> None:
     public = (daemon.folder / "rest" / "scratch").resolve()
     tree = public / "programs"
     unprivileged = os.geteuid() != 0
-    security = ["disable_unshare_sysv", "disable_unshare_files", *["disable_user_check"] * unprivileged]
-    env = {
-        "SLURM_CONF": str(public / "slurm.conf"),
-        "SLURM_JWT": "daemon",  # pass each caller's token on, and use no credential of its own
-        "SLURMRESTD_SECURITY": ",".join(security),
-    }
+    env = rest_environment(public / "slurm.conf", check_user=not unprivileged)
     address = f"{LOOPBACK}:{layout.ports['slurmrestd']}"
     argv: list[str | Path] = [loader(tree), tree / _PROGRAM, "-a", "rest_auth/jwt", address]
     daemon.start(argv, env, cwd=public, **({} if unprivileged else as_nobody()))

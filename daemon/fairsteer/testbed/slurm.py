@@ -12,8 +12,8 @@ from fairsteer.testbed.folders import MARKER, claim, is_claimed, locked, remove_
 from fairsteer.testbed.layout import (
     ACCOUNTS,
     CLUSTER,
-    PARENTS,
     Layout,
+    account_commands,
     check_overrides,
     check_sizes,
     node_names,
@@ -209,12 +209,8 @@ class Testbed:
     def _start_accounting(self) -> None:
         for service in ("munged", "mariadb", "slurmdbd"):
             self.start(service)
-        self.run("sacctmgr", "-i", "add", "cluster", CLUSTER)
-        self.run("sacctmgr", "-i", "add", "account", ",".join(PARENTS))
-        for parent in PARENTS:
-            children = ",".join(account for account in ACCOUNTS if account.startswith(f"{parent}-"))
-            self.run("sacctmgr", "-i", "add", "account", children, f"parent={parent}")
-        self.run("sacctmgr", "-i", "add", "user", user_name(), f"account={','.join(ACCOUNTS)}")
+        for words in account_commands():
+            self.run("sacctmgr", "-i", "add", *words)
 
     def _restart(self) -> None:
         running = self.processes
@@ -237,10 +233,11 @@ class Testbed:
         if service == "slurmrestd":
             start_rest(daemon, self.layout)
         else:
-            program, *options = self._command(service)
+            program, *options = self.command(service)
             daemon.start([self.layout.home / "sbin" / program, *options], self.layout.daemon_env)
 
-    def _command(self, service: str) -> list[str]:
+    def command(self, service: str) -> list[str]:
+        """The program and the arguments that run a daemon in the foreground."""
         home, scratch = self.layout.home, self.layout.scratch
         if service == "munged":
             # --force: munged wants its socket open to every user, and ours is private on purpose.
