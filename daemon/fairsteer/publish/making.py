@@ -11,7 +11,7 @@ from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users
-from fairsteer.reports.report import report_span
+from fairsteer.reports.report import report_span, within_what_is_kept
 from fairsteer.reports.watch import Watch
 from fairsteer.reports.whole import whole_report
 from fairsteer.service.sources import Sources, time_range
@@ -36,7 +36,7 @@ def make_report(sources: Sources, request: Request) -> Report:
         timeline = sources.timeline
         first, last = time_range(request.start, request.end, timeline.zone)
         books = sources.books(sources.as_of(request.as_of, timeline.zone))
-        span = report_span(books, first, last)
+        span, dropped = within_what_is_kept(books, report_span(books, first, last), first)
         policies = [
             term.policy for term in (timeline.terms(span) if span else [timeline.term_at(books.as_of.moment)])
         ]
@@ -48,7 +48,7 @@ def make_report(sources: Sources, request: Request) -> Report:
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))
-        notes = sources.notes.warnings
+        notes = [*sources.notes.warnings, *dropped, *(watch.gaps(timeline.zone) if watch else ())]
         if request.hide_users:
             quoting_rows = set(map(str, sources.notes.rejected))
             notes = [note for note in notes if note not in quoting_rows]

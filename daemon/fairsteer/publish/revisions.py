@@ -9,6 +9,7 @@ from fairsteer.model.times import Span, iso
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.reports.books import Books
 from fairsteer.reports.model import Balance, DomainDetail, Report, Revision
+from fairsteer.reports.records import dropped_before
 from fairsteer.reports.report import judge_period
 from fairsteer.reports.wording import joined, rounded, show_date, show_range
 from fairsteer.store.pool import Pool
@@ -33,7 +34,8 @@ def newest_editions(pool: Pool) -> dict[Span, Kept]:
 
 
 def with_revisions(report: Report, pool: Pool, books: Books, span: Span | None) -> Report:
-    editions = list(newest_editions(pool).values())
+    kept_from = dropped_before(store.jobs for store in pool.stores)
+    editions = [kept for kept in newest_editions(pool).values() if kept.period_start >= kept_from]
     within = [kept for kept in editions[:-RECENT] if span and span.start < kept.period_end <= span.end]
     return replace(report, revisions=list(_revisions(books, [*within, *editions[-RECENT:]])))
 

@@ -1,15 +1,16 @@
 """What a reader should know about the data before trusting the figures."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, tzinfo
 
 from fairsteer.control.meter import Meter
 from fairsteer.control.tally import Seen
 from fairsteer.model.text import counted, listed
-from fairsteer.model.times import DAY, Span, iso
+from fairsteer.model.times import DAY, Span, iso, show_moment
 from fairsteer.policy.load import unmatched_rules
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import Policy
-from fairsteer.reports.records import Records
+from fairsteer.reports.records import Records, dropped_before
 
 RUNAWAYS = (
     "shown as running far past the time limit, and counted only up to it; "
@@ -69,6 +70,8 @@ def policy_warnings(policy: Policy, clusters: Iterable[tuple[Matcher, set[str]]]
 
 
 def gap_warnings(clusters: Sequence[Records], span: Span) -> Iterable[str]:
+    if span.start < (kept_from := dropped_before(clusters)):
+        yield f"{dropped_jobs(kept_from)}, so hours before then are missing"
     for records in clusters:
         gaps = [gap for gap in records.activity().gaps() if gap.start < span.end and gap.end > span.start]
         if gaps:
@@ -76,6 +79,10 @@ def gap_warnings(clusters: Sequence[Records], span: Span) -> Iterable[str]:
             said = f"no job was submitted or ended on {days} (UTC); unless the cluster was idle, "
             said += "records are missing"
             yield from about_cluster(records.cluster if clusters[1:] else "", [said])
+
+
+def dropped_jobs(before: int, zone: tzinfo = UTC) -> str:
+    return f"jobs from before {show_moment(before, zone)} ({zone}) were dropped under `retention.jobs`"
 
 
 def show_days(gap: Span) -> str:

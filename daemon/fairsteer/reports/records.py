@@ -27,6 +27,9 @@ class Records(Protocol):
 
     def extent(self) -> Span | None: ...
 
+    def dropped_before(self) -> int | None:
+        """Up to when retention has dropped records, if it has."""
+
     def activity(self) -> Activity: ...
 
     def tree(self) -> AccountTree: ...
@@ -34,6 +37,10 @@ class Records(Protocol):
 
 def extent_of(clusters: Iterable[Records]) -> Span | None:
     return covering(records.extent() for records in clusters)
+
+
+def dropped_before(clusters: Iterable[Records]) -> int:
+    return max((records.dropped_before() or 0 for records in clusters), default=0)
 
 
 class RecordsInMemory:
@@ -66,6 +73,9 @@ class RecordsInMemory:
 
     def extent(self) -> Span | None:
         return self._as_read.extent()
+
+    def dropped_before(self) -> None:
+        return None
 
     def activity(self) -> Activity:
         activity = Activity()

@@ -9,6 +9,7 @@ import numpy as np
 from fairsteer.control.deviation import Book, judge
 from fairsteer.control.meter import Meter
 from fairsteer.control.tally import Seen
+from fairsteer.errors import InputError
 from fairsteer.model.shares import Vector, mae, rmse, vector
 from fairsteer.model.times import Span, iso
 from fairsteer.policy.schema import PARTS, Domain
@@ -20,9 +21,11 @@ from fairsteer.reports.quality import (
     about_cluster,
     data_warnings,
     demand_warnings,
+    dropped_jobs,
     gap_warnings,
     policy_warnings,
 )
+from fairsteer.reports.records import dropped_before
 
 Utilisation = Callable[[Span], float | None]
 
@@ -44,6 +47,19 @@ def report_span(books: Books, start: int | None, end: int | None) -> Span | None
         while len(terms) > 1 and terms[-1].span.start >= extent.end and not _has_hours(books, terms[-1]):
             last = terms.pop().span.start
     return Span(first, last)
+
+
+def within_what_is_kept(books: Books, span: Span | None, start: int | None) -> tuple[Span | None, list[str]]:
+    """Leaves out the time whose jobs retention has dropped, and says so if `start` asked for it."""
+    kept_from = dropped_before(clerk.records for clerk in books.clerks)
+    if not kept_from or (span and span.start >= kept_from):
+        return span, []
+    said = dropped_jobs(kept_from, books.timeline.zone)
+    if span is None or span.end <= kept_from:
+        if span is None and start is not None and start >= kept_from:
+            return None, []
+        raise InputError(f"{said}; `fairsteer reports list` shows the reports that were kept of that time")
+    return Span(kept_from, span.end), [] if start is None else [f"{said}, so the report begins there"]
 
 
 def _has_hours(books: Books, term: Term) -> bool:

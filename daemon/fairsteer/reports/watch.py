@@ -1,6 +1,7 @@
 """What the daemon saw and did within a range."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -12,7 +13,7 @@ from fairsteer.model.loans import RECALL
 from fairsteer.model.plan import Status
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.text import counted
-from fairsteer.model.times import Span, iso
+from fairsteer.model.times import Span, iso, show_moment
 from fairsteer.reports.model import Event, Steering
 from fairsteer.store import doings
 from fairsteer.store.pool import Pool
@@ -62,6 +63,19 @@ class Watch:
             sum(count.with_value for count in mine if count.field == Field.GPU_CAP),
             sum(count.writes for count in mine if count.action == RECALL),
         )
+
+    def gaps(self, zone: ZoneInfo) -> Iterator[str]:
+        """What retention has taken from the range."""
+        marks = [store.jobs.marks() for store in self.pool.stores]
+        for key, what, before in (
+            ("cycles", "cycles", max((each.cycles_from or 0 for each in marks), default=0)),
+            ("journal", "changes", max((each.journal_from or 0 for each in marks), default=0)),
+        ):
+            if self.span.start < before:
+                yield (
+                    f"{what} from before {show_moment(before, zone)} were dropped under `retention.{key}`, "
+                    "so the report does not count them"
+                )
 
     def steering(self, zone: ZoneInfo) -> Steering:
         cycles = [count for store in self.pool.stores for count in doings.cycle_counts(store, self.span)]

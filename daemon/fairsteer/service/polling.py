@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairsteer.control.tally import LOOKBACK
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.findings import Finding, Level
@@ -13,6 +14,8 @@ from fairsteer.model.jobs import RESERVATION, Job
 from fairsteer.model.jobtable import NO_JOBS, JobTable
 from fairsteer.model.sightings import places
 from fairsteer.model.times import DAY, iso
+from fairsteer.policy.targets import needs_past_usage
+from fairsteer.policy.timeline import Term, Timeline
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.settings.config import Polling
 from fairsteer.store.jobs import JobStore
@@ -107,6 +110,14 @@ class Poller:
         return JobTable.joined(
             [over.replaced(end=over.last), found.take(at[at >= 0]), _closed(jobs.where(at < 0))]
         )
+
+
+def earliest_needed(timeline: Timeline, term: Term) -> int:
+    """How far back accounting is needed to judge `term`."""
+    policy, start = term.policy, term.span.start
+    past_usage = start - policy.blend.lookback if needs_past_usage(policy) else start
+    carried = timeline.term_at(start - 1).span.start if policy.carry_over.fraction else start
+    return min(start - LOOKBACK, past_usage, carried)
 
 
 def _marked(jobs: JobTable, blocked: frozenset[str]) -> JobTable:

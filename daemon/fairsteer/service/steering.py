@@ -19,7 +19,6 @@ from fairsteer.control.pressure import Memory
 from fairsteer.control.queue import Queue
 from fairsteer.control.runs import AsOf
 from fairsteer.control.steer import Situation, steer
-from fairsteer.control.tally import LOOKBACK
 from fairsteer.errors import FairsteerError, StoreError
 from fairsteer.model.cluster import AccountTree, Snapshot
 from fairsteer.model.cycles import Cycle, Outcome
@@ -28,7 +27,7 @@ from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.plan import Holding
 from fairsteer.model.times import show_duration
 from fairsteer.policy.matching import Matcher
-from fairsteer.policy.targets import needs_past_usage, shares_of
+from fairsteer.policy.targets import shares_of
 from fairsteer.policy.timeline import Decision, Term, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
@@ -36,7 +35,7 @@ from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.lending import check_loans, loans_due
 from fairsteer.service.outlook import Lookout
 from fairsteer.service.peers import Peer
-from fairsteer.service.polling import STOPPING, Poller
+from fairsteer.service.polling import STOPPING, Poller, earliest_needed
 from fairsteer.service.verdict import Assessment, concluded, foreseen
 from fairsteer.settings.config import Config
 from fairsteer.store.pool import Pool
@@ -114,7 +113,8 @@ class Steering:
         ground = survey(store.cluster, term, snapshot, tree, holdings)
         queue = ground.queue
         poller = Poller(self.scheduler, store.jobs, config.cluster.polling, stopping)
-        notices = poller.poll(snapshot, _earliest(timeline, term), queue.blocked)
+        earliest = earliest_needed(timeline, term)
+        notices = poller.poll(snapshot, earliest, queue.blocked)
 
         books = Books(list(self._clerks.values()), timeline, AsOf(now), self._pool.fixed_targets)
         tally, recent, recent_from = self._clerks[store.cluster].tally_now(
@@ -124,7 +124,7 @@ class Steering:
         last = store.cycles.last(measured=True)
         distrust = [*doubts(queue, recent, config.guards, last.at if last else None)]
         targets = books.targets(term)
-        if record and not distrust and all(peer.has_read(_earliest(timeline, term), term) for peer in peers):
+        if record and not distrust and all(peer.has_read(earliest, term) for peer in peers):
             store.policies.fix_targets(term, targets)
         all_books = [book, *(peer.book for peer in peers)]
         deviation = judge(all_books, shares_of(targets))
@@ -203,11 +203,3 @@ def examine(
     barred = {finding.lever for finding in findings if finding.blocks}
     usable = [lever for lever in levers if not barred & {None, lever.name}]
     return usable, [*findings, *check_loans(config, ground, [lever.name for lever in usable])]
-
-
-def _earliest(timeline: Timeline, term: Term) -> int:
-    """How far back accounting is needed to judge `term`."""
-    policy, start = term.policy, term.span.start
-    past_usage = start - policy.blend.lookback if needs_past_usage(policy) else start
-    carried = timeline.term_at(start - 1).span.start if policy.carry_over.fraction else start
-    return min(start - LOOKBACK, past_usage, carried)

@@ -24,6 +24,7 @@ from fairsteer.settings.fields import (
 )
 from fairsteer.settings.reports import Reports
 from fairsteer.settings.safety import Failsafe, Standby, state_folder
+from fairsteer.settings.retention import Retention
 from fairsteer.settings.slurm import Slurm
 from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
@@ -223,6 +224,7 @@ class Config(Section):
     standby: Standby = Standby()
     failsafe: Failsafe = Failsafe()
     reports: Reports = Reports()
+    retention: Retention = Retention()
     approval: Approval = Approval()
     _chosen: str | None = PrivateAttr(default=None)
     _general_mode: Mode | None = PrivateAttr(default=None)

@@ -36,6 +36,12 @@ class Marks(NamedTuple):
     first_time: int | None = None
     revision: int | None = None
     """Goes up whenever records are saved."""
+    jobs_from: int | None = None
+    """Retention has dropped records of the time before this. The next two say so of their tables."""
+    cycles_from: int | None = None
+    journal_from: int | None = None
+    thinned_to: int | None = None
+    """The number of the last cycle whose detail has been thinned."""
 
 
 _MARKS = select(*(tables.clusters.c[name] for name in Marks._fields)).where(
@@ -143,10 +149,14 @@ class JobStore:
             yield from pieces
 
     def extent(self) -> Span | None:
-        first = self.marks().first_time
+        marks = self.marks()
+        first = marks.first_time and max(marks.first_time, marks.jobs_from or 0)
         with self.database.reading() as connection:
             last = connection.scalar(select(func.max(_JOBS.c.last_time)).where(self._mine))
-        return None if first is None or last is None else Span(first, last)
+        return None if first is None or last is None else Span(min(first, last), last)
+
+    def dropped_before(self) -> int | None:
+        return self.marks().jobs_from
 
     def activity(self) -> Activity:
         table = tables.job_days

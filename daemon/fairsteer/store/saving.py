@@ -6,8 +6,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from sqlalchemy import ARRAY, ColumnElement, Connection, Text, any_, case, delete, func, literal, select
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Text,
+    any_,
+    case,
+    delete,
+    func,
+    literal,
+    select,
+    update,
+)
 
+from fairsteer.control.tally import LOOKBACK
 from fairsteer.model.activity import Activity
 from fairsteer.model.jobs import NODE_FAILURES, RESERVATION
 from fairsteer.model.jobtable import NO_JOBS, JobTable
@@ -36,13 +49,15 @@ class Saving:
     _activity: Activity = field(default_factory=Activity)
     _earliest: dict[str, int] = field(default_factory=dict)
     _all_new: bool = True
+    _jobs_from: int | None = None
     binder: Binder = field(init=False)
 
     def begin(self) -> "Saving":
         """Other writers of the cluster's records wait from here on."""
         counting = self.database.upsert(_CLUSTERS, revision=lambda old, _: func.coalesce(old, 0) + 1)
         row = {"cluster": self.cluster, "revision": 1}
-        self.revision = self.connection.execute(counting.returning(_CLUSTERS.c.revision), row).scalar_one()
+        marks = counting.returning(_CLUSTERS.c.revision, _CLUSTERS.c.jobs_from)
+        self.revision, self._jobs_from = self.connection.execute(marks, row).one()
         self.binder = Binder(self.connection, self.cluster, self.revision)
         return self
 
@@ -70,6 +85,12 @@ class Saving:
             (bulk.overwrite if after else bulk.insert)(self.connection, written)
             self._account_for(new, before, after)
         return written
+
+    def forget(self, gone: JobTable) -> None:
+        """For ended records that the caller deletes."""
+        self._activity.add(gone, -1)
+        self.binder.replace(gone, NO_JOBS)
+        self._drop_tallies(NO_JOBS, gone)
 
     def finish(self) -> None:
         if self._earliest:
@@ -122,8 +143,17 @@ class Saving:
         for name, values in moments.items():
             if values.any():
                 self._earliest[name] = int(values[values > 0].min(initial=self._earliest.get(name, 2**62)))
+        self._note_returned(new)
         self.binder.replace(before, written)
         self._drop_tallies(new, JobTable.joined([before, written]))
+
+    def _note_returned(self, new: JobTable) -> None:
+        """Records that retention dropped have been imported or polled again, so reports may use them."""
+        if self._jobs_from and (back := new.where(new.has("end") & (new.last < self._jobs_from - LOOKBACK))):
+            first, marks = int(back.first.min()), _CLUSTERS.c
+            lowered = case((marks.first_time >= first, None), else_=_earlier(marks.jobs_from, first))
+            mine = (marks.cluster == self.cluster, marks.jobs_from.is_not(None))
+            self.connection.execute(update(_CLUSTERS).where(*mine).values(jobs_from=lowered))
 
     def _drop_tallies(self, new: JobTable, versions: JobTable) -> None:
         """A tally holds the records that had ended before its horizon, and is wrong once one changes."""

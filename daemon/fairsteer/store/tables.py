@@ -113,6 +113,14 @@ clusters = Table(
     *_optional(BigInteger, "polled_from", "polled_to", "rescanned_at", "changed_from", "windows_to"),
     *_optional(BigInteger, "first_time", "revision"),
     *_optional(Text, "windows_basis", "paused"),
+    *_optional(BigInteger, "jobs_from", "cycles_from", "journal_from", "thinned_to"),
+)
+
+dropped_counts = Table(
+    "dropped_counts",
+    metadata,
+    *_key(Text, "cluster", "source", "lever", "outcome"),
+    *_needed(BigInteger, "dropped"),
 )
 
 policies = Table(
@@ -177,6 +185,7 @@ cycles = Table(
     *_optional(Double, "capacity", "busy", "mae", "attainable_mae"),
     *_needed(JSON, "findings"),
     Index("cycles_by_cluster", "cluster", "id"),
+    Index("cycles_by_time", "cluster", "at"),
 )
 
 cycle_domains = Table(
@@ -215,6 +224,7 @@ journal = Table(
     *_optional(BigInteger, "old_value", "new_value"),
     Index("journal_by_status", "cluster", "status"),
     Index("journal_by_cycle", "cycle_id"),
+    Index("journal_by_lever", "cluster", "lever", "status", "at"),
 )
 
 holdings = Table(
