@@ -8,6 +8,7 @@ import typer
 
 from fairsteer.cli import (
     accounting,
+    approval,
     completion,
     demo,
     explain,
@@ -54,6 +55,7 @@ _COMMANDS = [
 for commands in _COMMANDS:
     app.add_typer(commands.app)
 app.add_typer(kept.app, name="reports")
+policy.app.add_typer(approval.app)
 app.add_typer(policy.app, name="policy")
 app.add_typer(testbed.app, name="testbed")
 

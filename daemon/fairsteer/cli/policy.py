@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fairsteer.reports.books import Books
     from fairsteer.service.sources import Sources
 
-app = typer.Typer(no_args_is_help=True, help="Check a policy, see its targets, or compare two.")
+app = typer.Typer(no_args_is_help=True, help="Check a policy, see its targets, compare two, or approve one.")
 
 File = Annotated[Path | None, typer.Argument(help="The policy file.", show_default="the configuration's")]
 History = Annotated[

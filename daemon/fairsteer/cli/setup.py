@@ -94,11 +94,11 @@ def doctor(
     """Check the store, the scheduler, privileges and each lever. Exits with 1 if something cannot be used."""
     from fairsteer.cli import views
     from fairsteer.model.findings import Level
-    from fairsteer.policy.load import load_policy
     from fairsteer.service.doctor import diagnose
+    from fairsteer.service.gate import starting_policy
 
     settings = configured(config, store)
-    decision = load_policy(settings.policy)
+    decision = starting_policy(settings)
 
     def work(name: str) -> Answer:
         findings = sorted(diagnose(settings.on(name), decision), key=lambda f: list(Level).index(f.level))

@@ -1,6 +1,7 @@
 """`plan`, `apply` and `run`."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -35,10 +36,10 @@ def plan(
 
 def _opener(settings: "Config") -> Callable[[str], "Steering"]:
     """A fault in the policy or the store is raised here, once, since it is no one cluster's."""
-    from fairsteer.policy.load import load_policy
     from fairsteer.service.connect import check_store, open_steering, who
+    from fairsteer.service.gate import starting_policy
 
-    decision = load_policy(settings.policy)
+    decision = starting_policy(settings)
     check_store(settings, create=True)
     return lambda name: open_steering(settings.on(name), who(), decision=decision)
 
@@ -122,6 +123,7 @@ def run(
     """Run the daemon. SIGHUP reloads the configuration and the policy; SIGTERM stops it."""
     from fairsteer.publish.background import Reporter
     from fairsteer.service.daemon import Daemon
+    from fairsteer.service.notify import Manager, Notifier
     from fairsteer.settings.config import config_path
 
     handler = logging.StreamHandler()
@@ -129,7 +131,11 @@ def run(
     handler.formatter.converter = time.gmtime
     logging.getLogger().addHandler(handler)
     logging.getLogger("fairsteer").setLevel(logging.INFO)
+    manager = Manager.take_from(os.environ)
     daemon = Daemon(lambda: configured(config, store), cycles)
+    if manager:
+        daemon.companions.append(notifier := Notifier(manager, daemon))
+        daemon.around_reload = notifier.reloading
     daemon.companions.append(Reporter(config_path(config), store))
     daemon.run()
     if cycles and not daemon.healthy:

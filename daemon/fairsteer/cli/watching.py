@@ -38,12 +38,19 @@ def status(
 ) -> None:
     """Show health, shares and what is set. Exits with 1 if a last cycle went wrong or is overdue."""
     from fairsteer.service.health import health_of
+    from fairsteer.service.standing import Standing
 
     places, settings = named_stores(config, store, cluster)
-    for_each(list(places), lambda name: _status(health_of(places[name], settings, int(time.time()))), format)
+
+    def work(name: str) -> Answer:
+        now = int(time.time())
+        approval = Standing.of(settings, places[name].database).summary(now) if settings else ("", None)
+        return _status(health_of(places[name], settings, now), *approval)
+
+    for_each(list(places), work, format)
 
 
-def _status(health: "Health") -> Answer:
+def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     from fairsteer.cli import views
     from fairsteer.service.health import health_json
 
@@ -57,13 +64,15 @@ def _status(health: "Health") -> Answer:
     if measured and measured.period_start and measured.period_end:
         period = f"{show_moment(measured.period_start)} to {show_moment(measured.period_end)} UTC"
         lines["Policy"] = f"{measured.digest}, for {period}"
+    if approval:
+        lines["Approval"] = approval
     if marks.polled_to:
         lines["Accounting"] = f"read up to {show_moment(marks.polled_to)} UTC"
     lines["Set"] = f"{counted(len(held), 'value')}; `fairsteer release` restores them" if held else "nothing"
     head = "\n".join(views.paragraph(f"{key:<11} {value}", " " * 12) for key, value in lines.items())
     shares = views.positions_text(health.positions) if health.positions else ""
     text = views.blocks(head, shares, views.findings_text(health.findings))
-    return Answer(health_json(health), text, ok=not health.problem)
+    return Answer(health_json(health) | {"approval": approval_json}, text, ok=not health.problem)
 
 
 @app.command()

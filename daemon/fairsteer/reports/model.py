@@ -202,7 +202,7 @@ class Event:
     at: str
     cluster: str
     action: str
-    """`policy`, `pause`, `resume`, `rollback` or `release`."""
+    """`policy`, `pause`, `resume`, `rollback`, `release`, or a step of an approval, as in the journal."""
     actor: str
     detail: str
 

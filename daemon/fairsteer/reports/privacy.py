@@ -38,10 +38,9 @@ def without_users(report: Report, users: Collection[str]) -> Report:
 
     steering = report.steering
     if steering:
-        # Why somebody paused is free text.
-        events = [
-            replace(e, actor="", detail="" if e.action == "pause" else e.detail) for e in steering.events
-        ]
+        # Why somebody paused, staged or decided is free text.
+        free = ("pause", "stage", "approve", "reject", "withdraw")
+        events = [replace(e, actor="", detail="" if e.action in free else e.detail) for e in steering.events]
         steering = replace(steering, events=events)
     details = [*map(detail, report.details)]
     summary = balance(report.summary) if report.summary else None

@@ -15,7 +15,7 @@ from fairsteer.model.shares import Vector, vector
 from fairsteer.model.text import counted
 from fairsteer.model.times import Span, iso, show_moment
 from fairsteer.reports.model import Event, Steering
-from fairsteer.store import doings
+from fairsteer.store import approvals, doings
 from fairsteer.store.pool import Pool
 
 _MOST_EVENTS = 40
@@ -97,12 +97,25 @@ class Watch:
             earlier_events=len(events[:-_MOST_EVENTS]),
         )
 
+    def _approvals(self, zone: ZoneInfo) -> Iterator[tuple[int, Event]]:
+        """Each cluster's journal has the same deed. The rules' details, which list people, stay there."""
+        deeds = (deed for store in self.pool.stores for deed in doings.approval_deeds(store, self.span))
+        for at, action, actor, detail, _ in dict.fromkeys(deeds):
+            said = detail.partition(";")[0] if action == approvals.RULES else detail
+            yield at, Event(iso(at, zone), "", action, actor, said)
+
+    def _policies(self, zone: ZoneInfo) -> Iterator[tuple[int, Event]]:
+        """Names stay in `actor`, which a report without users leaves empty."""
+        for since, decision in self.pool.decisions():
+            if self.span.start <= since < self.span.end:
+                with approvals.reading(self.pool.stores[0].database) as register:
+                    staged = register.origin([store.cluster for store in self.pool.stores], decision, since)
+                who = f"{staged.staged_by} (staged) and {staged.decided_by} (approved)" if staged else ""
+                said = f"version {decision.digest}" + (f", change {staged.id}" if staged else "")
+                yield since, Event(iso(since, zone), "", "policy", who, said)
+
     def _events(self, zone: ZoneInfo) -> list[Event]:
-        found = [
-            (since, Event(iso(since, zone), "", "policy", "", f"version {decision.digest}"))
-            for since, decision in self.pool.decisions()
-            if self.span.start <= since < self.span.end
-        ]
+        found = [*self._approvals(zone), *self._policies(zone)]
         for store in self.pool.stores:
             for at, action, actor, detail, entries in doings.deeds(store, self.span):
                 said = detail if action in ("pause", "resume") else counted(entries, "value")

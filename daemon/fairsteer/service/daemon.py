@@ -3,15 +3,15 @@
 import logging
 import signal
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Protocol
 
 from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.text import printable
-from fairsteer.policy.load import load_policy
 from fairsteer.service.connect import open_steering
+from fairsteer.service.gate import starting_policy
 from fairsteer.service.lane import Lane, log
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
@@ -33,6 +33,7 @@ class Daemon:
         self._read_config, self._cycles = read_config, cycles
         self.companions: list[Companion] = []
         """Add to it before `run`. Any thread may ask `ready`, `status`, `progressing` and `leads`."""
+        self.around_reload: Callable[[], AbstractContextManager[object]] = nullcontext
         self.ready = False
         """Every lane has started. It does not wait for the store, or for a first cycle."""
         self._signals = SimpleQueue[int]()
@@ -71,7 +72,8 @@ class Daemon:
         while not all(lane.done for lane in self._lanes.values()):
             received = self._next_signal()
             if received == signal.SIGHUP:
-                self._reload()
+                with self.around_reload():
+                    self._reload()
             elif received != _LANE_DONE:
                 break
         self._closing += [lane.stop() for lane in self._lanes.values()]
@@ -90,7 +92,7 @@ class Daemon:
 
     def _open(self, config: Config) -> dict[str, Steering]:
         """The policy is read once, so that all clusters have the same. Each has its own connections."""
-        decision = load_policy(config.policy)
+        decision = starting_policy(config)
         stores = {name: lane.steering.store for name, lane in self._lanes.items()}
         return {
             name: open_steering(config.on(name), ACTOR, stores.get(name), decision)

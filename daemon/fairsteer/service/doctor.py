@@ -15,6 +15,7 @@ from fairsteer.policy.timeline import Decision
 from fairsteer.service.connect import held_elsewhere, open_scheduler, open_store
 from fairsteer.service.lending import usable_loans
 from fairsteer.service.reporting_checks import check_reporting
+from fairsteer.service.standing import Standing
 from fairsteer.service.steering import examine, survey
 from fairsteer.settings.config import Config
 from fairsteer.store.database import NoStoreYet
@@ -22,12 +23,14 @@ from fairsteer.store.store import Store
 
 
 def diagnose(config: Config, decision: Decision) -> list[Finding]:
-    findings = [Finding(Level.OK, "policy", f"{_near(config.policy)} is valid")]
+    valid = Finding(Level.OK, "policy", f"{_near(config.policy)} is valid")
+    findings = [] if config.approval.required else [valid]
     store = None
     try:
         store = open_store(config)
         findings.append(Finding(Level.OK, "store", f"the store {store.database.name} is up to date"))
         findings += [Finding(Level.WARNING, "left-behind", what) for what in held_elsewhere(config)]
+        findings += Standing.of(config, store.database).findings(int(time.time()))
     except NoStoreYet as error:
         findings.append(Finding(Level.OK, "store", f"the store {error.name} will be made on first use"))
     except FairsteerError as error:

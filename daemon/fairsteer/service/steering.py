@@ -32,6 +32,7 @@ from fairsteer.policy.timeline import Decision, Term, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.schedulers.base import Scheduler
+from fairsteer.service.gate import Gate
 from fairsteer.service.lending import check_loans, loans_due
 from fairsteer.service.outlook import Lookout
 from fairsteer.service.peers import Peer
@@ -49,6 +50,7 @@ class Steering:
         self.config, self.decision, self.scheduler, self.store = config, decision, scheduler, store
         self.writer = Writer(scheduler, store, clock, actor)
         self._lookout = Lookout(store, config.controller)
+        self._gate = Gate(config, store.database, decision, actor)
         names = config.cluster_names
         self._pool = Pool([store if name == store.cluster else Store(store.database, name) for name in names])
         self._clerks = {other.cluster: Clerk(other.jobs, keeps=True) for other in self._pool.stores}
@@ -146,7 +148,7 @@ class Steering:
         positions = for_the_record(steer(situation, config.controller), situation, deviation, all_books)
 
         levers, findings = examine(config, self.scheduler, ground, ceilings)
-        findings += [*ghosts(snapshot, recent), *notices]
+        findings += [*ghosts(snapshot, recent), *notices, *self._gate.findings]
         findings += [finding for peer in peers for finding in peer.findings(now, config)]
         plan = make_plan(levers, positions, ground, config.guards)
         distrust += filter(None, [self._staleness(snapshot)])
@@ -166,6 +168,7 @@ class Steering:
             return not decisions or decisions[-1][1].digest != self.decision.digest
 
         decisions = self._pool.decisions()
+        self.decision = self._gate.choose(now, record)
         if record and (is_new(decisions) or is_new(self.store.policies.decisions())):
             self.store.policies.put_in_force(self.decision, now)
         return Timeline([*decisions, (now, self.decision)] if is_new(decisions) else decisions)

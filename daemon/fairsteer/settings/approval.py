@@ -9,6 +9,7 @@ from fairsteer.settings.fields import Names, PositiveDuration, Section, lower, w
 from fairsteer.settings.yamlfile import Misplaced
 
 _LISTS = ("approvers", "proposers", "sudo_accounts")
+_NOT_IN_A_NAME = set(" ,;*\"'\u2018\u2019\u201c\u201d")
 
 
 class Approval(Section):
@@ -35,7 +36,7 @@ class Approval(Section):
             raise Misplaced(("expires",), f"{shown} is not from 1h to 365d (m is minutes); write, say, 14d")
         for key in _LISTS:
             for name in getattr(self, key):
-                if not name.isprintable() or name[0] in "%@" or set(name) & set(" ,;*\"'“”‘’"):
+                if not name.isprintable() or name[0] in "%@" or set(name) & _NOT_IN_A_NAME:
                     fix = "list each person by name, with commas between; groups and patterns are not read"
                     raise Misplaced((key,), f"{name!r} is not one person's name; {fix}")
         if self.approvers and "required" not in self.model_fields_set:

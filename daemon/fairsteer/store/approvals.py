@@ -19,6 +19,7 @@ STAGE, APPROVE, REJECT, WITHDRAW, RULES = ACTIONS = ("stage", "approve", "reject
 """In the journal."""
 _STAGED, _MANDATES = tables.staged_policies, tables.mandates
 _LOCK = zlib.crc32(b"fairsteer:approval")
+_LONGEST_LOOK = 600
 
 
 class State(StrEnum):
@@ -70,11 +71,12 @@ class Register:
     connection: Connection
 
     def mandate(self, clusters: Sequence[str]) -> Mandate | None:
-        """The newest of any of them, so that a cluster that is added follows the others."""
+        """The newest among theirs that has approval on, so that a cluster that is added follows the rest."""
         c = _MANDATES.c
-        query = select(c.rules, c.digest, c.change_id, c.id).where(c.cluster.in_(clusters))
-        row = self.connection.execute(query.order_by(c.id.desc()).limit(1)).first()
-        return Mandate(Approval.model_validate(row.rules), *row[1:]) if row else None
+        newest = select(func.max(c.id)).where(c.cluster.in_(clusters)).group_by(c.cluster)
+        rows = self.connection.execute(select(c.rules, c.digest, c.change_id, c.id).where(c.id.in_(newest)))
+        found = [Mandate(Approval.model_validate(row.rules), *row[1:]) for row in rows]
+        return max(found, key=lambda mandate: (mandate.rules.required, mandate.id), default=None)
 
     def policy_of(self, mandate: Mandate) -> Decision | None:
         stored = self.connection.scalar(select(_MANDATES.c.document).where(_MANDATES.c.id == mandate.id))
@@ -101,11 +103,24 @@ class Register:
     def pending(self, clusters: Sequence[str], now: int) -> list[Staged]:
         return [s for s in self.changes(clusters, state=State.PENDING) if s.state_at(now) == State.PENDING]
 
+    def origin(self, clusters: Sequence[str], decision: Decision, since: int) -> Staged | None:
+        """The approval by which it took force then. None if it came from the file, with approval off."""
+        c = _MANDATES.c
+        mine = select(c.digest, c.change_id).where(c.cluster.in_(clusters))
+        last = self.connection.execute(mine.where(c.at <= since).order_by(c.id.desc()).limit(1)).first()
+        if last and last.digest != decision.digest:
+            # A cycle is dated by its first look at the cluster, and may take up an approval that follows.
+            soon = mine.where(c.at > since, c.at <= since + _LONGEST_LOOK).order_by(c.id).limit(1)
+            last = self.connection.execute(soon).first()
+        if not last or last.digest != decision.digest or last.change_id is None:
+            return None
+        return next(iter(self.changes(clusters, id=last.change_id)), None)
+
     def content(self, staged: Staged) -> Decision:
         query = select(_STAGED.c.document).where(_STAGED.c.id == staged.id)
         return Decision.from_json(self.connection.execute(query).scalar_one())
 
-    def close(self, staged: Staged, state: State, now: int, actor: str, remark: str) -> Staged:
+    def close(self, staged: Staged, state: State, now: int, actor: str | None, remark: str) -> Staged:
         values: dict[str, Any] = {"state": state, "decided_at": now, "decided_by": actor, "remark": remark}
         self.connection.execute(update(_STAGED).where(_STAGED.c.id == staged.id).values(values))
         return staged._replace(**values)

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from fairsteer.model.plan import Status
 from fairsteer.model.times import Span
 from fairsteer.store import tables
+from fairsteer.store.approvals import ACTIONS
 from fairsteer.store.store import Store
 
 _CYCLES, _JOURNAL = tables.cycles.c, tables.journal.c
@@ -79,3 +80,13 @@ def deeds(store: Store, span: Span) -> list[Deed]:
     query = query.where(_JOURNAL.action.in_(_BY_STAFF)).order_by(func.min(_JOURNAL.id))
     with store.database.reading() as connection:
         return [Deed(*row) for row in connection.execute(query)]
+
+
+def approval_deeds(store: Store, span: Span) -> list[Deed]:
+    """Who staged or decided on a policy, and each change to the rules for that."""
+    at = _JOURNAL.at
+    query = select(at, _JOURNAL.action, _JOURNAL.actor, _JOURNAL.detail).order_by(_JOURNAL.id)
+    query = query.where(_JOURNAL.cluster == store.cluster, at >= span.start, at < span.end)
+    with store.database.reading() as connection:
+        rows = connection.execute(query.where(_JOURNAL.action.in_(ACTIONS)))
+        return [Deed(row.at, row.action, row.actor, row.detail, 1) for row in rows]
