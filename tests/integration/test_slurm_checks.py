@@ -119,6 +119,8 @@ def test_privilege_is_read_from_the_database(cluster, slurm_commands, monkeypatc
     assert problems(slurm_commands) == {("privilege", lever): Level.NO_EFFECT for lever in KNOBS}
     sacctmgr(cluster, "add user daemon account=north")
     sacctmgr(cluster, "add coordinator account=north names=daemon")
+    assert problems(slurm_commands)["privilege", "account_priority"] is Level.NO_EFFECT
+    sacctmgr(cluster, "add coordinator account=root names=daemon")
     found = problems(slurm_commands)
     assert found["privilege", "account_priority"] is Level.WARNING
     found.fix_first(cluster)

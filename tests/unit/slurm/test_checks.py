@@ -182,9 +182,12 @@ def test_privilege():
 
 def test_a_coordinator():
     lever = {"fairshare": [Knob(Kind.ACCOUNT, "bio", Field.FAIRSHARE)]}
-    for account, level in (("sci", WARNING), ("art", NO_EFFECT)):
+    for account, level in (("root", NO_EFFECT), ("sci,bio", WARNING), ("bio", NO_EFFECT), ("art", NO_EFFECT)):
         caller = Caller("fs", Privilege.NONE, coordinates=words(account))
         assert problems(lever, caller=caller) == {("privilege", "fairshare"): level}
+    users = {"account_priority": [Knob(Kind.ASSOCIATION, "bio/ann/", Field.PRIORITY)]}
+    caller = Caller("fs", Privilege.NONE, coordinates=words("bio"))
+    assert problems(users, caller=caller) == {("privilege", "account_priority"): WARNING}
 
 
 def test_private_data():
@@ -193,6 +196,7 @@ def test_private_data():
     assert problems({}, caller=Caller("fs", Privilege.OPERATOR), PrivateData="jobs") == {}
     assert problems({}, caller=user, PrivateData="jobs,usage") == {("private-data", None): NO_EFFECT}
     assert problems({}, caller=user, PrivateData="reservations") == {("private-data", None): WARNING}
+    assert problems({}, caller=replace(user, hidden_in_database=words("accounts,usage"))) == {}
     user = replace(user, hidden_in_database=words("users"))
     assert problems({}, caller=user) == {("private-data", None): NO_EFFECT}
 
@@ -304,5 +308,6 @@ def test_loans_need_a_qos_that_users_choose_and_the_right_to_recall():
     closed = [replace(partition, deny_qos=words("long")) for partition in (GPU, SHORT)]
     assert found(partitions=closed) == {("loan-qos", "loans"): WARNING}
     assert found(JobRequeue="0") == {("loan-requeue", "loans"): WARNING}
-    assert found(caller=Caller("ann", Privilege.NONE)) == {("privilege", "loans"): NO_EFFECT}
+    for accounts, level in (("", NO_EFFECT), ("art", NO_EFFECT), ("sci", WARNING)):
+        assert found(caller=Caller("ann", Privilege.NONE, words(accounts))) == {("privilege", "loans"): level}
     assert problems({}, JobRequeue="0") == {}

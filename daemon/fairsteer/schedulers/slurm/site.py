@@ -88,4 +88,5 @@ class Site:
         if self.caller.privilege is not Privilege.NONE:
             return frozenset()
         in_controller = self.flags("PrivateData") & {"jobs", "nodes", "partitions"}
-        return in_controller | (self.caller.hidden_in_database & {"jobs", "users", "accounts"})
+        # `accounts` does not hide associations, from which the account tree is read. `users` does.
+        return in_controller | (self.caller.hidden_in_database & {"jobs", "users"})

@@ -33,7 +33,7 @@ def grant(case: Case, privilege: Privilege) -> str:
     return (
         f"As a Slurm administrator, run `sacctmgr modify user where name={user} set "
         f"AdminLevel={_LEVEL_NAMES[privilege]}`. If Slurm does not know the user yet, first run "
-        f"`sacctmgr add user {user} account=root`."
+        f"`sacctmgr add user {user} account=root Fairshare=0 MaxSubmitJobs=0`."
     )
 
 
@@ -57,9 +57,13 @@ def _privilege(case: Case, lever: str) -> Iterator[Finding]:
 
 
 def _coordinates_all(case: Case, lever: str) -> bool:
-    accounts = {knob.name.partition("/")[0] for knob in case.reach.knobs[lever]}
-    coordinated = case.site.caller.coordinates
-    return bool(accounts) and all(coordinated.intersection(case.lineage(name)) for name in accounts)
+    """A coordinator may change an account's users and sub-accounts, but not the account itself."""
+    holders = {
+        case.lineage(knob.name)[1] if knob.kind is Kind.ACCOUNT else knob.name.partition("/")[0]
+        for knob in case.reach.knobs[lever]
+    }
+    # Slurm lists the sub-accounts that a coordinator reaches. In 24.11, a coordinator of root reaches none.
+    return bool(holders) and holders <= case.site.caller.coordinates
 
 
 def _private_data(case: Case) -> Iterator[Finding]:

@@ -37,5 +37,15 @@ def _problems(case: Case) -> Iterator[tuple[Level, str, str, str]]:
         fix = f"Tell users to add `--requeue`. Or: {in_slurm_conf('JobRequeue=1')}"
         yield Level.WARNING, "loan-requeue", message, fix
     if site.caller.privilege is Privilege.NONE:
-        message = f"Recalling other users' jobs needs Slurm's Operator level, which {site.caller.name} lacks."
-        yield Level.NO_EFFECT, "privilege", message, grant(case, Privilege.OPERATOR)
+        yield _privilege(case)
+
+
+def _privilege(case: Case) -> tuple[Level, str, str, str]:
+    """Slurm lets a coordinator signal and requeue the jobs of its accounts."""
+    name, fix = case.site.caller.name, grant(case, Privilege.OPERATOR)
+    borrowers = [account for account, qos in case.site.granted_qos.items() if qos & case.reach.loan_qos]
+    if borrowers and all(case.site.caller.coordinates.intersection(case.lineage(a)) for a in borrowers):
+        message = f"User {name} is only a coordinator, so it cannot recall jobs outside its accounts."
+        return Level.WARNING, "privilege", message, fix
+    message = f"Recalling other users' jobs needs Slurm's Operator level, which {name} lacks."
+    return Level.NO_EFFECT, "privilege", message, fix
