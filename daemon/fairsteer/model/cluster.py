@@ -87,6 +87,9 @@ class Snapshot:
     """Changes whenever the scheduler reads its configuration again, which resets partitions."""
     hidden: tuple[str, ...] = ()
     """The kinds of thing, such as jobs, of which this user is shown only a part."""
+    clock_ahead: int = 0
+    """Seconds by which this machine's clock is ahead of the scheduler's, if the two are far apart.
+    `taken` is then by the scheduler's."""
     site: object = field(default=None, repr=False)
     """The adapter's own view of the site's settings, for its `inspect`."""
 

@@ -210,7 +210,16 @@ def test_site_factors_that_sprio_does_not_really_show_are_left_out():
 
 def test_counters():
     text = "Agent queue size:   3\nDBD Agent queue size: 41\n\tREQUEST_RECONFIGURE ( 1003) count:2\n"
-    assert controller.parse_counters(text) == (41, 2)
+    assert controller.parse_counters(text) == (41, 2, None)
+    stamped = "*****\nsdiag output at 1767571200 (1767571200)\nData since      1767000000 (1767000000)\n"
+    assert controller.parse_counters(stamped + text).time == 1_767_571_200
+
+
+@pytest.mark.parametrize(
+    ("theirs", "agreed"), [(None, 9000), (8700, 9000), (9300, 9000), (8699, 8699), (9301, 9301)]
+)
+def test_slurms_clock_counts_once_ours_is_over_five_minutes_off(theirs, agreed):
+    assert controller.agreed_time(9000, theirs) == agreed
 
 
 class Prints:

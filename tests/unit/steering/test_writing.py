@@ -1,5 +1,6 @@
 """Writing stays safe when the scheduler, the data or fairsteer itself fails."""
 
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -202,6 +203,11 @@ def clock_behind(stage):
     stage.now -= HOUR
 
 
+def clock_ahead(stage):
+    snapshot = stage.snapshot
+    stage.snapshot = lambda: replace(snapshot(), clock_ahead=2 * HOUR - 1)
+
+
 def doubled(stage):
     for _ in range(3):
         stage.runs("ai", 99, since=600)
@@ -215,6 +221,7 @@ def doubled(stage):
         (hidden_jobs, "accounting lacks 3 of 3 running jobs"),
         (slow, "the view of the cluster is 1h old"),
         (clock_behind, "clock is behind"),
+        (clock_ahead, "this machine's clock is 2h ahead of Slurm's"),
         (doubled, "of 100 that exist"),
     ],
 )

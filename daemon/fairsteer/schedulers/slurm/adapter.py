@@ -66,11 +66,12 @@ class SlurmCommands:
         return accounting.jobs_by_id(self._runner, self.cluster, job_ids)
 
     def snapshot(self) -> Snapshot:
-        runner, taken = self._runner, int(time.time())
+        runner, ours = self._runner, int(time.time())
         # These three in a row, so that `loaded` describes the partitions that are read.
         config = self._config()
         partitions = controller.read_partitions(runner)
         counters = self._read_counters()
+        taken = controller.agreed_time(ours, counters.time)
         site = self._site(config, partitions)
         associations = database.read_associations(runner, self.cluster)
         tree = database.account_tree(associations)
@@ -91,6 +92,7 @@ class SlurmCommands:
             accounting_backlog=counters.accounting_backlog,
             loaded=controller.load_stamp(site.config, counters),
             hidden=tuple(sorted(site.hidden)),
+            clock_ahead=ours - taken,
             site=site,
         )
 

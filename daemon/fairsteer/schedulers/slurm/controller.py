@@ -5,14 +5,24 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.times import MINUTE
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.site import Partition, words
 from fairsteer.schedulers.slurm.tables import Row, pairs, settings, tres_counts, understanding
+
+_CLOCKS_MAY_DIFFER = 5 * MINUTE
 
 
 class Counters(NamedTuple):
     accounting_backlog: int
     reconfigures: int
+    time: int | None = None
+    """By slurmctld's clock."""
+
+
+def agreed_time(ours: int, theirs: int | None) -> int:
+    """Records bear Slurm's times, so a poll by a clock that is far off would pass over some."""
+    return ours if not theirs or abs(ours - theirs) <= _CLOCKS_MAY_DIFFER else theirs
 
 
 def read_config(runner: Runner) -> Row:
@@ -68,7 +78,10 @@ def parse_counters(text: str) -> Counters:
     if backlog is None:
         raise KeyError("DBD Agent queue size")
     reconfigures = re.search(r"^\s*REQUEST_RECONFIGURE\s*\(\s*\d+\)\s*count:(\d+)", text, re.MULTILINE)
-    return Counters(int(backlog[1]), int(reconfigures[1]) if reconfigures else 0)
+    time = re.search(r"^sdiag output at .*\((\d+)\)", text, re.MULTILINE)
+    return Counters(
+        int(backlog[1]), int(reconfigures[1]) if reconfigures else 0, int(time[1]) if time else None
+    )
 
 
 def load_stamp(config: Mapping[str, str], counters: Counters) -> str:

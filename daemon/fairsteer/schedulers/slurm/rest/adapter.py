@@ -11,7 +11,7 @@ from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Kind, Knob, Value
 from fairsteer.model.ranking import Ranking
 from fairsteer.model.reach import Reach
-from fairsteer.schedulers.slurm.controller import partition_values
+from fairsteer.schedulers.slurm.controller import agreed_time, partition_values
 from fairsteer.schedulers.slurm.database import ROOT, account_tree, association_values, qos_values
 from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.ranking import configured_ranking, site_of
@@ -55,8 +55,10 @@ class SlurmRest:
 
     def snapshot(self) -> Snapshot:
         """`loaded` stays empty: it matters only for partitions, which are never written this way."""
-        client, taken = self._client, int(time.time())
+        client, ours = self._client, int(time.time())
         site = self._site()
+        counters = controller.read_counters(client)
+        taken = agreed_time(ours, counters.time)
         associations = database.read_associations(client)
         tree = account_tree(associations)
         self._family = Family(tree, site.config.get("SLURM_VERSION", ""))
@@ -70,7 +72,8 @@ class SlurmRest:
             accounts=tree,
             values=values | queue.values() if self._site_factors else values,
             reservations=controller.read_reservations(client, self.cluster, nodes, taken),
-            accounting_backlog=controller.read_backlog(client),
+            accounting_backlog=counters.accounting_backlog,
+            clock_ahead=ours - taken,
             hidden=("its PrivateData setting",) if site.caller.privilege is Privilege.NONE else (),
             site=site,
         )

@@ -8,7 +8,7 @@ from fairsteer.importers.json_fields import Fields
 from fairsteer.model.cluster import Node, QueuedJob, Standing
 from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Field, Kind, Knob, Value
-from fairsteer.schedulers.slurm.controller import parse_partition
+from fairsteer.schedulers.slurm.controller import Counters, parse_partition
 from fairsteer.schedulers.slurm.nodes import parse_nodes
 from fairsteer.schedulers.slurm.queue import parse_queue
 from fairsteer.schedulers.slurm.reservations import reservation_records
@@ -149,6 +149,7 @@ def _reservation_row(item: Item, now: int) -> Row:
     }
 
 
-def read_backlog(client: Client) -> int:
+def read_counters(client: Client) -> Counters:
     with reading("slurm/diag/"):
-        return int(client.get("slurm/diag/")["statistics"]["dbd_agent_queue_size"])
+        statistics = client.get("slurm/diag/")["statistics"]
+        return Counters(int(statistics["dbd_agent_queue_size"]), 0, Fields(statistics).number("req_time"))
