@@ -2,15 +2,24 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-pyslurm lint docs
+.PHONY: demo test drills test-suite test-pyslurm lint docs
 
 demo: .venv/installed
 	@$(BIN)/fairsteer demo
 
 # Tests that measure a live cluster run after the others, with the machine to themselves.
 test: .venv/installed-dev .venv/tried-pyslurm
-	$(PYTEST) -m "not alone and not pyslurm" -n 3 --dist loadfile
+	$(PYTEST) -m "not alone and not pyslurm and not drills" -n 3 --dist loadfile
 	$(PYTEST) -m alone
+
+# Every failure in docs/failures.md, against a real Slurm and PostgreSQL.
+drills: .venv/installed-dev
+	FAIRSTEER_REQUIRE_SERVICES=1 $(PYTEST) -v tests/drills
+
+# The live tests on the Slurm of another Debian release: trixie has 24.11.
+SUITE ?= trixie
+test-suite: .venv/installed-dev
+	FAIRSTEER_REQUIRE_SERVICES=1 FAIRSTEER_SUITE=$(SUITE) $(PYTEST) -m "not pyslurm and (quick or not drills)" tests/integration tests/contract tests/drills
 
 # Fails unless pyslurm matches the Slurm on PATH, from which the tests start a cluster of their own.
 test-pyslurm: .venv/installed-dev

@@ -1,4 +1,7 @@
-"""Fixtures that start a real Slurm and a real PostgreSQL. Each pytest-xdist worker gets its own."""
+"""Fixtures that start a real Slurm and a real PostgreSQL. Each pytest-xdist worker gets its own.
+
+FAIRSTEER_SUITE names the Debian release whose Slurm is run, for each test that does not name one itself.
+"""
 
 import contextlib
 import os
@@ -23,10 +26,12 @@ def skip_if_unavailable():
 
 
 @contextlib.contextmanager
-def _starter(service, tmp_path_factory):
+def starter(service, tmp_path_factory):
     with contextlib.ExitStack() as stack:
 
         def start(**options):
+            if service is Testbed:
+                options["suite"] = options.get("suite") or os.environ.get("FAIRSTEER_SUITE") or None
             with skip_if_unavailable():
                 started = service.up(tmp_path_factory.mktemp(service.__name__.lower()), **options)
             stack.callback(started.down)
@@ -38,20 +43,20 @@ def _starter(service, tmp_path_factory):
 @pytest.fixture(scope="session")
 def slurm(tmp_path_factory):
     """The default cluster, shared by all tests: leave it as you found it."""
-    with _starter(Testbed, tmp_path_factory) as start:
+    with starter(Testbed, tmp_path_factory) as start:
         yield start()
 
 
 @pytest.fixture(scope="module")
 def start_slurm(tmp_path_factory):
     """Takes the options of `Testbed.up` and starts a cluster that lasts until the module ends."""
-    with _starter(Testbed, tmp_path_factory) as start:
+    with starter(Testbed, tmp_path_factory) as start:
         yield start
 
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    with _starter(Postgres, tmp_path_factory) as start:
+    with starter(Postgres, tmp_path_factory) as start:
         yield start()
 
 

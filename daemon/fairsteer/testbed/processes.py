@@ -63,6 +63,13 @@ def all_processes() -> Iterator[Process]:
             yield process
 
 
+def children(parent: Process) -> Iterator[Process]:
+    for process in all_processes():
+        with contextlib.suppress(OSError):
+            if f"\nPPid:\t{parent.pid}\n".encode() in Path(f"/proc/{process.pid}/status").read_bytes():
+                yield process
+
+
 def stop_all(processes: Sequence[Process], *, first: int = signal.SIGTERM, grace: float = 15) -> None:
     for number, seconds in ((first, grace), (signal.SIGKILL, 10)):
         for process in processes:

@@ -55,12 +55,19 @@ def postgresql() -> Programs:
 
 def hostname_library() -> Path:
     """nss_wrapper, which lets a process see a host name of our choice."""
-    patterns = ("usr/lib/*/libnss_wrapper.so", "usr/lib64/libnss_wrapper.so")
-    found = _matches(Path("/"), patterns) or _matches(
-        unpacked("libnss-wrapper", ["libnss-wrapper"]), patterns
-    )
+    return _library("libnss-wrapper", "libnss_wrapper.so")
+
+
+def clock_library() -> Path:
+    """libfaketime, which lets a process see a time of our choice."""
+    return _library("libfaketime", "faketime/libfaketimeMT.so.1")
+
+
+def _library(package: str, file: str) -> Path:
+    patterns = (f"usr/lib/*/{file}", f"usr/lib64/{file}")
+    found = _matches(Path("/"), patterns) or _matches(unpacked(package, [package]), patterns)
     if not found:
-        raise Unavailable("the package libnss-wrapper holds no libnss_wrapper.so")
+        raise Unavailable(f"the package {package} holds no {file}")
     return found[0]
 
 
