@@ -1,5 +1,6 @@
 """What systemd is told, over a real datagram socket."""
 
+import json
 import os
 import signal
 import socket
@@ -14,6 +15,8 @@ from hypothesis import strategies as st
 
 from fairsteer.service.notify import Manager, Notifier
 from support import cli
+
+pytestmark = pytest.mark.timeout(120)
 
 
 class Listener:
@@ -107,23 +110,36 @@ def test_odd_variables_do_no_harm(address, micros):
     assert manager is None or manager.watchdog is None or manager.watchdog > 0
 
 
-def test_the_daemon_is_kept_alive_while_slurm_is_down_and_no_child_hears_of_the_socket(
+SCONTROL = """#!/bin/sh
+export -p > "$0.draft" && /bin/mv "$0.draft" "$0.env"
+while [ -e "$0.hang" ]; do /bin/sleep 0.05; done
+echo Unable to contact slurm controller >&2
+exit 1
+"""
+
+
+def test_the_real_daemon_is_kept_alive_while_slurm_is_down_but_not_while_stuck(
     systemd, tmp_path, monkeypatch
 ):
-    scontrol = tmp_path / "scontrol"
-    scontrol.write_text(
-        '#!/bin/sh\nexport -p > "$0.env"\necho Unable to contact slurm controller >&2\nexit 1\n'
-    )
-    scontrol.chmod(0o755)
+    (tmp_path / "scontrol").write_text(SCONTROL)
+    (tmp_path / "scontrol").chmod(0o755)
     (tmp_path / "policy.yaml").write_text("period: week\ndomains: {ai: {share: 100, accounts: [ai]}}\n")
-    config = tmp_path / "fairsteer.yaml"
-    config.write_text(f"clusters:\n  hpc:\n    slurm:\n      environment: {{PATH: '{tmp_path}'}}\n")
+    config, slurm = tmp_path / "fairsteer.yaml", {"environment": {"PATH": str(tmp_path)}}
+    pace = {"cycle": "1s", "standby": {"stuck_after": "1s"}}
+    config.write_text(json.dumps({"clusters": {"hpc": {"slurm": slurm}}} | pace))
     monkeypatch.setenv("NOTIFY_SOCKET", systemd.address)
-    monkeypatch.setenv("WATCHDOG_USEC", "1000000")
+    monkeypatch.setenv("WATCHDOG_USEC", "400000")
     with cli.daemon(config) as daemon:
         assert "READY" in systemd.next()
         while "failed" not in systemd.until("WATCHDOG")["STATUS"]:
             pass
+        (tmp_path / "scontrol.hang").touch()
+        try:
+            while not (message := systemd.next())["STATUS"].startswith("stuck"):
+                pass
+        finally:
+            (tmp_path / "scontrol.hang").unlink()
+        assert "WATCHDOG" not in message
         config.write_text("clusters: [")
         daemon.send_signal(signal.SIGHUP)
         assert systemd.until("RELOADING") and systemd.until("READY") and systemd.until("WATCHDOG")
