@@ -19,3 +19,11 @@ class SchedulerError(FairsteerError):
 
 class StoreError(FairsteerError):
     """The database could not be reached or used."""
+
+
+class StoreDown(StoreError):
+    """The database gave no answer, or an error. That may pass, so the daemon waits."""
+
+
+class Superseded(FairsteerError):
+    """This process has lost its right to write to a cluster."""

@@ -20,13 +20,30 @@ def save(content: bytes, path: Path) -> None:
         ) from None
 
 
-def _replace(target: Path, content: bytes) -> None:
+def save_durably(content: bytes, path: Path) -> None:
+    """It is there after a power cut. Makes the folder, and raises `OSError`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _replace(path, content, durable=True)
+    _flush(path.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _replace(target: Path, content: bytes, *, durable: bool = False) -> None:
     draft = target.with_name(f".fairsteer-{os.getpid()}-{threading.get_native_id()}")
     try:
         draft.touch()
         if target.exists():
             shutil.copymode(target, draft)
         draft.write_bytes(content)
+        if durable:
+            _flush(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -27,6 +27,7 @@ from fairsteer.model.loans import (
     waiter_of,
 )
 from fairsteer.model.plan import Entry, Status
+from fairsteer.schedulers.guard import guarded
 from fairsteer.settings.config import Loans
 from fairsteer.store.journal import Journal
 
@@ -121,13 +122,15 @@ class Recaller:
 
     def _recall(self, wanted: Wanted, notice: Notice, given: Entry) -> bool:
         entry = self._intend(RECALL, wanted, given._replace(status=Status.CLOSED))
+        check = self.writer.last_check()
         early = not grace_is_over(notice, self.settings, self.writer.clock())
         job = self._confirmed(entry, wanted, "its grace time is not over" if early else "")
         if job is None:
             return False
         complaint, status, detail = "", Status.UNCONFIRMED, ""
         try:
-            self.writer.scheduler.requeue(job)
+            with guarded(check):
+                self.writer.scheduler.requeue(job)
         except SchedulerError as error:
             complaint = str(error)
         try:
@@ -142,11 +145,13 @@ class Recaller:
 
     def _notify(self, wanted: Wanted) -> None:
         entry = self._intend(NOTICE, wanted)
+        check = self.writer.last_check()
         if (job := self._confirmed(entry, wanted)) is None:
             return
         try:
             if self.settings.signal != "none":
-                self.writer.scheduler.signal(job, self.settings.signal)
+                with guarded(check):
+                    self.writer.scheduler.signal(job, self.settings.signal)
         except SchedulerError as error:
             self._conclude(entry, Status.UNCONFIRMED, str(error))
         else:

@@ -8,23 +8,24 @@ first batch is a round by itself, so that a lever which does not work is stopped
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from fairsteer.actuation.mirror import Mirror, MirrorError
+from fairsteer.actuation.recovery import adopt, excuse, hand_in
 from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
-from fairsteer.model.times import HOUR
 from fairsteer.schedulers.base import Scheduler
+from fairsteer.schedulers.guard import guarded
 from fairsteer.store.store import Store
 
 Clock = Callable[[], float]
-_MAY_LAND = HOUR
-"""How long a write that was not seen is still looked for."""
 _ROUND = 2
 """Seconds after which the knobs are read again, so that a change made by hand is not written over."""
 DONE = (Status.APPLIED, Status.SENT)
@@ -48,9 +49,31 @@ class Writer:
     store: Store
     clock: Clock
     actor: str
+    mirror: Mirror | None = None
+    """Only a simulated cluster goes without."""
 
     def entry(self, action: str, status: Status, change: Change | None = None, detail: str = "") -> Entry:
         return Entry(0, int(self.clock()), None, action, self.actor, status, change, detail)
+
+    def last_check(self) -> Callable[[], None]:
+        """Makes sure of the lock, and returns what guards a command. Ask after journalling the intent."""
+        if (turn := self.store.turn) is None:
+            raise AssertionError("a write outside Store.exclusive")
+        turn.ping()
+        return turn.check
+
+    def recover(self) -> None:
+        """Takes in what this host knows and the store does not."""
+        if self.mirror:
+            said = f"what is set was taken from {self.mirror.folder}, which was newer than the store"
+            adopt(self.store, self.mirror, self.entry("recover", Status.NOTED, detail=said))
+            hand_in(self.store, self.mirror)
+
+    def copy_out(self, *, needed: bool = False) -> None:
+        """A value is taken only once the copy names it. Giving one back is never held up by the copy."""
+        with suppress(*([] if needed else [MirrorError])):
+            if self.mirror:
+                self.mirror.refresh(self.store, int(self.clock()), create=needed)
 
     def catch_up(self, snapshot: Snapshot, *, record: bool = True) -> Reconciled:
         """Settles what a crash left open, and notes what others have changed.
@@ -63,10 +86,13 @@ class Writer:
                 f"hides {listed(snapshot.hidden)} from this user" if snapshot.hidden else "lists no accounts"
             )
             raise SchedulerError(f"the scheduler {what}, so nothing was done; see `fairsteer doctor`")
-        journal = self.store.journal
-        held = journal.holdings()
-        open_entries = journal.open_entries() + journal.failed_lately(int(self.clock()) - _MAY_LAND)
-        result = reconcile(held, open_entries, snapshot)
+        if record:
+            self.recover()
+        journal, now = self.store.journal, int(self.clock())
+        held, open_entries = journal.holdings(), journal.pending(now)
+        unrecorded = [] if record or not self.mirror else self.mirror.receipts().values()
+        result = reconcile(held, open_entries + [e for r in unrecorded for e in r.entries], snapshot)
+        excuse(self.store, self.mirror.place if self.mirror else None, result, now)
         if record:
             journal.record(
                 [self.entry(action, Status.NOTED, change) for action, change in result.notices],
@@ -77,22 +103,25 @@ class Writer:
                     if result.holdings.get(k) != held.get(k)
                 },
             )
+            self.copy_out()
         return result
 
     def write(
         self,
         changes: Sequence[Change],
-        snapshot: Snapshot,
+        snapshot: Snapshot | None,
         action: str,
         cycle: int | None = None,
         objection: Callable[[], str] = lambda: "",
     ) -> Written:
         """`objection` is asked before each batch. In a cycle, a failed round stops its lever."""
-        writing = _Writing(self, self.store.journal.holdings(), snapshot.loaded, action, cycle, objection)
+        loaded = snapshot.loaded if snapshot else None
+        writing = _Writing(self, self.store.journal.holdings(), loaded, action, cycle, objection)
         broken = set()
-        for (lever, _), batches in groupby(_batches(changes), key=lambda b: (b[0].lever, b[0].knob.kind)):
+        for (lever, _), batches in groupby(batches_of(changes), key=lambda b: (b[0].lever, b[0].knob.kind)):
             if lever not in broken and not writing.written.stopped and not writing.work_off(deque(batches)):
                 broken.add(lever)
+        self.copy_out()
         return writing.written
 
 
@@ -107,7 +136,7 @@ class _Sent(NamedTuple):
 class _Writing:
     writer: Writer
     holdings: Mapping[Knob, Holding]
-    loaded: str
+    loaded: str | None
     action: str
     cycle: int | None
     objection: Callable[[], str]
@@ -162,9 +191,12 @@ class _Writing:
             if why := _obstacle(change, original, before):
                 entry = entry._replace(status=Status.SKIPPED, detail=why)
             else:
-                held[change.knob] = Holding(change.knob, change.lever, original, change.old, self.loaded)
+                loaded = earlier.loaded if earlier and self.loaded is None else self.loaded or ""
+                held[change.knob] = Holding(change.knob, change.lever, original, change.old, loaded)
             entries.append(entry)
         entries = self.writer.store.journal.record(entries, holdings=held)
+        takes = any(c.new != held[c.knob].original for c in batch if c.knob in held)
+        self.writer.copy_out(needed=takes and self.cycle is not None)
         self.written.entries += [entry for entry in entries if entry.status == Status.SKIPPED]
         pairs = zip(entries, batch, strict=True)
         return [_Sent(entry, change, held[change.knob]) for entry, change in pairs if change.knob in held]
@@ -187,7 +219,10 @@ class _Writing:
     def _send(self, intended: list[_Sent]) -> list[_Sent]:
         try:
             if intended:
-                self.writer.scheduler.write([item.change.knob for item in intended], intended[0].change.new)
+                with guarded(self.writer.last_check()):
+                    self.writer.scheduler.write(
+                        [item.change.knob for item in intended], intended[0].change.new
+                    )
         except SchedulerError as error:
             return [item._replace(complaint=str(error)) for item in intended]
         return intended
@@ -203,7 +238,7 @@ class _Writing:
         entries: list[Entry] = []
         updates: dict[Knob, Holding | None] = {}
         for entry, change, holding, complaint in sent:
-            entries.append(_outcome(entry, change, after, complaint or trouble))
+            entries.append(outcome_of(entry, change, after, complaint or trouble))
             if entries[-1].status in DONE:
                 back = change.new == holding.original
                 updates[change.knob] = None if back else holding._replace(written=change.new)
@@ -219,7 +254,7 @@ def _obstacle(change: Change, original: Value, values: Mapping[Knob, Value]) -> 
     return "" if change.knob.kind == Kind.JOB and change.new == original else "it was gone or had started"
 
 
-def _outcome(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:
+def outcome_of(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:
     """A write that timed out may still land, so one that is not seen stays open until the next look."""
     if after is not None and change.knob in after:
         if after[change.knob] == change.new:
@@ -232,7 +267,7 @@ def _outcome(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, c
     return entry._replace(status=Status.UNCONFIRMED, detail=complaint or "it was gone when read back")
 
 
-def _batches(changes: Sequence[Change]) -> list[list[Change]]:
+def batches_of(changes: Sequence[Change]) -> list[list[Change]]:
     """Changes that one command can make, in the order in which the plan first names each kind."""
     order: dict[object, int] = {}
 

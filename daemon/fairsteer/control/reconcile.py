@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import Kind, Knob
-from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.plan import FAILSAFE, SEEN, Change, Entry, Holding, Status
 
 BY_HAND = "changed by hand"
 RESET = "reset"
@@ -23,23 +23,14 @@ def reconcile(
     holdings: Mapping[Knob, Holding], open_entries: Sequence[Entry], snapshot: Snapshot
 ) -> Reconciled:
     """`open_entries` may include failed ones, since a write that timed out can land late."""
-    result = Reconciled(dict(holdings))
+    result = settle_entries(holdings, open_entries, snapshot.values, snapshot.loaded)
     queued = {job.handle for job in snapshot.queue}
     unsure: set[Knob] = set()
     for entry in open_entries:
-        if (change := entry.change) is None:
+        if entry.change is None or entry.id in result.settled or entry.status == Status.FAILED:
             continue
-        if change.knob in snapshot.values and snapshot.values[change.knob] == change.new:
-            result.settled[entry.id] = Status.APPLIED
-            first = Holding(change.knob, change.lever, change.old, change.old, snapshot.loaded)
-            holding = result.holdings.get(change.knob, first)
-            result.holdings[change.knob] = holding._replace(written=change.new, yielded=False)
-        elif entry.status == Status.FAILED:
-            continue
-        elif change.knob in snapshot.values:
-            result.settled[entry.id] = Status.FAILED
-        elif change.knob.kind == Kind.JOB and change.knob.name in queued:
-            unsure.add(change.knob)
+        if entry.change.knob.kind == Kind.JOB and entry.change.knob.name in queued:
+            unsure.add(entry.change.knob)
         else:
             result.settled[entry.id] = Status.SKIPPED
     all_reset = _partitions_all_reset(result.holdings, snapshot)
@@ -48,6 +39,35 @@ def reconcile(
             del result.holdings[knob]
         elif knob in snapshot.values and knob not in unsure:
             _compare(holding, snapshot, all_reset, result)
+    return result
+
+
+def settle_entries(
+    holdings: Mapping[Knob, Holding], entries: Sequence[Entry], values: Mapping[Knob, Value], loaded: str = ""
+) -> Reconciled:
+    """Finds which writes have landed, among those whose knob could be read."""
+    result = Reconciled(dict(holdings))
+    undone = {(e.change.knob, e.change.old): e.id for e in entries if e.change and e.action == FAILSAFE}
+    # A value is put down to a failed write only if nothing else explains it.
+    for entry in sorted(entries, key=lambda e: (1, -e.id) if e.status == Status.FAILED else (0, e.id)):
+        if (change := entry.change) is None:
+            continue
+        knob, holding = change.knob, result.holdings.get(change.knob)
+        landed = knob in values and values[knob] == change.new
+        if entry.status == Status.FAILED:
+            if not landed or (holding and holding.written == change.new):
+                continue
+        elif not landed and undone.get((knob, change.new), 0) <= entry.id:
+            # The values may have been read before the write, and then it is recognised next time.
+            if entry.detail == SEEN and (knob not in values or values[knob] != change.old):
+                result.settled[entry.id] = Status.APPLIED
+            elif knob in values:
+                result.settled[entry.id] = Status.FAILED
+            continue
+        result.settled[entry.id] = Status.APPLIED
+        if holding or entry.action != FAILSAFE:
+            holding = holding or Holding(knob, change.lever, change.old, change.old, loaded)
+            result.holdings[knob] = holding._replace(written=change.new, yielded=False)
     return result
 
 

@@ -16,6 +16,11 @@ class Outcome(StrEnum):
     WITHHELD = "withheld"
     """The data could not be trusted, or no lever could be used."""
     FAILED = "failed"
+    WRITING = "writing"
+    """Its changes are being made. If the writer dies, it has failed."""
+
+
+UNHEALTHY = (Outcome.WITHHELD, Outcome.FAILED)
 
 
 class Cycle(NamedTuple):
@@ -35,4 +40,4 @@ class Cycle(NamedTuple):
 
     @property
     def healthy(self) -> bool:
-        return self.outcome not in (Outcome.WITHHELD, Outcome.FAILED)
+        return self.outcome not in UNHEALTHY

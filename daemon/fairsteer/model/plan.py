@@ -8,6 +8,10 @@ from typing import NamedTuple
 from fairsteer.model.knobs import Field, Knob, Value, show_value
 from fairsteer.model.text import listed
 
+FAILSAFE = "failsafe"
+"""The journal's action for a value that fairsteer gave back because it could not, or would not, steer."""
+SEEN = "written without the store, and read back"
+
 
 class Position(NamedTuple):
     """One domain in one cycle. Shares are fractions; `running` and `waiting` are in the policy's resource."""

@@ -5,8 +5,12 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
+from functools import cache
+from pathlib import Path
 
+from fairsteer.actuation.mirror import Mirror
 from fairsteer.actuation.writer import Writer
+from fairsteer.errors import StoreDown
 from fairsteer.model.knobs import Kind
 from fairsteer.model.plan import Holding
 from fairsteer.model.text import counted, listed
@@ -15,16 +19,35 @@ from fairsteer.policy.timeline import Decision
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.schedulers.slurm.adapter import local_cluster_name
 from fairsteer.schedulers.slurm.connect import open_slurm
+from fairsteer.service.rescue import Rescuer
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
+from fairsteer.settings.safety import state_folder
 from fairsteer.settings.slurm import Slurm
-from fairsteer.store.database import Database
+from fairsteer.store.database import Database, fingerprint, parse_url
 from fairsteer.store.jobs import cluster_names
 from fairsteer.store.store import Store
 
 
 def open_store(config: Config, *, create: bool = False) -> Store:
     return Store(Database.open(config.store, create=create), config.cluster_name)
+
+
+def await_store(config: Config) -> Store:
+    """As `open_store`, but one that is down is left for the daemon to open when it is back."""
+    try:
+        return open_store(config, create=True)
+    except StoreDown:
+        return Store(Database(parse_url(config.store)), config.cluster_name)
+
+
+_mirror = cache(Mirror)
+"""One for each place, since it remembers the receipts that it could not save."""
+
+
+def open_mirror(config: Config) -> Mirror:
+    folder = state_folder(config.state_dir, Path())
+    return _mirror(folder.absolute(), config.cluster_name, fingerprint(config.store))
 
 
 def check_store(config: Config, *, create: bool = False) -> None:
@@ -58,7 +81,10 @@ def open_scheduler(config: Config, store: Store | None = None, *, tasks: bool = 
 
     `tasks` adds the names of array tasks and their restarts, which a cycle needs only for loans.
     """
-    held = store.journal.holdings() if store else {}
+    try:
+        held = store.journal.holdings() if store else {}
+    except StoreDown:
+        return _slurm(config, True, tasks)
     wanted = config.cluster.levers.job_site_factor is not None or any(knob.kind == Kind.JOB for knob in held)
     return _slurm(config, wanted, tasks)
 
@@ -74,7 +100,14 @@ def local_cluster(environment: Mapping[str, str]) -> str:
 
 def open_writer(config: Config) -> Writer:
     store = open_store(config)
-    return Writer(_slurm(config, site_factors=True), store, time.time, who())
+    return Writer(_slurm(config, site_factors=True), store, time.time, who(), open_mirror(config))
+
+
+def open_rescuer(config: Config, *, unasked: bool) -> Rescuer:
+    """Makes no call."""
+    scheduler, timeout = _slurm(config, site_factors=True), config.cluster.slurm.timeout
+    mirror = open_mirror(config)
+    return Rescuer(lambda: open_store(config), scheduler, mirror, time.time, who(), timeout, unasked)
 
 
 def open_steering(
@@ -82,7 +115,9 @@ def open_steering(
 ) -> Steering:
     decision = decision or load_policy(config.policy)
     store = store or open_store(config, create=True)
-    return Steering(config, decision, open_scheduler(config, store), store, time.time, actor)
+    return Steering(
+        config, decision, open_scheduler(config, store), store, time.time, actor, open_mirror(config)
+    )
 
 
 def who() -> str:

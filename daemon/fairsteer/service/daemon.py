@@ -1,6 +1,5 @@
 """Runs every cluster's cycles until it is told to stop."""
 
-import logging
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -10,7 +9,7 @@ from typing import Protocol
 
 from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.text import printable
-from fairsteer.service.connect import open_steering
+from fairsteer.service.connect import await_store, open_steering
 from fairsteer.service.gate import starting_policy
 from fairsteer.service.lane import Lane, log
 from fairsteer.service.steering import Steering
@@ -66,8 +65,6 @@ class Daemon:
         """The main thread only waits for signals, so none can land in the middle of a write."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda received, _: self._signals.put(received))
-        # A cycle that outlasts its interval delays the next; that needs no line of its own.
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)
         self._arrange()
         while not all(lane.done for lane in self._lanes.values()):
             received = self._next_signal()
@@ -82,7 +79,7 @@ class Daemon:
         for thread in self._closing:
             thread.join()
         enforced = any(steering.config.mode == "enforce" for steering in self._steerings.values())
-        log.info("stopped%s", "; its settings stay in force until `fairsteer release`" if enforced else "")
+        log.info("stopped%s", "; its priorities stay in force until `fairsteer release`" if enforced else "")
 
     def _next_signal(self) -> int:
         """Wakes now and then, because a signal that lands on another thread does not end a wait."""
@@ -95,7 +92,9 @@ class Daemon:
         decision = starting_policy(config)
         stores = {name: lane.steering.store for name, lane in self._lanes.items()}
         return {
-            name: open_steering(config.on(name), ACTOR, stores.get(name), decision)
+            name: open_steering(
+                config.on(name), ACTOR, stores.get(name) or await_store(config.on(name)), decision
+            )
             for name in config.cluster_names
         }
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from fairsteer.actuation.mirror import Mirror
 from fairsteer.actuation.recalls import Recaller, lapse, settle
 from fairsteer.actuation.restore import STEER
 from fairsteer.actuation.writer import Clock, Writer, Written
@@ -19,11 +20,12 @@ from fairsteer.control.pressure import Memory
 from fairsteer.control.queue import Queue
 from fairsteer.control.runs import AsOf
 from fairsteer.control.steer import Situation, steer
-from fairsteer.errors import FairsteerError, StoreError
+from fairsteer.errors import FairsteerError, StoreError, Superseded
 from fairsteer.model.cluster import AccountTree, Snapshot
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.leases import Claim
 from fairsteer.model.plan import Holding
 from fairsteer.model.times import show_duration
 from fairsteer.policy.matching import Matcher
@@ -45,10 +47,17 @@ from fairsteer.store.store import Store
 
 class Steering:
     def __init__(
-        self, config: Config, decision: Decision, scheduler: Scheduler, store: Store, clock: Clock, actor: str
+        self,
+        config: Config,
+        decision: Decision,
+        scheduler: Scheduler,
+        store: Store,
+        clock: Clock,
+        actor: str,
+        mirror: Mirror | None = None,
     ) -> None:
         self.config, self.decision, self.scheduler, self.store = config, decision, scheduler, store
-        self.writer = Writer(scheduler, store, clock, actor)
+        self.writer = Writer(scheduler, store, clock, actor, mirror)
         self._lookout = Lookout(store, config.controller)
         self._gate = Gate(config, store.database, decision, actor)
         names = config.cluster_names
@@ -60,25 +69,34 @@ class Steering:
         with self.store.exclusive():
             return self._assess(record=False)
 
-    def cycle(self, stopping: Callable[[], bool] = lambda: False) -> tuple[Cycle, Written]:
-        """A failure is the cycle's outcome, not an exception."""
+    def cycle(
+        self, stopping: Callable[[], bool] = lambda: False, claim: Claim | None = None
+    ) -> tuple[Cycle, Written]:
+        """A failure is the cycle's outcome. Only a daemon that has lost its `claim` gets an exception."""
         try:
-            with self.store.exclusive():
+            with self.store.exclusive(claim):
                 assessment = self._assess(record=True, stopping=stopping)
                 cycle = foreseen(assessment, self.config.mode)
                 cycle = self.store.cycles.add(cycle, assessment.positions, assessment.changes)
                 lapsed = lapse(self.writer, assessment.loans.lapsed, cycle.id)
                 if not assessment.will_write(self.config.mode):
                     return cycle, Written(lapsed)
-                written = self._write(assessment, cycle.id, stopping)
+                try:
+                    written = self._write(assessment, cycle.id, stopping)
+                except Exception:
+                    with suppress(FairsteerError):
+                        self.store.cycles.conclude(cycle._replace(outcome=Outcome.FAILED))
+                    raise
                 written.entries[:0] = lapsed
                 cycle = concluded(cycle, assessment, written)
                 self.store.cycles.conclude(cycle)
                 return cycle, written
         except FairsteerError as error:
+            if claim and isinstance(error, Superseded):
+                raise
             cycle = Cycle(int(self.writer.clock()), self.config.mode, Outcome.FAILED, f"failed: {error}")
             with suppress(StoreError):
-                cycle = self.store.cycles.add(cycle)
+                cycle = self.store.cycles.add(cycle) if claim is None or claim.holds() else cycle
             return cycle, Written()
 
     def _write(self, assessment: Assessment, cycle: int, stopping: Callable[[], bool]) -> Written:

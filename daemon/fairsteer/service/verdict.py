@@ -57,14 +57,14 @@ def _deeds(changes: int, notices: int, recalls: int) -> str:
 
 
 def foreseen(assessment: Assessment, mode: str) -> Cycle:
-    """The cycle as it stands before any write. If there is to be one, this is what a crash leaves."""
+    """The cycle as it stands before any write."""
     changes = assessment.planned
     if assessment.doubts:
         outcome, said = Outcome.WITHHELD, f"no writes, because {' and '.join(assessment.doubts)}"
     elif assessment.paused:
         outcome, said = Outcome.PAUSED, f"paused: {assessment.paused}"
     elif assessment.will_write(mode):
-        outcome, said = Outcome.FAILED, f"began to write {changes}"
+        outcome, said = Outcome.WRITING, f"began to write {changes}"
     elif not assessment.levers and any(finding.blocks for finding in assessment.findings):
         outcome, said = Outcome.WITHHELD, "no lever can be used"
     elif assessment.changes:

@@ -6,7 +6,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +16,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import (
     URL,
+    ColumnElement,
     Connection,
+    Double,
     Engine,
     Insert,
     Table,
@@ -24,19 +26,37 @@ from sqlalchemy import (
     event,
     func,
     inspect,
+    literal_column,
     make_url,
     select,
 )
+from sqlalchemy import text as sql
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from fairsteer.errors import InputError, StoreError
+from fairsteer.errors import InputError, StoreDown, StoreError
 from fairsteer.shipped import shipped
 
 _TIMEOUT = 120
 """Seconds to wait for a lock, or for a statement on PostgreSQL."""
 _REPEATABLE = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '1h'"
 _URL_FORMS = "write sqlite:///FILE or postgresql://USER@HOST/DATABASE"
+_BRIEF = sql(
+    "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),"
+    " set_config('application_name', :owner, true)"
+)
+"""A process that stalls in a transaction loses it, and with it the rows that it has locked."""
+_EVICT = sql(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE application_name = :owner AND datname = current_database()"
+)
+_SQLITE_NOW = "((julianday('now') - 2440587.5) * 86400)"
+_POSTGRES_NOW = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+class Occupied(StoreError):
+    def __init__(self, name: str, seconds: float) -> None:
+        super().__init__(f"{name}: another fairsteer has been at work for {seconds:.0f}s; try again")
 
 
 class NoStoreYet(InputError):
@@ -59,6 +79,13 @@ def parse_url(text: str) -> URL:
     return url.set(drivername="sqlite")
 
 
+def fingerprint(text: str) -> str:
+    """The same for every way to name one store, whoever the user is."""
+    url = parse_url(text)
+    place = Path(url.database or "").resolve() if url.drivername == "sqlite" else (url.host, url.database)
+    return f"{zlib.crc32(str(place).encode(errors='replace')):08x}"
+
+
 def _without_secrets(url: URL) -> str:
     return url.set(query={}).render_as_string(hide_password=True).replace("+psycopg", "")
 
@@ -67,6 +94,8 @@ class Database:
     def __init__(self, url: URL, durable: bool = True) -> None:
         self.name = _without_secrets(url)
         self._file = Path(url.database or "") if url.drivername == "sqlite" else None
+        self.owner: str | None = None
+        """A daemon's token. It marks its transactions, so that a successor can end them."""
         self._thread = threading.local()
         self._upserts: dict[object, Insert] = {}
         self.engine = _sqlite_engine(url, durable) if self._file else _postgres_engine(url)
@@ -82,6 +111,10 @@ class Database:
             raise NoStoreYet(database.name)
         database._migrate(create)
         return database
+
+    def reopen(self) -> None:
+        """For a store that has been away, and may have come back empty or in another format."""
+        self._migrate(create=True)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -111,12 +144,37 @@ class Database:
                 self._thread.connection = outer
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, *, brief: bool = False) -> Iterator[Connection]:
+        """A `brief` one may not stand idle for long. Those of a daemon, and fenced ones, are all brief."""
+        fence = getattr(self._thread, "fence", None)
         with self._errors(), self.engine.connect() as connection, connection.begin():
             if self._file:
                 # The driver would begin only at the first write, and not at all for a migration.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif brief or fence or self.owner:
+                connection.execute(_BRIEF, {"owner": f"fairsteer {self.owner or 'command'}"})
             yield connection
+            if fence:
+                fence(connection)
+
+    @contextmanager
+    def fenced(self, fence: Callable[[Connection], None]) -> Iterator[None]:
+        """Meanwhile each transaction of this thread ends with `fence`, which raises to roll it back."""
+        self._thread.fence = fence
+        try:
+            yield
+        finally:
+            self._thread.fence = None
+
+    def now(self) -> ColumnElement[float]:
+        """The database's clock, which is the one that all hosts share."""
+        return literal_column(_SQLITE_NOW if self._file else _POSTGRES_NOW, Double)
+
+    def end_transactions_of(self, owner: str) -> None:
+        """PostgreSQL allows that to the same user. For any other they time out."""
+        if not self._file:
+            with suppress(StoreError), self.reading() as connection:
+                connection.execute(_EVICT, {"owner": f"fairsteer {owner}"})
 
     def upsert(self, table: Table, *replaced: str, **computed: Callable[[Any, Any], Any]) -> Insert:
         """For a known key it changes only the columns named. `computed` get the old and the new value."""
@@ -133,30 +191,34 @@ class Database:
         return self._upserts[key]
 
     @contextmanager
-    def exclusive(self, name: str, wait: float = _TIMEOUT) -> Iterator[None]:
-        """A lock across processes, which ends with the process that holds it."""
+    def exclusive(self, name: str, wait: float = _TIMEOUT) -> Iterator[Callable[[], None]]:
+        """A lock across processes, which ends with its holder. What it yields raises if it has been lost."""
         key = zlib.crc32(f"fairsteer:{name}".encode())
         if self._file:
             path = self._file.resolve()
             with self._errors(), path.with_name(f"{path.name}.{key:08x}.lock").open("a") as handle:
                 self._wait(lambda: _try_flock(handle.fileno()), wait)
-                yield
+                yield lambda: None
             return
         with self.reading() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             try:
                 self._wait(lambda: bool(connection.scalar(select(func.pg_try_advisory_lock(key)))), wait)
-                yield
+                yield lambda: self._ping(connection)
             finally:
                 connection.invalidate()
+
+    def _ping(self, connection: Connection) -> None:
+        with self._errors():
+            if connection.invalidated:
+                raise StoreDown(f"the store {self.name} cannot be used: its lock was lost")
+            connection.exec_driver_sql("SELECT 1")
 
     def _wait(self, attempt: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while not attempt():
             if time.monotonic() > deadline:
-                raise StoreError(
-                    f"{self.name}: another fairsteer has been at work for {seconds:.0f}s; try again"
-                )
+                raise Occupied(self.name, seconds)
             time.sleep(0.05)
 
     @contextmanager
@@ -167,7 +229,7 @@ class Database:
             raise InputError(f"{error.object[:80]!r} is not valid text; give it in UTF-8") from None
         except (SQLAlchemyError, PermissionError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
-            raise StoreError(f"the store {self.name} cannot be used: {cause}") from error
+            raise StoreDown(f"the store {self.name} cannot be used: {cause}") from error
 
     def _migrate(self, create: bool) -> None:
         config = Config()

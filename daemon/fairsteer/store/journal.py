@@ -9,13 +9,16 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import LOANS
 from fairsteer.model.plan import Change, Entry, Holding, Status
-from fairsteer.model.times import Span
+from fairsteer.model.times import HOUR, Span
 from fairsteer.store import tables
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
+from fairsteer.store.leases import Leases
 
 _JOURNAL, _HOLDINGS = tables.journal, tables.holdings
 _NO_CHANGE = dict.fromkeys(("kind", "name", "field", "old_value", "new_value", "lever", "domain", "reason"))
+_MAY_LAND = HOUR
+"""How long a write that was not seen is still looked for."""
 
 HoldingUpdates = Mapping[Knob, Holding | None]
 """None forgets the knob."""
@@ -49,19 +52,32 @@ class Journal:
             return self._add(connection, new)
 
     def set_paused(self, reason: str | None, note: Entry) -> None:
-        with self.database.transaction() as connection:
+        """A leader whose lease has run out may have stalled with the row locked, so it is evicted."""
+        leases = Leases(self.database, self.cluster)
+        if (lease := leases.read()) and not lease.live:
+            leases.evict(lease)
+        with self.database.transaction(brief=True) as connection:
             JobStore(self.database, self.cluster).write_marks(connection, paused=reason)
             self._add(connection, [note])
+            leases.touch(connection)
+
+    def amend(self, connection: Connection, new: Sequence[Entry], corrected: Sequence[Entry] = ()) -> None:
+        """Adds entries, and puts others in the place of those that have their numbers."""
+        for entry in corrected:
+            connection.execute(update(_JOURNAL).where(_JOURNAL.c.id == entry.id), self._row(entry))
+        self._add(connection, new)
+
+    def _row(self, e: Entry) -> dict[str, Any]:
+        return (
+            (change_row(e.change) if e.change else _NO_CHANGE)
+            | {"cluster": self.cluster, "at": e.at, "cycle_id": e.cycle, "action": e.action, "actor": e.actor}
+            | {"status": e.status, "detail": e.detail}
+        )
 
     def _add(self, connection: Connection, entries: Sequence[Entry]) -> list[Entry]:
         if not entries:
             return []
-        rows = [
-            (change_row(e.change) if e.change else _NO_CHANGE)
-            | {"cluster": self.cluster, "at": e.at, "cycle_id": e.cycle, "action": e.action, "actor": e.actor}
-            | {"status": e.status, "detail": e.detail}
-            for e in entries
-        ]
+        rows = [self._row(entry) for entry in entries]
         ids = connection.scalars(
             insert(_JOURNAL).returning(_JOURNAL.c.id, sort_by_parameter_order=True), rows
         )
@@ -96,16 +112,27 @@ class Journal:
         columns = _JOURNAL.c
         return self._entries([columns.status.in_(statuses), columns.lever == LOANS, columns.at >= since])
 
+    def pending(self, now: int) -> list[Entry]:
+        """The writes that may have landed unseen, or may still."""
+        return self.open_entries() + self.failed_lately(now - _MAY_LAND)
+
     def failed_lately(self, since: int) -> list[Entry]:
-        """Failed writes that are still the last attempt on their knob."""
+        """Failed writes that would matter if they landed now, each with the value that it would replace."""
         failed = self.entries(since=since, status=Status.FAILED)
-        tried = (
-            self._entries([_JOURNAL.c.id >= failed[0].id, _JOURNAL.c.status != Status.SKIPPED])
-            if failed
-            else []
-        )
-        last = {entry.change.knob: entry for entry in tried if entry.change}
-        return [entry for entry in last.values() if entry.status == Status.FAILED]
+        if not failed:
+            return []
+        known = _JOURNAL.c.status.in_([Status.APPLIED, Status.SENT, Status.NOTED])
+        last = {e.change.knob: e for e in self._entries([_JOURNAL.c.id > failed[0].id, known]) if e.change}
+        found = []
+        for entry in failed:
+            if (change := entry.change) and change.lever != LOANS:
+                later = last.get(change.knob)
+                old = later.change.new if later and later.change and later.id > entry.id else change.old
+                found += [entry._replace(change=change._replace(old=old))] if old != change.new else []
+        return found
+
+    def of_knob(self, knob: Knob, after: int) -> list[Entry]:
+        return self._entries([*_equal(knob._asdict()), _JOURNAL.c.id > after])
 
     def entries(self, limit: int | None = None, since: int = 0, **equal: object) -> list[Entry]:
         """The newest `limit` entries whose columns have the given values, oldest first. None matches all."""

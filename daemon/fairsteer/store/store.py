@@ -1,13 +1,18 @@
 """One cluster's part of a database."""
 
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from fairsteer.model.leases import Claim
 from fairsteer.store.cycles import CycleStore
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
 from fairsteer.store.journal import Journal
+from fairsteer.store.leases import Leases
 from fairsteer.store.policies import PolicyStore
 from fairsteer.store.tallies import TallyStore
+from fairsteer.store.turns import WAIT, Turn, Turns
 from fairsteer.store.windows import WindowStore
 
 
@@ -21,7 +26,21 @@ class Store:
         self.policies = PolicyStore(database, cluster)
         self.cycles = CycleStore(database, cluster)
         self.journal = Journal(database, cluster)
+        self.leases = Leases(database, cluster)
+        self._turns: Turns | None = None
+        self._thread = threading.local()
 
-    def exclusive(self) -> AbstractContextManager[None]:
+    @property
+    def turn(self) -> Turn | None:
+        """This thread's, while it holds `exclusive`."""
+        return getattr(self._thread, "turn", None)
+
+    @contextmanager
+    def exclusive(self, claim: Claim | None = None, wait: float = WAIT) -> Iterator[None]:
         """Held from looking at the scheduler until the last write, so that plans never overlap."""
-        return self.database.exclusive(f"cluster:{self.cluster}")
+        self._turns = self._turns or Turns(self.leases)
+        with self._turns.take(claim, wait) as self._thread.turn:
+            try:
+                yield
+            finally:
+                self._thread.turn = None

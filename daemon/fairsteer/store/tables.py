@@ -236,6 +236,24 @@ holdings = Table(
     *_needed(Boolean, "yielded"),
 )
 
+leases = Table(
+    "leases",
+    metadata,
+    *_key(Text, "cluster"),
+    *_optional(Text, "token", "holder", "failsafe"),
+    *_needed(Double, "since", "expires", "turn_at"),
+    *_needed(BigInteger, "epoch", "seconds", "generation", "turn", "revision"),
+    *_optional(BigInteger, "turn_epoch", "failsafe_at", "failsafe_cycle"),
+)
+
+daemons = Table(
+    "daemons",
+    metadata,
+    *_key(Text, "cluster", "token"),
+    *_needed(Text, "name", "place"),
+    *_needed(Double, "expires"),
+)
+
 reports = Table(
     "reports",
     metadata,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
-from fairsteer.model.cycles import Outcome
+from fairsteer.model.cycles import UNHEALTHY, Outcome
 from fairsteer.model.plan import Status
 from fairsteer.model.times import HOUR
 from fairsteer.store import tables
@@ -60,17 +60,17 @@ class Totals:
         with store.database.snapshot() as connection:
             cycles = self._count_cycles(connection, store.cluster)
             writes, unsettled = self._count_writes(connection, store.cluster, now)
-            good = _CYCLES.outcome.not_in([Outcome.WITHHELD, Outcome.FAILED])
+            good = _CYCLES.outcome.not_in([*UNHEALTHY, Outcome.WRITING])
             last_good = select(_CYCLES.at).where(_CYCLES.cluster == store.cluster, good)
             at = connection.scalar(last_good.order_by(_CYCLES.id.desc()).limit(1))
         return Counts(cycles, writes, unsettled, at)
 
     def _count_cycles(self, connection: Connection, cluster: str) -> Tally:
-        """A cycle that is writing stands as failed, and is the newest that has measured the domains."""
+        """A cycle that is writing has no outcome yet, and is the newest that has measured the domains."""
         mine = _CYCLES.cluster == cluster
         newest = select(_CYCLES.id, _CYCLES.outcome).where(mine, _CYCLES.digest.is_not(None))
         row = connection.execute(newest.order_by(_CYCLES.id.desc()).limit(1)).first()
-        unsure = row.id if row and row.outcome == Outcome.FAILED else None
+        unsure = row.id if row and row.outcome == Outcome.WRITING else None
         keys, kept = ["outcome"], _if_valid(connection, self._cycles, tables.cycles, cluster)
         if row:
             kept = self._cycles = _added(connection, kept, tables.cycles, keys, mine, _CYCLES.id < row.id)

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Mapping
 
 from fairsteer.errors import SchedulerError
+from fairsteer.schedulers.guard import last_check
 
 _OPTION_PREFIXES = ("SACCT_", "SACCTMGR_", "SCANCEL_", "SCONTROL_", "SDIAG_", "SINFO_", "SPRIO_", "SQUEUE_")
 _OPTION_NAMES = ("SLURM_CLUSTERS", "SLURM_DEBUG_FLAGS", "SLURM_JSON", "SLURM_YAML")
@@ -51,11 +52,14 @@ class Runner:
 
     def change(self, *argv: str) -> subprocess.CompletedProcess[str]:
         """Runs a command that writes. Ctrl-C waits for it to end. The caller judges the answer."""
+        last_check()
         return self._run(argv, finish=True)
 
     def _run(self, argv: tuple[str, ...], *, finish: bool) -> subprocess.CompletedProcess[str]:
         with self._start(argv) as process:
             try:
+                if finish:  # After a stall since the check above, the command is killed as it starts.
+                    last_check()
                 out, err = process.communicate(timeout=self._timeout)
             except subprocess.TimeoutExpired:
                 raise SchedulerError(

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from fairsteer.errors import SchedulerError
+from fairsteer.schedulers.guard import last_check
 from fairsteer.settings.slurm import Rest
 
 
@@ -38,6 +39,8 @@ class Wire:
         try:
             method = "GET" if body is None else "POST"
             request = httpx.Request(method, self._base + target, headers=headers, json=body)
+            if body is not None:
+                last_check()
             return asyncio.run(self._exchange(request))
         except TimeoutError:
             raise SchedulerError(
