@@ -46,7 +46,11 @@ RUN apt-get update \
     && cp --no-dereference unpacked/usr/lib/*/libmariadb.so.3* /opt/libmariadb
 
 
-FROM python AS cluster
+FROM python AS common
+COPY --from=libraries /opt/fairsteer /opt/fairsteer
+
+
+FROM common AS cluster
 RUN export DEBIAN_FRONTEND=noninteractive \
     && apt-get update \
     && apt-get install --yes --no-install-recommends postgresql-common \
@@ -62,7 +66,6 @@ RUN useradd --uid 10001 --user-group --home-dir /tmp testbed \
     && install --directory --owner testbed --group testbed --mode 700 \
         /data /secrets/munge /secrets/jwt /secrets/accounting /secrets/rest /secrets/store-writer /secrets/store-reader
 COPY --from=libmariadb /opt/libmariadb /opt/libmariadb
-COPY --from=libraries /opt/fairsteer /opt/fairsteer
 COPY --from=program /program /
 ENV SLURM_CONF=/tmp/cluster/slurm.conf
 USER 10001:10001
@@ -70,7 +73,7 @@ WORKDIR /tmp
 ENTRYPOINT ["tini", "--", "python", "-m", "fairsteer.testbed.stack"]
 
 
-FROM python AS runtime
+FROM common AS runtime
 # More fonts for PDFs, such as fonts-noto-cjk.
 ARG FONTS=fonts-dejavu-core
 RUN apt-get update \
@@ -78,7 +81,6 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /var/lib/fairsteer --shell /usr/sbin/nologin fairsteer \
     && install --directory --owner fairsteer --group fairsteer --mode 700 /var/lib/fairsteer /secrets/dashboard
-COPY --from=libraries /opt/fairsteer /opt/fairsteer
 COPY --from=program /program /
 ENV FAIRSTEER_CONFIG=/etc/fairsteer/fairsteer.yaml
 USER 10001:10001

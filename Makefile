@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test drills test-suite test-pyslurm lint docs
+.PHONY: demo test test-containers drills test-suite test-pyslurm lint docs
 
 demo: .venv/installed
 	@$(BIN)/fairsteer demo
@@ -25,6 +25,11 @@ test-suite: .venv/installed-dev
 test-pyslurm: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[pyslurm]'
 	FAIRSTEER_REQUIRE_SERVICES=1 FAIRSTEER_WAYS=pyslurm $(PYTEST) tests/contract/test_scheduler*.py tests/integration/test_pyslurm.py
+
+# Builds the images, runs docker-compose.yml and checks that shares converge. Or COMPOSE=podman-compose.
+COMPOSE ?= docker compose
+test-containers: .venv/installed
+	$(BIN)/python containers/check.py --compose "$(COMPOSE)"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

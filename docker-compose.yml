@@ -15,6 +15,7 @@ x-confined: &confined
   pids_limit: 512
   restart: on-failure
   stop_grace_period: 30s
+  logging: {driver: json-file, options: {max-size: 10m}}
 
 x-build: &build
   context: .

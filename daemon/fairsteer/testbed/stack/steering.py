@@ -74,7 +74,8 @@ def _wait_for_store(role: str) -> str:
 
 
 def _has_a_cycle(store: str) -> bool:
-    return _ask(store, "SELECT 1 FROM cycles LIMIT 1")
+    has_tables = _ask(store, "SELECT 1 FROM pg_tables WHERE tablename = 'cycles'")
+    return has_tables and _ask(store, "SELECT 1 FROM cycles LIMIT 1")
 
 
 def _ask(store: str, query: str) -> bool:

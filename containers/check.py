@@ -1,0 +1,151 @@
+"""Runs docker-compose.yml for real, and fails unless it keeps the promises of docs/containers.md.
+
+It is a compose project of its own on a free port, so it leaves a stack that is already up alone.
+"""
+
+import argparse
+import os
+import secrets
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+
+import httpx
+import yaml
+
+from fairsteer.errors import FairsteerError
+from fairsteer.testbed.processes import ServiceError, call, free_ports
+from fairsteer.testbed.stack.running import say, wait_for
+
+ROOT = Path(__file__).resolve().parents[1]
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+WITHIN, HELD_FOR, LONGEST = 3, 60, 600  # points, seconds, seconds
+SECRETS = {
+    "slurmdbd": ["munge/key", "jwt/key", "accounting/password"],
+    "postgres": ["store-writer/pgpass", "store-reader/pgpass"],
+    "daemon": ["rest/token"],
+    "dashboard": ["dashboard/token"],
+}
+
+
+@dataclass(frozen=True)
+class Stack:
+    compose: Sequence[str]
+    port: int
+
+    def run(self, *words: str, timeout: float = 300) -> str:
+        env = {**os.environ, "FAIRSTEER_PORT": str(self.port)}
+        return call([*self.compose, *words], env, timeout, cwd=ROOT)
+
+    def inside(self, service: str, *argv: str) -> str:
+        return self.run("exec", "-T", service, *argv)
+
+    def logs(self) -> str:
+        """Both streams, which podman-compose keeps apart."""
+        argv = [*self.compose, "logs"]
+        return subprocess.run(argv, cwd=ROOT, stdout=PIPE, stderr=STDOUT, timeout=300).stdout.decode(
+            errors="replace"
+        )
+
+    def secret(self, service: str, name: str) -> str:
+        return self.inside(service, "cat", f"/secrets/{name}").strip().rpartition(":")[2]
+
+    def get(self, path: str, token: str) -> httpx.Response:
+        url = f"http://127.0.0.1:{self.port}{path}"
+        try:
+            return httpx.get(url, auth=("check", token), timeout=30, trust_env=False)
+        except httpx.HTTPError as error:
+            raise ServiceError(f"{url}: {error}") from None
+
+    def priorities(self) -> list[str]:
+        argv = ["sacctmgr", "-nP", "show", "assoc", "woplimits", "format=priority"]
+        return self.inside("slurmctld", *argv).split()
+
+
+def require(holds: object, claim: str) -> None:
+    if not holds:
+        raise ServiceError(f"it is not so that {claim}")
+    print(f"ok: {claim}", flush=True)
+
+
+def up(stack: Stack) -> str:
+    """Returns the dashboard's token. It runs the health checks itself, as podman does only under systemd."""
+    start = time.monotonic()
+    stack.run("up", "--detach", "--no-build", timeout=900)
+    for name, service in SERVICES.items():
+        kind, *test = service["healthcheck"]["test"]
+        argv = ["sh", "-c", *test] if kind == "CMD-SHELL" else test
+        wait_for(f"{name} to be healthy", _succeeds(stack, name, argv))
+    print(f"ok: all {len(SERVICES)} services were healthy after {time.monotonic() - start:.0f} s", flush=True)
+    return stack.secret("dashboard", "dashboard/token")
+
+
+def _succeeds(stack: Stack, service: str, argv: Sequence[str]) -> Callable[[], bool]:
+    return lambda: stack.inside(service, *argv) is not None
+
+
+def converge(stack: Stack, token: str) -> None:
+    """Unsteered, each domain gets a third, which is an error of 17.8 points."""
+    start = missed = time.monotonic()
+    while (now := time.monotonic()) - missed < HELD_FOR and now - start < LONGEST:
+        shares = stack.get("/api/v1/shares", token).json()
+        error = 100 * (1 if shares.get("mae") is None else shares["mae"])
+        each = ", ".join(f"{d['name']} {d['delivered_share'] or 0:.1%}" for d in shares.get("domains", ()))
+        say(f"{now - start:4.0f} s: error {error:.1f} points; {each}")
+        if error > WITHIN:
+            missed = now
+        time.sleep(10)
+    require(now - missed >= HELD_FOR, f"the error has stayed within {WITHIN} points for {HELD_FOR} s")
+
+
+def check(stack: Stack) -> None:
+    token = up(stack)
+    converge(stack, token)
+    require(stack.get("/", "").status_code == 401, "the dashboard asks for its token")
+    pdf = stack.get("/api/v1/report?format=pdf", token).content
+    require(pdf.startswith(b"%PDF") and b"OpenSans" in pdf, "it makes a PDF in the image's font")
+    made = {stack.secret(service, name) for service, names in SECRETS.items() for name in names}
+    logs = stack.logs()
+    require(len(made) == sum(map(len, SECRETS.values())), "the secrets all differ")
+    require("cycle 1 " in logs and not any(secret in logs for secret in made), "no log holds a secret")
+
+    require(stack.priorities(), "the daemon has set priorities in Slurm")
+    stack.inside("daemon", "fairsteer", "release")
+    require(not stack.priorities(), "`release` has cleared them")
+
+    stack.run("down")
+    require(up(stack) == token, "the token is the same after `down` and `up`")
+    require(stack.get("/api/v1/status", token).json()["paused"], "the store has kept the pause")
+    stack.inside("daemon", "fairsteer", "resume")
+    wait_for("new priorities", stack.priorities)
+    converge(stack, token)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--compose", default="docker compose", help="such as podman-compose")
+    parser.add_argument("--no-build", action="store_true", help="use the images that are there")
+    asked = parser.parse_args()
+    project = f"fairsteer-check-{secrets.token_hex(3)}"
+    stack = Stack([*shlex.split(asked.compose), "--project-name", project], free_ports(1)[0])
+    say(f"The project is {project}, and its dashboard will be on port {stack.port}")
+    try:
+        if not asked.no_build:
+            stack.run("build", timeout=3600)
+        try:
+            check(stack)
+        finally:
+            stack.run("down", "--volumes")
+    except FairsteerError as error:
+        say(f"error: {error}")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
