@@ -147,6 +147,33 @@ tests:
           - {labels: '{alertname="FairsteerStopped"}', value: 1}
           - {labels: '{alertname="FairsteerCapsUnattended"}', value: 1}
 
+  - name: Caps outlast a change of leader quietly, but not the last daemon, and `apply` alone needs none
+    interval: 5m
+    input_series:
+      - *caps
+      - {series: 'fairsteer_led{cluster="a"}', values: 1x2 0 1x2 0x9}
+      - {series: 'fairsteer_lease_epoch{cluster="a"}', values: 2x20}
+      - {series: 'fairsteer_caps_in_force{cluster="b"}', values: 1x20}
+      - {series: 'fairsteer_led{cluster="b"}', values: 0x20}
+      - {series: 'fairsteer_lease_epoch{cluster="b"}', values: 0x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 45m, exp_samples: []}
+      - expr: *firing
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="FairsteerCapsLeaderless"}', value: 1}
+
+  - name: A fail safe that lasts
+    interval: 5m
+    input_series:
+      - {series: 'fairsteer_failed_safe{cluster="a"}', values: 0 1 0 1x9}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 25m, exp_samples: []}
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="FairsteerFailedSafe"}', value: 1}
+
   - name: Caps during a pause
     interval: 5m
     input_series:

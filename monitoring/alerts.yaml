@@ -10,7 +10,7 @@ groups:
           time() - fairsteer_last_cycle_timestamp_seconds > bool
             (fairsteer_cycle_overdue_after_seconds or fairsteer_last_cycle_timestamp_seconds * 0 + 3600)
 
-      # A cycle stands as failed while it writes, so one unhealthy scrape means nothing.
+      # One cycle that fails does not end steering.
       - record: cluster:fairsteer_steering:bool
         expr: |
           fairsteer_enforcing * (1 - fairsteer_paused) * (1 - cluster:fairsteer_overdue:bool)
@@ -35,7 +35,7 @@ groups:
         annotations:
           summary: fairsteer's store cannot be read from {{ $labels.instance }}
           description: >-
-            Without its store the daemon writes nothing, and what it has set stays set.
+            Without its store the daemon does not steer, and after `failsafe.after` it restores what it has set.
             `fairsteer status` gives the database's error.
 
       - alert: FairsteerStopped
@@ -68,7 +68,29 @@ groups:
           summary: GPU caps stay in force on {{ $labels.cluster }} while fairsteer is not steering
           description: >-
             They can hold jobs back while GPUs are idle. Get fairsteer steering again, or lift them with
-            `fairsteer release --cluster {{ $labels.cluster }}`.
+            `fairsteer failsafe --cluster {{ $labels.cluster }}`.
+
+      - alert: FairsteerCapsLeaderless
+        expr: fairsteer_caps_in_force > 0 and fairsteer_led == 0 and fairsteer_lease_epoch > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: GPU caps on {{ $labels.cluster }} have outlived their daemon
+          description: >-
+            Nothing will lift them. Start `fairsteer run`, or run
+            `fairsteer failsafe --cluster {{ $labels.cluster }}`.
+
+      - alert: FairsteerFailedSafe
+        expr: fairsteer_failed_safe == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: fairsteer has failed safe on {{ $labels.cluster }}, and is not steering
+          description: >-
+            `fairsteer status --cluster {{ $labels.cluster }}` says why, and what is still set.
+            A daemon steers again with its first healthy cycle.
 
       - alert: FairsteerLeverBlocked
         expr: fairsteer_lever_blocked == 1 and ignoring (lever) cluster:fairsteer_steering:bool == 1

@@ -1,5 +1,6 @@
 """Counts never go down, or Prometheus would take that for a restart and count everything again."""
 
+from contextlib import nullcontext
 from itertools import count
 
 from hypothesis import HealthCheck, given, settings
@@ -39,11 +40,12 @@ def test_a_scrape_in_the_middle_of_a_write_counts_no_failure(database):
     assert after == ({("applied",): 1}, {("account_priority", "applied"): len(stage.writes)}, {}, stage.now)
 
 
-def test_a_cycle_whose_write_failed_counts_once_the_next_has_measured(database):
+def test_a_cycle_whose_writer_died_counts_once_the_next_turn_has_begun(database):
     store, totals, seen = Store(database, "c"), Totals(), []
     Store(database, "other").cycles.add(Cycle(START, "enforce", Outcome.STEADY, "", digest="d"))
-    for outcome, digest in [(Outcome.FAILED, "d"), (Outcome.FAILED, None), (Outcome.STEADY, "d")] * 2:
-        store.cycles.add(Cycle(START, "enforce", outcome, "", digest=digest))
+    for outcome, digest in [(Outcome.WRITING, "d"), (Outcome.FAILED, None), (Outcome.STEADY, "d")] * 2:
+        with store.exclusive() if digest else nullcontext():
+            store.cycles.add(Cycle(START, "enforce", outcome, "", digest=digest))
         counts = totals.read(store, START).cycles
         seen.append((counts["failed",], counts["steady",]))
     assert seen == [(0, 0), (1, 0), (2, 1), (2, 1), (3, 1), (4, 2)]

@@ -120,7 +120,7 @@ def run(
     store: o.StoreUrl = None,
     cycles: Annotated[int | None, typer.Option(min=1, help="Stop after so many on each cluster.")] = None,
 ) -> None:
-    """Run the daemon. SIGHUP reloads the configuration and the policy; SIGTERM stops it."""
+    """Run the daemon, or a standby if one runs already. SIGHUP reloads its files; SIGTERM stops it."""
     from fairsteer.publish.background import Reporter
     from fairsteer.service.daemon import Daemon
     from fairsteer.service.notify import Manager, Notifier
@@ -132,7 +132,7 @@ def run(
     logging.getLogger().addHandler(handler)
     logging.getLogger("fairsteer").setLevel(logging.INFO)
     manager = Manager.take_from(os.environ)
-    daemon = Daemon(lambda: configured(config, store), cycles)
+    daemon = Daemon(lambda: configured(config, store), cycles, config_path(config))
     if manager:
         daemon.companions.append(notifier := Notifier(manager, daemon))
         daemon.around_reload = notifier.reloading

@@ -52,10 +52,13 @@ def status(
 
 def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     from fairsteer.cli import views
-    from fairsteer.service.health import health_json
+    from fairsteer.service.health import health_json, leadership_json
 
     now, last, measured, marks, held = health.now, health.last, health.measured, health.marks, health.held
     lines = {"Cluster": health.cluster, "Health": health.problem or "good"}
+    lines["Leader"] = health.leader or "none; `fairsteer run` starts a daemon"
+    if health.standbys:
+        lines["Standby"] = ", ".join(health.standbys)
     if last:
         lines["Mode"] = last.mode
         lines["Last cycle"] = f"{last.id}, {show_duration(max(now - last.at, 0))} ago: {last.verdict}"
@@ -69,10 +72,15 @@ def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     if marks.polled_to:
         lines["Accounting"] = f"read up to {show_moment(marks.polled_to)} UTC"
     lines["Set"] = f"{counted(len(held), 'value')}; `fairsteer release` restores them" if held else "nothing"
+    lines |= {"Caps": warning for warning in health.caps_left}
     head = "\n".join(views.paragraph(f"{key:<11} {value}", " " * 12) for key, value in lines.items())
     shares = views.positions_text(health.positions) if health.positions else ""
     text = views.blocks(head, shares, views.findings_text(health.findings))
-    return Answer(health_json(health) | {"approval": approval_json}, text, ok=not health.problem)
+    return Answer(
+        health_json(health) | leadership_json(health) | {"approval": approval_json},
+        text,
+        ok=not health.problem,
+    )
 
 
 @app.command()

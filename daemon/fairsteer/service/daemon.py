@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Protocol
@@ -12,6 +13,7 @@ from fairsteer.model.text import printable
 from fairsteer.service.connect import await_store, open_steering
 from fairsteer.service.gate import starting_policy
 from fairsteer.service.lane import Lane, log
+from fairsteer.service.reloading import CutCheck, Loaded, loaded
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
 
@@ -27,9 +29,11 @@ class Companion(Protocol):
 
 
 class Daemon:
-    def __init__(self, read_config: Callable[[], Config], cycles: int | None = None) -> None:
-        """`read_config` is called again on SIGHUP. With `cycles`, it stops after so many on each cluster."""
-        self._read_config, self._cycles = read_config, cycles
+    def __init__(
+        self, read_config: Callable[[], Config], cycles: int | None = None, file: Path | None = None
+    ) -> None:
+        """`read_config` reads `file`, again on SIGHUP. With `cycles`, it stops after so many on each cluster."""
+        self._read_config, self._cycles, self._files = read_config, cycles, [file] if file else []
         self.companions: list[Companion] = []
         """Add to it before `run`. Any thread may ask `ready`, `status`, `progressing` and `leads`."""
         self.around_reload: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -40,6 +44,7 @@ class Daemon:
         self._closing: list[Thread] = []
         self._config = read_config()
         self._steerings = self._open(self._config)
+        self._cuts = CutCheck(self._loaded(self._config, self._steerings))
 
     @property
     def healthy(self) -> bool:
@@ -98,6 +103,12 @@ class Daemon:
             for name in config.cluster_names
         }
 
+    def _loaded(self, config: Config, steerings: dict[str, Steering]) -> Loaded:
+        """Under approval a reload does not put the policy file in force."""
+        if config.approval.required:
+            return loaded(self._files, None)
+        return loaded([*self._files, config.policy], next(iter(steerings.values())).decision)
+
     def _arrange(self) -> None:
         for name in [name for name in self._lanes if name not in self._steerings]:
             self._closing.append(self._lanes.pop(name).stop(removed=True))
@@ -116,7 +127,11 @@ class Daemon:
             config = self._read_config()
             if config.store != self._config.store:
                 raise InputError("the store cannot change while running; restart for that")
-            self._steerings, self._config = self._open(config), config
+            if config.state_dir != self._config.state_dir:
+                raise InputError("`state_dir` cannot change while running; restart for that")
+            steerings = self._open(config)
+            self._cuts.check(self._loaded(config, steerings))
+            self._steerings, self._config = steerings, config
         except FairsteerError as error:
             digest = next(iter(self._steerings.values())).decision.digest
             said = printable("; ".join(str(error).splitlines()))

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairsteer.errors import InputError
-from fairsteer.model.cycles import Cycle
+from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding
-from fairsteer.model.plan import Holding, Position
+from fairsteer.model.leases import Lease
+from fairsteer.model.plan import Holding, Position, caps_in_force
 from fairsteer.model.text import listed
 from fairsteer.model.times import iso, show_duration
 from fairsteer.service.connect import still_set
@@ -31,6 +32,19 @@ class Health:
     holdings: list[Holding]
     patience: int | None
     """Seconds without a cycle after which one is overdue. Only a configuration can tell."""
+    lease: Lease | None
+    standbys: list[str]
+    failed_safe: bool
+
+    @property
+    def leader(self) -> str | None:
+        return self.lease.holder if self.lease and self.lease.live else None
+
+    @property
+    def caps_left(self) -> list[str]:
+        """A warning if caps are in force that no daemon is adjusting."""
+        enforcing = self.last and self.last.mode == "enforce" and self.marks.paused is None
+        return [] if self.leader and enforcing and not self.problem else caps_in_force(self.holdings)
 
     @property
     def overdue(self) -> bool:
@@ -41,6 +55,8 @@ class Health:
         """Empty while all is well."""
         if self.last is None:
             return "no cycle has run yet"
+        if self.failed_safe and self.lease:
+            return f"it has failed safe, as {self.lease.failsafe}"
         if self.overdue:
             return f"no cycle has run for {show_duration(self.now - self.last.at)}; is the daemon running?"
         return "" if self.last.healthy else "the last cycle could not do its work"
@@ -64,8 +80,13 @@ def health_of(store: Store, config: Config | None, now: int) -> Health:
         last, measured = store.cycles.last(), store.cycles.last(measured=True)
         positions, marks = store.cycles.positions(measured), store.jobs.marks()
         holdings = list(store.journal.holdings().values())
-    patience = patience_of(config, store.cluster)
-    return Health(store.cluster, now, last, measured, positions, marks, holdings, patience)
+        lease, present = store.leases.read(), store.leases.present()
+        failed_safe = store.leases.failed_safe(lease)
+    if last and last.outcome == Outcome.WRITING and (lease is None or lease.turn_abandoned):
+        last = last._replace(outcome=Outcome.FAILED)
+    standbys = [member.name for member in present if not lease or member.token != lease.token]
+    patience, leading = patience_of(config, store.cluster), (lease, standbys, failed_safe)
+    return Health(store.cluster, now, last, measured, positions, marks, holdings, patience, *leading)
 
 
 def patience_of(config: Config | None, cluster: str) -> int | None:
@@ -95,6 +116,16 @@ def health_json(health: Health) -> dict[str, Any]:
         "changed_by_hand": [holding.knob._asdict() for holding in health.changed_by_hand],
         "findings": [finding_json(finding) for finding in health.findings],
     }
+
+
+def leadership_json(health: Health) -> dict[str, Any]:
+    lease, leader, failsafe = health.lease, None, None
+    if lease and health.leader:
+        leader = {"name": health.leader, "epoch": lease.epoch, "since": iso(int(lease.since))}
+    if lease and health.failed_safe:
+        failsafe = {"since": iso(lease.failsafe_at or 0), "reason": lease.failsafe}
+    left = bool(health.caps_left)
+    return {"leader": leader, "standbys": health.standbys, "failsafe": failsafe, "caps_unattended": left}
 
 
 def watched(database: Database, config: Config | None, cluster: str | None) -> dict[str, Store]:

@@ -36,7 +36,12 @@ METRICS = {
         cycle_interval_seconds="The configured time from one cycle to the next.",
         cycle_overdue_after_seconds="The age of the last cycle at which the next is overdue.",
         caps_in_force="GPU caps that fairsteer has set and not lifted.",
+        failed_safe="1 from when the fail safe has acted until a cycle is healthy again.",
+        led="1 while a daemon holds the cluster's lease.",
+        lease_epoch="Goes up whenever the lease is taken or given up.",
+        standbys="Daemons that stand by to take over.",
     ),
+    **_with("cluster leader", leader_info="Names the daemon that leads, by host and process id."),
     **_with("cluster pool", cluster_info="Names the pool of clusters over which the shares are judged."),
     **_with(
         "cluster outcome",

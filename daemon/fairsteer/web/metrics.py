@@ -138,6 +138,11 @@ def _health(reading: _Reading) -> Iterator[Sample]:
     health = reading.health
     yield "healthy", (), not health.problem
     yield "paused", (), health.marks.paused is not None
+    yield "failed_safe", (), health.failed_safe
+    yield "led", (), health.leader is not None
+    yield "lease_epoch", (), health.lease.epoch if health.lease else 0
+    yield "standbys", (), len(health.standbys)
+    yield "leader_info", (health.leader or "",), 1 if health.leader else None
     yield "accounting_timestamp_seconds", (), health.marks.polled_to
     yield "cycle_interval_seconds", (), reading.config.cycle if reading.config else None
     yield "cycle_overdue_after_seconds", (), health.patience
@@ -147,7 +152,8 @@ def _health(reading: _Reading) -> Iterator[Sample]:
 
 
 def _cycles(reading: _Reading) -> Iterator[Sample]:
-    yield from (("cycles_total", (outcome,), reading.counts.cycles[outcome,]) for outcome in Outcome)
+    final = (outcome for outcome in Outcome if outcome != Outcome.WRITING)
+    yield from (("cycles_total", (outcome,), reading.counts.cycles[outcome,]) for outcome in final)
     yield "last_good_cycle_timestamp_seconds", (), reading.counts.last_good
     if last := reading.health.last:
         yield "last_cycle_timestamp_seconds", (), last.at

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from fairsteer.model.leases import Member
 from fairsteer.shipped import shipped
 from fairsteer.store.outbox import Status
 from fairsteer.testbed.processes import call
@@ -37,6 +38,7 @@ def scrape(tmp_path_factory):
     domains = {name: {"share": 1, "accounts": [a]} for name, a in zip(NAMES, accounts, strict=True)}
     daemon = steering(stage, store, policy=decision(domains))
     daemon.cycle()
+    store.leases.take(store.leases.opened(), Member("t", "host:1", "host:/state"), 3600)
     keep_report(store, stage.now, Status.PENDING)
     yield Scrape([store], daemon.config, stage.now)
     store.database.close()
