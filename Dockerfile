@@ -82,7 +82,8 @@ RUN apt-get update \
     && useradd --uid 10001 --user-group --home-dir /var/lib/fairsteer --shell /usr/sbin/nologin fairsteer \
     && install --directory --owner fairsteer --group fairsteer --mode 700 /var/lib/fairsteer /secrets/dashboard
 COPY --from=program /program /
-ENV FAIRSTEER_CONFIG=/etc/fairsteer/fairsteer.yaml
+ENV FAIRSTEER_CONFIG=/etc/fairsteer/fairsteer.yaml \
+    STATE_DIRECTORY=/var/lib/fairsteer
 USER 10001:10001
 WORKDIR /var/lib/fairsteer
 ENTRYPOINT ["tini", "--", "fairsteer"]

@@ -140,6 +140,7 @@ services:
     volumes:
       - ./containers:/project/containers:ro,z
       - ./slurm-conf/testbed:/project/slurm-conf/testbed:ro,z
+      - daemon-state:/var/lib/fairsteer
       - store-writer-password:/secrets/store-writer:ro
       - rest-token:/secrets/rest:ro
     depends_on:
@@ -177,6 +178,7 @@ volumes:
   mariadb-data:
   slurmctld-data:
   postgres-data:
+  daemon-state:
   munge-key:
   jwt-key:
   accounting-password:
