@@ -23,7 +23,8 @@ def site(tmp_path, url, monkeypatch):
         yield made
 
 
-def test_only_a_second_person_puts_a_policy_in_force_and_then_everywhere(site):
+def test_only_a_second_person_puts_a_policy_in_force_and_then_everywhere(site, caplog):
+    caplog.set_level("INFO", "fairsteer")
     daemon = site.guard()
     staged = site.staged()
     other, standby = site.start("d"), site.start()
@@ -36,10 +37,11 @@ def test_only_a_second_person_puts_a_policy_in_force_and_then_everywhere(site):
     assert done["takes_over"] == {"start": "2026-01-05T00:00:00+00:00", "end": "2026-01-12T00:00:00+00:00"}
     assert site.targets(other) == site.targets(standby) == site.targets(daemon) == NEW
     new = staged["policy"]
+    assert f"d: policy {new} takes force, staged by ada and approved by ben" in caplog.messages
     assert site.journal("d") == site.journal("c")
     assert site.journal()[1:] == [
-        ("stage", "ada", f"change 1, policy {new}: the March meeting"),
-        ("approve", "ben", f"change 1, policy {new}, staged by ada: as minuted"),
+        ("stage", "ada", f"policy change 1, version {new}: the March meeting"),
+        ("approve", "ben", f"policy change 1, version {new}, staged by ada: as minuted"),
     ]
     events = cli.data("report", "--from", "2026-01-05", "--to", "2026-01-12")["steering"]["events"]
     assert [(event["action"], event["actor"]) for event in events] == [

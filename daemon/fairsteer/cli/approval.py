@@ -33,12 +33,12 @@ def _office(config: Path | None, store: str | None) -> Iterator["Office"]:
         yield Office(settings, database, time.time)
 
 
-def _show(office: "Office", number: int, format: o.Format, said: str = "", *, whole: bool = True) -> None:
+def _show(office: "Office", number: int, format: o.Format, said: str = "", *, full: bool = True) -> None:
     from fairsteer.cli.approval_views import Shown
     from fairsteer.cli.views import blocks, paragraph
 
     shown = Shown.of(office, number)
-    print(as_json(shown.json()) if format is o.Format.JSON else blocks(shown.text() * whole, paragraph(said)))
+    print(as_json(shown.json()) if format is o.Format.JSON else blocks(shown.text() * full, paragraph(said)))
 
 
 @app.command()
@@ -95,11 +95,20 @@ def pending(
 
 @app.command()
 def show(
-    number: Change, config: o.ConfigFile = None, store: o.StoreUrl = None, format: o.As = o.Format.TEXT
+    number: Change,
+    whole: Annotated[bool, typer.Option("--whole", help="Print the policy itself, tables read in.")] = False,
+    config: o.ConfigFile = None,
+    store: o.StoreUrl = None,
+    format: o.As = o.Format.TEXT,
 ) -> None:
     """Show a staged change: who, why, its diff, its effect and the period that it takes over."""
+    from fairsteer.cli.approval_views import Shown
+
     with _office(config, store) as office:
-        _show(office, number, format)
+        if whole and format is o.Format.TEXT:
+            print(Shown.of(office, number).content())
+        else:
+            _show(office, number, format)
 
 
 @app.command()
@@ -125,7 +134,7 @@ def approve(
             f"the daemon's next cycle. {Shown.of(office, number).period}"
         )
         also = f" This supersedes change {listed(ended, 20)}." if ended else ""
-        _show(office, number, format, said + also, whole=False)
+        _show(office, number, format, said + also, full=False)
 
 
 @app.command()
@@ -139,7 +148,7 @@ def reject(
     """Turn down somebody else's change."""
     with _office(config, store) as office:
         staged = office.reject(number, reason)
-        _show(office, number, format, f"Rejected change {number}, staged by {staged.staged_by}.", whole=False)
+        _show(office, number, format, f"Rejected change {number}, staged by {staged.staged_by}.", full=False)
 
 
 @app.command()
@@ -153,4 +162,4 @@ def withdraw(
     """Take back a change that you staged."""
     with _office(config, store) as office:
         office.withdraw(number, reason)
-        _show(office, number, format, f"Withdrew change {number}.", whole=False)
+        _show(office, number, format, f"Withdrew change {number}.", full=False)

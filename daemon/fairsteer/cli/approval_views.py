@@ -7,9 +7,10 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from fairsteer.cli.views import blocks, paragraph
-from fairsteer.model.text import listed, show_hours
+from fairsteer.model.text import listed, printable, show_hours
 from fairsteer.model.times import Span, iso, show_duration, show_moment
 from fairsteer.policy.timeline import Decision
+from fairsteer.publish.proposal_diff import rendered
 from fairsteer.reports.tables import percent, points, text_table
 from fairsteer.service.approving import Office, fate
 from fairsteer.store.approvals import Staged, State
@@ -87,10 +88,18 @@ class Shown:
         top = "\n".join(paragraph(f"{key:<9} {value}", " " * 10) for key, value in head if value)
         return blocks(top, self._settings(), _targets(review), _effect(review))
 
+    def content(self) -> str:
+        """Each version whole, with its tables read in."""
+        parts = (
+            f"# From {show_moment(since, self._zone)}\n" * bool(since) + rendered(policy)
+            for since, policy in self.decision.versions
+        )
+        return "\n".join(map(printable, "\n".join(parts).splitlines()))
+
     def _settings(self) -> str:
         """Whole, however long: what is left out here would be approved unseen."""
         if self.staged.base is None:
-            return "There is no earlier policy to compare it with; `--format json` gives its whole content."
+            return f"There is no earlier policy to compare it with. It says:\n\n{self.content()}"
         lines = [paragraph(f"  {_setting(**setting)}", " " * 6) for setting in self.staged.review["settings"]]
         if not lines:
             return "No setting differs: only the order of the entries, or the dates that divide periods."
@@ -114,6 +123,8 @@ def _targets(review: dict[str, Any]) -> str:
     ]
     day = review["targets_at"][:10]
     title = f"Targets from {day}, when the two first differ:" if review["dated"] else f"Targets on {day}:"
+    if all(old is None for _, old, _ in pairs):
+        return f"{title}\n" + text_table(["Domain", "Target"], [[row[0], row[2]] for row in rows])
     return f"{title}\n" + text_table(["Domain", "Old target", "New target", "Points"], rows)
 
 

@@ -22,6 +22,10 @@ from fairsteer.store.store import Store
 
 LONGEST_REASON = 1000
 _AGAIN = "stage it again, to compare it with what holds now"
+_KINDS = {
+    "account": ("account", "use your own account, or see `approval.sudo_accounts`"),
+    "database": ("database role", "log in with your own, as in --store postgresql://NAME@HOST/DATABASE"),
+}
 
 Reviewer = Callable[[Decision | None, Decision, int], dict[str, Any]]
 """From the approved policy, the new one and the time, to what the approver is shown."""
@@ -77,7 +81,7 @@ class Office:
             compared = (decision.digest, latest.digest, review)
             staged = Staged(names, file, *compared, now, actor, reason, now + latest.rules.expires)
             staged = register.add(staged, decision)
-            register.note(names, now, STAGE, actor, f"change {staged.id}, policy {staged.digest}: {reason}")
+            register.note(names, now, STAGE, actor, f"{_title(staged)}: {reason}")
         return staged
 
     def approve(self, number: int, remark: str = "", *, dry_run: bool = False) -> tuple[Staged, list[int]]:
@@ -87,11 +91,15 @@ class Office:
             staged = self._pending(register, number, now)
             if actor == staged.staged_by:
                 others = listed((name for name in mandate.rules.approvers if name != actor), 20)
-                ask = f"ask one of {others}" if others else "add another under `approval.approvers`"
+                ask = (
+                    f"ask {'one of ' * (',' in others)}{others}"
+                    if others
+                    else "add another under `approval.approvers`"
+                )
                 raise InputError(
                     f"you ({actor}) staged change {number}, so somebody else must approve it; {ask}"
                 )
-            _check_listed(actor, list(mandate.rules.approvers), "approve", mandate.rules)
+            self._check_listed(actor, list(mandate.rules.approvers), "approve", mandate.rules)
             if staged.base != mandate.digest:
                 raise InputError(f"change {number} was compared with a policy that no longer holds; {_AGAIN}")
             names = staged.clusters
@@ -115,7 +123,7 @@ class Office:
             staged = self._pending(register, number, now)
             if actor == staged.staged_by:
                 raise InputError(f"change {number} is your own; use `fairsteer policy withdraw {number}`")
-            _check_listed(actor, list(mandate.rules.approvers), "reject", mandate.rules)
+            self._check_listed(actor, list(mandate.rules.approvers), "reject", mandate.rules)
             staged = register.close(staged, State.REJECTED, now, actor, remark)
             register.note(staged.clusters, now, REJECT, actor, _detail(staged))
         return staged
@@ -151,7 +159,7 @@ class Office:
         )
 
     def _check_new(self, register: Register, mandate: Mandate, actor: str, decision: Decision) -> None:
-        _check_listed(actor, mandate.rules.people, "stage", mandate.rules)
+        self._check_listed(actor, mandate.rules.people, "stage", mandate.rules)
         if decision.digest == mandate.digest:
             raise InputError(
                 f"this is the approved policy already ({decision.digest}); edit it, then stage it"
@@ -161,6 +169,17 @@ class Office:
                 raise InputError(
                     f"{other.staged_by} has staged this already; see `fairsteer policy show {other.id}`"
                 )
+
+    def _check_listed(self, actor: str, allowed: list[str], verb: str, rules: Approval) -> None:
+        if actor in allowed:
+            return
+        kind, fix = _KINDS[rules.identity]
+        said = f"the {kind} {actor} may not {verb} a policy; these may: {listed(allowed, 20)}"
+        if self.config.approval.model_dump() != rules.model_dump():
+            said += ". That is the list that the daemon has recorded; it reads a new one on SIGHUP"
+        elif actor not in rules.people:
+            said += f". If {actor} is shared, {fix}"
+        raise InputError(said)
 
     def _find(self, register: Register, number: int) -> Staged:
         if found := register.changes(self.config.cluster_names, id=number):
@@ -184,27 +203,17 @@ def fate(staged: Staged, now: int) -> str:
     return f"{state}{by} on {show_moment(staged.decided_at or 0)} UTC{why}"
 
 
-def _check_listed(actor: str, allowed: list[str], verb: str, rules: Approval) -> None:
-    if actor not in allowed:
-        kind, fix = {
-            "account": ("account", "use your own account, or see `approval.sudo_accounts`"),
-            "database": (
-                "database role",
-                "log in with your own, as in --store postgresql://NAME@HOST/DATABASE",
-            ),
-        }[rules.identity]
-        shared = f". If {actor} is shared, {fix}" if actor not in rules.people else ""
-        raise InputError(
-            f"the {kind} {actor} may not {verb} a policy; these may: {listed(allowed, 20)}{shared}"
-        )
-
-
 def _tidy(reason: str) -> str:
     if len(reason) > LONGEST_REASON:
         raise InputError(f"--reason has {len(reason):,} characters; shorten it to {LONGEST_REASON:,}")
     return " ".join(reason.split())
 
 
+def _title(staged: Staged) -> str:
+    """Not just "change", which in the journal is the number of an entry."""
+    return f"policy change {staged.id}, version {staged.digest}"
+
+
 def _detail(staged: Staged, more: str = "") -> str:
     why = f": {staged.remark}" if staged.remark else ""
-    return f"change {staged.id}, policy {staged.digest}, staged by {staged.staged_by}{more}{why}"
+    return f"{_title(staged)}, staged by {staged.staged_by}{more}{why}"

@@ -1,11 +1,12 @@
 """Chooses the policy that a cycle steers by: the file's, or under approval the one that was approved."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from fairsteer.errors import FairsteerError, InputError, StoreError
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.text import listed
+from fairsteer.model.text import listed, printable
 from fairsteer.model.times import show_duration
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.timeline import Decision
@@ -18,6 +19,7 @@ from fairsteer.store.database import Database, NoStoreYet
 
 DAEMON = "daemon"
 """The one actor whose configuration sets the rules. A command can be given any configuration."""
+_log = logging.getLogger("fairsteer")
 
 
 def starting_policy(config: Config) -> Decision:
@@ -32,6 +34,7 @@ def starting_policy(config: Config) -> Decision:
 class Gate:
     def __init__(self, config: Config, database: Database, given: Decision, actor: str) -> None:
         self._config, self._database, self._given, self._actor = config, database, given, actor
+        self._steered_by = given.digest
         self.findings: list[Finding] = []
         """The warnings of the last choice."""
 
@@ -45,6 +48,10 @@ class Gate:
             return self._given
         if standing.policy is None:
             raise (FairsteerError if record else InputError)(f"{NO_POLICY}; {standing.first_step}")
+        if self._actor == DAEMON and standing.policy.digest != self._steered_by:
+            self._steered_by, staged = standing.policy.digest, standing.origin
+            by = f", staged by {staged.staged_by} and approved by {staged.decided_by}" if staged else ""
+            _say(logging.INFO, self._config.cluster_name, f"policy {self._steered_by} takes force{by}")
         return standing.policy
 
     def _record_rules(self, now: int) -> None:
@@ -64,6 +71,9 @@ class Gate:
                 # Under another kind of name, the one who staged a change could pass for somebody else.
                 why = "`approval.identity` changed" if kept else "approval was turned off"
                 supersede(register, names, now, why)
+        for name, old in behind.items():
+            level = logging.INFO if rules.required else logging.WARNING
+            _say(level, name, f"approval {_told(old, rules, policy)}")
 
     def _behind(self, register: Register) -> dict[str, Mandate | None]:
         """The clusters whose record is not what the configuration and the newest approval say."""
@@ -79,6 +89,10 @@ def supersede(register: Register, clusters: Sequence[str], now: int, why: str) -
     """Ends every change that still waits, and returns their numbers."""
     waiting = register.pending(clusters, now)
     return [register.close(staged, State.SUPERSEDED, now, None, why).id for staged in waiting]
+
+
+def _say(level: int, cluster: str, message: str) -> None:
+    _log.log(level, "%s", printable(f"{cluster}: {message}"))
 
 
 def _told(old: Mandate | None, rules: Approval, policy: Decision | None) -> str:

@@ -12,7 +12,7 @@ from fairsteer.policy.load import load_policy
 from fairsteer.policy.timeline import Decision
 from fairsteer.settings.config import Config
 from fairsteer.store import approvals
-from fairsteer.store.approvals import Mandate, Staged, State
+from fairsteer.store.approvals import Mandate, Staged
 from fairsteer.store.database import Database
 from fairsteer.store.pool import Pool
 from fairsteer.store.store import Store
@@ -93,15 +93,18 @@ class Standing:
         if waiting := [staged.id for staged in self.pending(now) if staged.digest == file.digest]:
             fix = f"it is staged, and waits for a second person: `fairsteer policy show {waiting[0]}`"
         else:
-            fix = f"stage it with `fairsteer policy stage --reason TEXT`, or {self._way_back()}"
+            origin = self.origin
+            back = f" (`fairsteer policy show {origin.id} --whole`)" if origin else ""
+            fix = f"stage it with `fairsteer policy stage --reason TEXT`, or put the approved one back{back}"
         return Finding(Level.WARNING, "policy-differs", said, fix)
 
-    def _way_back(self) -> str:
+    @property
+    def origin(self) -> Staged | None:
+        """The change by which the policy was approved."""
+        if not (self.mandate and self.mandate.change):
+            return None
         with approvals.reading(self.database) as register:
-            number = self.mandate and self.mandate.change
-            found = register.changes(self.config.cluster_names, id=number, state=State.APPROVED)
-        origin = f", which change {number} took from {found[0].file}" if found else ""
-        return f"make it say what was approved{origin}"
+            return next(iter(register.changes(self.config.cluster_names, id=self.mandate.change)), None)
 
     def summary(self, now: int) -> tuple[str, dict[str, Any] | None]:
         """For `status`, as a line and as JSON. It reads the file now, where a cycle's findings may be old."""

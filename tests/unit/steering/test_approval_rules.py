@@ -172,6 +172,7 @@ def test_a_table_is_read_in_and_a_dated_change_is_a_change(site):
     assert "domains.bio.accounts: adds lab1" in shown
     assert "domains.ai.share from 2026-01-14: 60.0 -> 160.0" in shown
     table.unlink()
+    assert "lab1" in cli.text("policy", "show", 1, "--whole")
     site.wait(6 * DAY)
     assert "2026-01-12 to 2026-01-14" in cli.text("policy", "show", 1)
     site.does("ben", "approve", 1)
