@@ -11,10 +11,12 @@ demo: .venv/installed
 test: .venv/installed-dev .venv/tried-pyslurm
 	$(PYTEST) -m "not alone and not pyslurm and not drills" -n 3 --dist loadfile
 	$(PYTEST) -m alone
+	$(PYTEST) -m quick tests/drills
 
-# Every failure in docs/failures.md, against a real Slurm and PostgreSQL.
+# Every failure in docs/failures.md, against a real Slurm and PostgreSQL. The drills share so many of each.
+CLUSTERS ?= 2
 drills: .venv/installed-dev
-	FAIRSTEER_REQUIRE_SERVICES=1 $(PYTEST) -v tests/drills
+	FAIRSTEER_REQUIRE_SERVICES=1 $(PYTEST) -v -n $(CLUSTERS) --dist worksteal tests/drills
 
 # The live tests on the Slurm of another Debian release: trixie has 24.11.
 SUITE ?= trixie

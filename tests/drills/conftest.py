@@ -78,3 +78,9 @@ def outage(cluster, server):
             server.start() if service == "postgresql" else cluster.bed.start(service)
 
     return lambda service, how: {"hung": hung, "down": down}[how](service)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        if kills := dict(getattr(report, "user_properties", ())).get("kills"):
+            terminalreporter.write_line(kills)

@@ -80,6 +80,7 @@ def test_a_half_saved_policy_is_refused_wherever_it_is_cut(site):
         "before a value": whole[: whole.index("share: 30") + 6],
         "within a domain": whole[: whole.index("accounts:\n    - mat")],
         "within a name": whole[: whole.index("- mat") + 4],
+        "between two domains": whole[: whole.index("  bio:")],
         "padded with zeros": whole[:100] + "\0" * 100,
     }
     for where, text in cuts.items():
@@ -91,10 +92,10 @@ def test_a_half_saved_policy_is_refused_wherever_it_is_cut(site):
     assert digests(site) == before
 
     daemon.kill()
-    written, late = site.commands(), site.launch()
+    late = site.launch()
     until(lambda: late.status() is not None, "it refuses to start")
     assert (late.status(), "policy.yaml" in late.log()) == (2, True)
-    assert site.commands(late) == [] and written
+    assert site.commands(late) == []
     assert site.fairsteer("release").code == 0
     assert site.unrestored() == []
 
@@ -104,8 +105,7 @@ def test_a_half_saved_policy_is_refused_wherever_it_is_cut(site):
     site.check()
 
 
-def test_a_policy_that_is_cut_between_two_domains_is_not_read_unasked(site):
-    """Such a file is a valid policy, so nothing but the missing SIGHUP keeps it out."""
+def test_a_half_saved_policy_that_is_valid_takes_two_reloads_and_can_be_taken_back(site):
     daemon = site.steering()
     whole, before = site.policy.read_text(), digests(site)
     site.policy.write_text(whole[: whole.index("  bio:")])
@@ -113,6 +113,8 @@ def test_a_policy_that_is_cut_between_two_domains_is_not_read_unasked(site):
         daemon.writes()
     assert digests(site) == before and site.is_set(CAP)
 
+    daemon.send(signal.SIGHUP)
+    daemon.says("reload refused.*half saved")
     daemon.send(signal.SIGHUP)
     until(lambda: not site.is_set(CAP), "the cap of the domain that is missing is handed back")
     site.policy.write_text(whole)

@@ -40,10 +40,8 @@ def kill_at(site, step, knob):
     ]
     journalled, landed = LEFT[step]
     assert bool(left) == journalled
-    for entry in (entry for entry in left if knob_of(entry) in now):
-        # A round has several commands, of which the trap holds the first.
-        if entry is left[0]:
-            assert now[knob_of(entry)] == entry["new_value" if landed else "old_value"]
+    if left and (knob is not SITE_FACTOR or knob_of(left[0]) in now):  # A job that has started is not shown.
+        assert now[knob_of(left[0])] == left[0]["new_value" if landed else "old_value"]
     return left
 
 
@@ -119,12 +117,11 @@ def where(site, daemon, last_cycle):
 
 
 @pytest.mark.timeout(1800)
-def test_killed_at_200_random_moments(site, capsys):
+def test_killed_at_200_random_moments(site, record_property):
     """Half are timed from the start, and half from the first write, which few would otherwise reach."""
     site.configure(ALL_LEVERS)
     chance, landed = random.Random(6), Counter()
     site.steering().kill()
-    to_write = writing = 0
     for number in range(KILLS):
         if number % 50 == 0:  # The machine's speed changes.
             began, daemon = time.monotonic(), site.launch()
@@ -141,8 +138,7 @@ def test_killed_at_200_random_moments(site, capsys):
         daemon.kill()
         landed[where(site, daemon, last_cycle)] += 1
 
-    with capsys.disabled():
-        print("".join(f"\n{count:5} kills {place}" for place, count in landed.most_common()))
+    record_property("kills", "\n".join(f"{count:5} kills {place}" for place, count in landed.most_common()))
     assert landed["between an intent and its outcome"] >= KILLS / 5
     assert landed["reading Slurm or polling"] >= KILLS / 10
     site.check()

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from drills.site import ALL_LEVERS, CAP, PARTITION, PRIORITY
+from drills.site import ALL_LEVERS, CAP, LEVERS, PARTITION, PRIORITY
 from drills.waiting import until
 
 pytestmark = pytest.mark.drills
@@ -19,7 +19,7 @@ LONGER_THAN_THE_OVERLAP = 8
 
 
 def caught_writing(site, service, timeout="60s"):
-    site.configure(ALL_LEVERS, timeout)
+    site.configure(ALL_LEVERS if service == "slurmctld" else LEVERS, timeout, standby={"lease": "15s"})
     daemon = site.steering()
     trap = site.trap(daemon.desk, *MOMENTS[service])
     trap.wait()

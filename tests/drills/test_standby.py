@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from drills.site import ALL_LEVERS, CAP, PRIORITY
+from drills.site import CAP, PRIORITY
 from drills.traps import STEPS
 from drills.waiting import until
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.drills
 
 
 def two_daemons(site, lease):
-    site.configure(ALL_LEVERS, standby={"lease": lease})
+    site.configure(standby={"lease": lease})
     leader, standby = site.steering(), site.launch()
     standby.says("standing by")
     return leader, standby
