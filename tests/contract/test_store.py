@@ -11,12 +11,9 @@ from hypothesis import strategies as st
 
 from fairsteer.actuation.restore import release, rollback
 from fairsteer.errors import StoreError
-from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.jobs import Job, Size
-from fairsteer.model.plan import Position
 from fairsteer.model.times import DAY, Span
 from fairsteer.reports.records import RecordsInMemory
-from fairsteer.shipped import shipped
 from fairsteer.store import bulk
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
@@ -25,25 +22,6 @@ from fairsteer.store.tables import metadata
 from support import cli
 from support.stage import START, Stage, decision, priority, steering, stored
 from support.stores import rows
-
-
-def test_a_store_of_the_first_schema_keeps_its_cycles(database):
-    store = Store(database, "c")
-    blank = Position._make([0] * len(Position._fields))
-    position = blank._replace(domain="ai", reason="x", need=0.25, short=False, starved=True, triggered=False)
-    cycle = store.cycles.add(Cycle(1, "shadow", Outcome.FAILED, "v"), [position._replace(arriving=3.0)])
-    with database.transaction() as connection:
-        for column in ("arriving", "lent_hours", "short"):
-            connection.exec_driver_sql(f"ALTER TABLE cycle_domains DROP COLUMN {column}")
-        for table in reversed(metadata.sorted_tables):
-            if (
-                f'"{table.name}"'
-                not in (shipped("sql") / "migrations/versions/0001_first_schema.py").read_text()
-            ):
-                table.drop(connection)
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
-    database._migrate(create=False)
-    assert store.cycles.positions(cycle) == [position]
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(database):

@@ -19,6 +19,7 @@ from fairsteer.errors import FairsteerError
 from fairsteer.files import save_durably
 from fairsteer.model.knobs import Knob
 from fairsteer.model.plan import SEEN, Entry, Holding
+from fairsteer.store.backup import RESTORE
 from fairsteer.store.store import Store
 
 _T = TypeVar("_T")
@@ -101,7 +102,9 @@ class Mirror:
         revision, lease = self.revision(), store.leases.read()
         with suppress(MirrorError):
             if revision > (lease.revision if lease else 0) and (copy := self.copy()):
-                return copy if copy.last_entry > _last_entry(store) else None
+                # What was journalled after a restore has taken the numbers of the entries that were lost.
+                backed_up = [entry.id - 1 for entry in store.journal.entries(1, action=RESTORE)]
+                return copy if copy.last_entry > min([*backed_up, _last_entry(store)]) else None
         return None
 
     def restored(self, copy: Copy) -> set[Knob]:

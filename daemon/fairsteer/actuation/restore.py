@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fairsteer.actuation.recalls import lapse, open_notices
+from fairsteer.actuation.restored import check_before_resuming
 from fairsteer.actuation.writer import DONE, Writer, Written
 from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
@@ -43,6 +44,7 @@ def resume(writer: Writer, retake: bool) -> list[Knob]:
     """With `retake`, values changed by hand become the ones to restore, and are steered again."""
     journal = writer.store.journal
     with writer.store.exclusive():
+        check_before_resuming(writer)
         retaken = [knob for knob, holding in journal.holdings().items() if retake and holding.yielded]
         journal.record(holdings=dict.fromkeys(retaken))
         detail = f"steering again: {', '.join(map(str, retaken))}" if retaken else ""

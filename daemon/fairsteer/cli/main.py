@@ -21,6 +21,7 @@ from fairsteer.cli import (
     setup,
     simulate,
     steering,
+    store,
     study,
     testbed,
     tune,
@@ -59,6 +60,7 @@ for commands in _COMMANDS:
 app.add_typer(kept.app, name="reports")
 policy.app.add_typer(approval.app)
 app.add_typer(policy.app, name="policy")
+app.add_typer(store.app, name="store")
 app.add_typer(testbed.app, name="testbed")
 
 

@@ -124,6 +124,7 @@ def run(
     from fairsteer.publish.background import Reporter
     from fairsteer.service.daemon import Daemon
     from fairsteer.service.notify import Manager, Notifier
+    from fairsteer.service.pruning_daily import DailyPruning
     from fairsteer.settings.config import config_path
 
     handler = logging.StreamHandler()
@@ -137,6 +138,7 @@ def run(
         daemon.companions.append(notifier := Notifier(manager, daemon))
         daemon.around_reload = notifier.reloading
     daemon.companions.append(Reporter(config_path(config), store))
+    daemon.companions.append(DailyPruning(daemon.leads))
     daemon.run()
     if cycles and not daemon.healthy:
         raise typer.Exit(1)

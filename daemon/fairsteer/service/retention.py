@@ -1,5 +1,6 @@
 """Works out what may be dropped: what is past its age, and that nothing needs any more."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from fairsteer.control.runs import AsOf
 from fairsteer.control.windows import HISTORY
-from fairsteer.model.times import DAY, Span
+from fairsteer.model.times import DAY, Span, iso
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.targets import needs_past_usage
 from fairsteer.policy.timeline import Timeline
@@ -23,6 +24,9 @@ from fairsteer.store.pruning import Surplus
 from fairsteer.store.reports import ReportStore
 from fairsteer.store.store import Store
 
+REST = 0.15
+"""The least between two batches. A writer that waits for SQLite tries again every 0.1 seconds."""
+
 
 class Limit(NamedTuple):
     before: int
@@ -36,6 +40,26 @@ class Cut(NamedTuple):
     """Empty for what belongs to no one cluster."""
     limit: Limit
     surplus: Surplus
+
+    def told(self, count: int) -> str:
+        where = f" of {self.cluster}" if self.cluster else ""
+        return f"{self.what}{where}: {count:,} dropped, from before {iso(self.limit.before)}"
+
+
+def _sleep(seconds: float) -> bool:
+    time.sleep(seconds)
+    return True
+
+
+def carry_out(cut: Cut, goes_on: Callable[[float], bool] = _sleep) -> int:
+    """`goes_on` rests for so many seconds after each batch, in which any writer that waits has its turn."""
+    count, began = 0, time.monotonic()
+    for dropped in cut.surplus.drop():
+        count += dropped
+        if not goes_on(max(REST, time.monotonic() - began)):
+            break
+        began = time.monotonic()
+    return count
 
 
 @dataclass
@@ -89,7 +113,7 @@ class Pruner:
             yield Limit((polled_to or self.now) - polling.overlap, f"the next poll of {store.cluster}")
 
     def _limit(self, age: int, *needs: Limit) -> Limit:
-        return min(Limit((self.now - age) // DAY * DAY), *needs)
+        return min([Limit(max(self.now - age, 0) // DAY * DAY), *needs])
 
     def cuts(self) -> Iterator[Cut]:
         """Each is worked out when it is asked for, so after the one before has been carried out."""
@@ -108,14 +132,15 @@ class Pruner:
             ("deliveries", ages.deliveries, pruning.deliveries),
         ):
             if age:
-                yield Cut(what, "", Limit(self.now - age), among(self._shelf, self.now - age))
+                limit = self._limit(age)
+                yield Cut(what, "", limit, among(self._shelf, limit.before))
         if ages.jobs:
             needs = [*self._open, *targets, self._needed_by_controller, *self._needed_by_polls()]
             before, why = self._limit(ages.jobs, *needs)
             limit = Limit(self._timeline.term_at(max(before, DAY)).span.start, why)
             yield from self._on_each("jobs", limit, self._jobs)
-            before = self.now - ages.jobs
-            yield Cut("rejected_rows", "", Limit(before), pruning.rejected_rows(self.database, before))
+            limit = self._limit(ages.jobs)
+            yield Cut("rejected_rows", "", limit, pruning.rejected_rows(self.database, limit.before))
 
     def _on_each(self, what: str, limit: Limit, find: Callable[[Store, int], Surplus]) -> Iterator[Cut]:
         return (Cut(what, store.cluster, limit, find(store, limit.before)) for store in self._pool.stores)

@@ -10,10 +10,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import (
     URL,
     ColumnElement,
@@ -35,11 +31,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from fairsteer.errors import InputError, StoreDown, StoreError
-from fairsteer.shipped import shipped
+from fairsteer.store import schema
 
 _TIMEOUT = 120
 """Seconds to wait for a lock, or for a statement on PostgreSQL."""
 _REPEATABLE = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '1h'"
+_UNHURRIED = "SET LOCAL statement_timeout = '6h'; SET LOCAL lock_timeout = '120s'"
 _URL_FORMS = "write sqlite:///FILE or postgresql://USER@HOST/DATABASE"
 _BRIEF = sql(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),"
@@ -147,15 +144,22 @@ class Database:
     def transaction(self, *, brief: bool = False) -> Iterator[Connection]:
         """A `brief` one may not stand idle for long. Those of a daemon, and fenced ones, are all brief."""
         fence = getattr(self._thread, "fence", None)
+        with self._begun() as connection:
+            if not self._file and (brief or fence or self.owner):
+                connection.execute(_BRIEF, {"owner": f"fairsteer {self.owner or 'command'}"})
+            # Another fairsteer may have upgraded the store since this one opened it.
+            self._refuse_newer(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
+            yield connection
+            if fence:
+                fence(connection)
+
+    @contextmanager
+    def _begun(self) -> Iterator[Connection]:
         with self._errors(), self.engine.connect() as connection, connection.begin():
             if self._file:
                 # The driver would begin only at the first write, and not at all for a migration.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif brief or fence or self.owner:
-                connection.execute(_BRIEF, {"owner": f"fairsteer {self.owner or 'command'}"})
             yield connection
-            if fence:
-                fence(connection)
 
     @contextmanager
     def fenced(self, fence: Callable[[Connection], None]) -> Iterator[None]:
@@ -231,31 +235,41 @@ class Database:
             cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
             raise StoreDown(f"the store {self.name} cannot be used: {cause}") from error
 
-    def _migrate(self, create: bool) -> None:
-        config = Config()
-        config.set_main_option("script_location", str(shipped("sql") / "migrations").replace("%", "%%"))
-        scripts = ScriptDirectory.from_config(config)
+    def format(self, *, create: bool = False) -> str | None:
+        """The last migration that it has been through. A store that cannot be used or upgraded is refused."""
         with self.reading() as connection:
             # In this order, so that a store that another process is just making is never taken for foreign.
             empty = not inspect(connection).has_table("jobs")
-            version = MigrationContext.configure(connection).get_current_revision()
-        if version == scripts.get_current_head():
-            return
+            version = schema.version_of(connection)
         if version is None and not empty:
             raise InputError(f"{self.name}: this database holds another program's tables; name an empty one")
         if version is None and not create:
             raise NoStoreYet(self.name)
-        if version is not None and version not in {script.revision for script in scripts.walk_revisions()}:
+        self._refuse_newer(version)
+        return version
+
+    def _refuse_newer(self, version: str | None) -> None:
+        if version is not None and version not in schema.versions():
             raise StoreError(f"{self.name}: its format ({version}) is newer than this fairsteer; upgrade it")
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        """A transaction that may change tables, and may take as long as that needs."""
         with self.exclusive("migration"):
             if self._file:
                 # The file keeps this mode. SQLite fails at once if two connections set it together.
                 with self.reading() as connection:
                     connection.exec_driver_sql("PRAGMA page_size=16384")
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            with self.transaction() as connection:
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+            with self._begun() as connection:
+                if not self._file:
+                    connection.exec_driver_sql(_UNHURRIED)
+                yield connection
+
+    def _migrate(self, create: bool) -> None:
+        if self.format(create=create) != schema.versions()[-1]:
+            with self.migrating() as connection:
+                schema.migrate(connection)
 
 
 def _try_flock(descriptor: int) -> bool:

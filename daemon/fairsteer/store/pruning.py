@@ -28,7 +28,7 @@ JOB_BATCH = 10_000
 """Larger, since each batch packs anew the volumes that held its records."""
 _CYCLES, _JOURNAL, _JOBS = tables.cycles.c, tables.journal.c, tables.jobs.c
 _MEASURED = _CYCLES.digest.is_not(None)
-_UNDOING = ("rollback", "release")
+_UNDOING = ("rollback", "release", "failsafe")
 
 Condition = ColumnElement[bool]
 

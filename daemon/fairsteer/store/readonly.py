@@ -21,7 +21,7 @@ class ReadOnlyDatabase(Database):
     def exclusive(self, name: str, wait: float = 0) -> NoReturn:
         """Opening asks for the lock only in order to migrate."""
         raise StoreError(
-            f"the store {self.name} has an older format; run `fairsteer status` once as a user who may write"
+            f"the store {self.name} has an older format; run `fairsteer store upgrade` as its owner"
         )
 
     def _forbid_writes(self, connection: Any, _: Any) -> None:

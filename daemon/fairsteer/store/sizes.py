@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, inspect, select
 from sqlalchemy.exc import OperationalError
 
 from fairsteer.store import tables
@@ -22,10 +22,11 @@ class TableSize(NamedTuple):
 
 def table_sizes(database: Database) -> list[TableSize]:
     with database.snapshot() as connection:
-        sizes = _bytes(connection)
+        sizes, present = _bytes(connection), inspect(connection).get_table_names()
         return [
             TableSize(name, connection.scalar(select(func.count()).select_from(table)) or 0, sizes.get(name))
             for name, table in sorted(tables.metadata.tables.items())
+            if name in present
         ]
 
 
