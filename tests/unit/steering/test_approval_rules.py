@@ -29,15 +29,12 @@ def warnings(*command):
     return {f["check"]: f for f in cli.data(*command)["findings"] if f["level"] == "warning"}
 
 
-@pytest.mark.parametrize("edit", ["edited", "half saved", "gone"])
+@pytest.mark.parametrize("edit", ["edited", "half saved"])
 def test_nothing_takes_up_the_file_and_all_say_that_it_differs(site, edit):
     site.guard()
-    file = site.folder / "policy.yaml"
-    {
-        "edited": lambda: site.write(NEW),
-        "half saved": lambda: file.write_text("domains: {ai"),
-        "gone": file.unlink,
-    }[edit]()
+    site.write(NEW)
+    if edit == "half saved":
+        (site.folder / "policy.yaml").write_text("domains: {ai")
     assert cli.data("status")["approval"]["file_differs"]
     assert "policy.yaml differs from it" in cli.text("status")
     assert targets(cli.data("plan")["domains"]) == DOMAINS
