@@ -3,6 +3,7 @@
 import pytest
 
 from fairsteer.store.database import Database
+from support.pair import Site
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
@@ -17,3 +18,10 @@ def database(url):
     opened = Database.open(url, create=True, durable=False)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def site(url, tmp_path):
+    made = Site(url, tmp_path)
+    yield made
+    made.close()

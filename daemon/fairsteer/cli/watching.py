@@ -72,7 +72,8 @@ def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     if marks.polled_to:
         lines["Accounting"] = f"read up to {show_moment(marks.polled_to)} UTC"
     lines["Set"] = f"{counted(len(held), 'value')}; `fairsteer release` restores them" if held else "nothing"
-    lines |= {"Caps": warning for warning in health.caps_left}
+    if health.caps_left:
+        lines["Warning"] = health.caps_left[0]
     head = "\n".join(views.paragraph(f"{key:<11} {value}", " " * 12) for key, value in lines.items())
     shares = views.positions_text(health.positions) if health.positions else ""
     text = views.blocks(head, shares, views.findings_text(health.findings))

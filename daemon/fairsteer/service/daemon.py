@@ -32,7 +32,7 @@ class Daemon:
     def __init__(
         self, read_config: Callable[[], Config], cycles: int | None = None, file: Path | None = None
     ) -> None:
-        """`read_config` reads `file`, again on SIGHUP. With `cycles`, it stops after so many on each cluster."""
+        """`read_config` reads `file`, again on SIGHUP. It stops after so many `cycles` on each cluster."""
         self._read_config, self._cycles, self._files = read_config, cycles, [file] if file else []
         self.companions: list[Companion] = []
         """Add to it before `run`. Any thread may ask `ready`, `status`, `progressing` and `leads`."""

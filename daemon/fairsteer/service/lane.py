@@ -172,11 +172,15 @@ class Lane:
                 self._stepped = uptime()
                 self._safely(self._cycle, steering=steering, claim=claim)
                 self._stepped = None
-            elif trouble := self._warden.trouble:
+            elif self._warden.trouble and (trouble := self._lasting_trouble()):
                 self._ended(
                     Cycle(int(time.time()), steering.config.mode, Outcome.FAILED, f"failed: {trouble}")
                 )
             self._woken.wait(0 if self.done else began + steering.config.cycle - time.monotonic())
+
+    def _lasting_trouble(self) -> str:
+        """A process that has just been woken has not heard from the store either."""
+        return "" if self._woken.wait(self._warden.interval) else self._warden.trouble
 
     def _cycle(self, steering: Steering, claim: Claim) -> None:
         def stopping() -> bool:
@@ -189,6 +193,7 @@ class Lane:
             return
         except Superseded as error:
             self._say(logging.WARNING, f"a cycle was dropped: {error}")
+            self._stopping.wait(self._warden.interval)
             self._woken.set()
             return
         except Exception:

@@ -1,9 +1,9 @@
 """Notices a file that was cut short at a place where it is still valid."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
@@ -21,13 +21,7 @@ def loaded(files: Iterable[Path], decision: Decision | None) -> Loaded:
     for path in files:
         with suppress(OSError):
             texts[path] = path.read_bytes().rstrip() if path.is_file() else b""
-    return Loaded(texts, list(_names(decision.versions[0][1].domains)) if decision else [])
-
-
-def _names(domains: Mapping[str, Any]) -> Iterator[str]:
-    for name, domain in domains.items():
-        yield name
-        yield from _names(domain.domains)
+    return Loaded(texts, list(decision.versions[0][1].leaves()) if decision else [])
 
 
 class CutCheck:
