@@ -1,4 +1,4 @@
-"""When fairsteer cannot steer it gives its values back, and afterwards the journal agrees with the scheduler."""
+"""When fairsteer cannot steer it gives its values back, and the journal comes to agree with that."""
 
 import threading
 

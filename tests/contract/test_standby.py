@@ -176,7 +176,7 @@ def test_random_stalls_deaths_and_outages(site, url):
 
 
 def play(site, rng, steps):
-    """A stall just before `write` is the one window, and the write that it lets through must be undone too."""
+    """A stall just before `write` is the one window, and what it lets through must be undone too."""
     daemons = {host: site.daemon(host) for host in "ab"}
 
     def cycle(host):
