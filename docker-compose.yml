@@ -133,6 +133,7 @@ services:
     pull_policy: build
     build: {<<: *build, target: daemon}
     entrypoint: &waiting [tini, --, python, -m, fairsteer.testbed.stack]
+    hostname: daemon
     command: [daemon]
     environment:
       FAIRSTEER_CONFIG: /project/containers/fairsteer.yaml
