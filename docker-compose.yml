@@ -100,7 +100,7 @@ services:
       slurmctld: {condition: service_healthy}
     healthcheck:
       <<: *check
-      test: [CMD, grep, -q, ":1AA4 00000000:0000 0A", /proc/net/tcp]  # port 6820 listens; it has no token to ask with
+      test: [CMD, grep, -q, ":1AA4.00000000:0000.0A", /proc/net/tcp]  # port 6820 listens; it has no token to ask with
 
   load:
     <<: *cluster
