@@ -24,10 +24,10 @@ def save_durably(content: bytes, path: Path) -> None:
     """It is there after a power cut. Makes the folder, and raises `OSError`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     _replace(path, content, durable=True)
-    _flush(path.parent)
+    flush(path.parent)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -43,7 +43,7 @@ def _replace(target: Path, content: bytes, *, durable: bool = False) -> None:
             shutil.copymode(target, draft)
         draft.write_bytes(content)
         if durable:
-            _flush(draft)
+            flush(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

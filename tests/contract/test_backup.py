@@ -5,12 +5,16 @@ import hashlib
 import math
 import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import JSON, insert
 
+from fairsteer.actuation.mirror import Mirror
 from fairsteer.actuation.restore import release, resume
+from fairsteer.actuation.writer import Writer
 from fairsteer.errors import InputError
+from fairsteer.model.plan import Change
 from fairsteer.model.times import DAY
 from fairsteer.store import backup, schema, volumes
 from fairsteer.store.database import Database
@@ -201,6 +205,22 @@ def test_an_old_backup_does_not_make_fairsteers_later_values_the_sites(tmp_path)
         assert [stage.values[priority(name)] for name in ("ai", "mat", "bio")] == [None] * 3
         resume(loop.writer, retake=False)
         assert loop.cycle()[1].entries
+
+
+def test_originals_that_the_backup_lacks_come_from_the_state_folder(tmp_path):
+    file, url, mirror = tmp_path / "b.gz", str(tmp_path / "new.db"), Mirror(tmp_path / "state", "c", "0" * 8)
+    with closing(Database.open(str(tmp_path / "lost.db"), create=True, durable=False)) as database:
+        stage, store, _ = steered(database, [1], mode="shadow")
+        backup.back_up(database, file, stage.now)
+        before, writer = dict(stage.values), Writer(stage, store, lambda: stage.now, "test", mirror)
+        with store.exclusive():
+            change = Change(priority("ai"), None, 500, "account_priority", "ai", "")
+            writer.write([change], stage.snapshot(), "steer", cycle=3)
+    assert stage.values != before
+    cli.text("store", "restore", file, "--store", url)
+    with closing(Database.open(url)) as database:
+        assert release(replace(writer, store=Store(database, "c"))).complete
+    assert stage.values == before
 
 
 COMMANDS = (

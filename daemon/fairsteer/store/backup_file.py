@@ -18,6 +18,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from fairsteer.errors import InputError
+from fairsteer.files import flush
 
 _START, _SEAL = b'{"fairsteer_backup":', b'{"sha256":'
 _LONGEST_HEADER, _LONGEST_LINE = 1 << 16, 1 << 28
@@ -61,11 +62,7 @@ def writing(path: Path, header: Header) -> Iterator[Lines]:
                 os.replace(draft.name, target)
             finally:
                 Path(draft.name).unlink(missing_ok=True)
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        flush(target.parent)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be written ({error.strerror}); name a file in a folder of yours that has room"
