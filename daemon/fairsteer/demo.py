@@ -76,7 +76,7 @@ def run_demo(store_file: Path, days: int, seed: int, progress: Callable[[int, in
     )
     alone.advance(span.end)
     config = Config.model_validate(_CONFIG)
-    store = Store(Database.open(str(store_file), create=True, durable=False), CLUSTER)
+    store = Store(Database.open(str(store_file), create=True, durable=False), CLUSTER, alone=True)
     try:
         steering = Steering(config, decision, steered, store, lambda: steered.now, "demo")
         moments = [*range(span.start, span.end, config.cycle), span.end - 1]

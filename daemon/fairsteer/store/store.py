@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from math import inf
 
 from fairsteer.model.leases import Claim
 from fairsteer.store.cycles import CycleStore
@@ -17,7 +18,9 @@ from fairsteer.store.windows import WindowStore
 
 
 class Store:
-    def __init__(self, database: Database, cluster: str) -> None:
+    def __init__(self, database: Database, cluster: str, *, alone: bool = False) -> None:
+        """`alone` is for a simulated cluster, which no other process steers, and spares it the locking."""
+        self._alone = alone
         self.database = database
         self.cluster = cluster
         self.jobs = JobStore(database, cluster)
@@ -39,7 +42,8 @@ class Store:
     def exclusive(self, claim: Claim | None = None, wait: float = WAIT) -> Iterator[None]:
         """Held from looking at the scheduler until the last write, so that plans never overlap."""
         self._turns = self._turns or Turns(self.leases)
-        with self._turns.take(claim, wait) as self._thread.turn:
+        taking = nullcontext(Turn(None, lambda: None, inf)) if self._alone else self._turns.take(claim, wait)
+        with taking as self._thread.turn:
             try:
                 yield
             finally:
