@@ -1,5 +1,6 @@
 """The daemon's clock jumps, or its zone changes to or from daylight saving time. The machine's stays true."""
 
+import os
 import struct
 import time
 
@@ -13,9 +14,11 @@ from support.services import skip_if_unavailable
 pytestmark = pytest.mark.drills
 
 HOUR, WEEK = 3600, 7 * 86400
+# libfaketime 0.9.10 shifts the deadline of Python's time.sleep even when told to leave that clock alone.
+SLEEP = "import select, time\ntime.sleep = lambda seconds: select.select([], [], [], seconds) and None\n"
 
 
-@pytest.mark.parametrize(("jump", "said"), [("+3h", "3h ahead of"), ("-3h", "3h behind")])
+@pytest.mark.parametrize(("jump", "said"), [("+3h", "3h ahead of"), ("-3h", "3h behind")], ids=["on", "back"])
 def test_the_clock_jumps_within_a_write_and_later_jumps_back(site, jump, said):
     offset = site.folder / "offset"
 
@@ -26,6 +29,8 @@ def test_the_clock_jumps_within_a_write_and_later_jumps_back(site, jump, said):
     set_clock("+0")
     with skip_if_unavailable():
         faked = {"LD_PRELOAD": str(clock_library()), "FAKETIME_TIMESTAMP_FILE": str(offset)}
+    (site.folder / "sitecustomize.py").write_text(SLEEP)
+    faked["PYTHONPATH"] = os.pathsep.join(filter(None, [str(site.folder), os.environ.get("PYTHONPATH")]))
     daemon = site.steering(**faked, FAKETIME_NO_CACHE="1", FAKETIME_DONT_FAKE_MONOTONIC="1")
     trap = site.trap(daemon.desk, "after the command", ("account", "ai", "priority"))
     trap.wait()
@@ -54,9 +59,7 @@ def write_zone(file, at, before, after):
 @pytest.mark.parametrize("shift", [pytest.param(HOUR, id="begins"), pytest.param(-HOUR, id="ends")])
 def test_daylight_saving_time(site, shift):
     """Slurm must agree on the time, so the change is brought to the present in a zone file."""
-    daemon = site.steering()
     began = time.monotonic()
-    daemon.stop()
     site.steering(TZ="UTC").stop()
     change = int(time.time() + 2 * (time.monotonic() - began) + 5)  # time enough to start
     noon = (12 - time.gmtime(change).tm_hour) * HOUR  # so that no week ends meanwhile

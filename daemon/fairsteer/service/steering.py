@@ -116,7 +116,7 @@ class Steering:
         return self._staleness(snapshot)
 
     def _staleness(self, snapshot: Snapshot) -> str:
-        age = self.writer.clock() - snapshot.taken
+        age = self.writer.clock() - snapshot.clock_ahead - snapshot.taken
         too_old = abs(age) > self.config.guards.max_data_age
         return f"the view of the cluster is {show_duration(abs(age))} old" if too_old else ""
 

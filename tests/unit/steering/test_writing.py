@@ -204,8 +204,8 @@ def clock_behind(stage):
 
 
 def clock_ahead(stage):
-    snapshot = stage.snapshot
-    stage.snapshot = lambda: replace(snapshot(), clock_ahead=2 * HOUR - 1)
+    seen = replace(stage.snapshot(), clock_ahead=2 * HOUR - 1)
+    stage.snapshot, stage.now = lambda: seen, stage.now + seen.clock_ahead
 
 
 def doubled(stage):
@@ -221,7 +221,7 @@ def doubled(stage):
         (hidden_jobs, "accounting lacks 3 of 3 running jobs"),
         (slow, "the view of the cluster is 1h old"),
         (clock_behind, "clock is behind"),
-        (clock_ahead, "this machine's clock is 2h ahead of Slurm's"),
+        (clock_ahead, "this machine's clock is 2h ahead of Slurm's;"),
         (doubled, "of 100 that exist"),
     ],
 )
