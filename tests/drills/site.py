@@ -146,10 +146,15 @@ class Site:
         (folder / "log").touch()
         return Desk(folder)
 
-    def launch(self, **env):
-        """Variables must be there when Python starts, so with any, the daemon is not forked."""
+    def launch(self, elsewhere=False, **env):
+        """One that is `elsewhere` has its own state folder, as on another host.
+
+        Variables must be there when Python starts, so with any, the daemon is not forked.
+        """
         desk, argv = self.desk(), ["run", "--config", str(self.config)]
         own, log = {"DRILL_DESK": str(desk.folder)}, desk.folder / "log"
+        if elsewhere:
+            own["STATE_DIRECTORY"] = str(desk.folder / "state")
         if env:
             with log.open("a") as file:
                 files = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}

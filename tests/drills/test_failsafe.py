@@ -7,7 +7,7 @@ from drills.waiting import until
 
 pytestmark = pytest.mark.drills
 
-SOON = {"failsafe": {"after": "10s"}}
+SOON = {"failsafe": {"after": "20s"}}
 
 
 def capping(site):

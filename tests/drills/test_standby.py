@@ -1,4 +1,4 @@
-"""Two daemons on one store."""
+"""Two daemons on one store, each with a state folder of its own."""
 
 import signal
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.drills
 
 def two_daemons(site, lease):
     site.configure(standby={"lease": lease})
-    leader, standby = site.steering(), site.launch()
+    leader, standby = site.steering(), site.launch(elsewhere=True)
     standby.says("standing by")
     return leader, standby
 
