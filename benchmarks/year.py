@@ -24,6 +24,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import event
 
+from fairsteer.actuation.mirror import Mirror
 from fairsteer.model.times import DAY, iso, to_epoch
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.schema import Policy
@@ -134,7 +135,8 @@ class Year:
         self.database.engine.dispose()
         event.listen(self.database.engine, "connect", lambda db, _: db.set_progress_handler(self._step, STEP))
         self.store, site = Store(self.database, CLUSTER), Site(self.config, Path(folder, "fairsteer.yaml"))
-        self.steering = Steering(self.config, self.decision, self.cluster, self.store, self._clock, "year")
+        parts = (self.config, self.decision, self.cluster, self.store, self._clock, "year")
+        self.steering = Steering(*parts, Mirror(Path(folder, "state"), CLUSTER, "0" * 8))
         self.publisher = Publisher(site, self.database, self.cluster.draft, self._clock)
 
     def _clock(self):

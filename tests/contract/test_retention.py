@@ -3,6 +3,7 @@
 import threading
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 import yaml
@@ -27,7 +28,7 @@ from fairsteer.store.store import Store
 from fairsteer.store.totals import Totals
 from support import cli
 from support.history import contents, steered
-from support.stage import START, Stage, decision, stored
+from support.stage import START, Stage, decision, priority, stored
 from support.stores import rows
 
 DAYS = (1, 16, 60)
@@ -250,3 +251,23 @@ def test_an_age_that_could_be_a_slip_is_refused():
     for slip in ("6m", "6 months", "0d", "0y", 30, "never", "12h", "-1d", False):
         with pytest.raises(ValueError, match="at least a day"):
             parse_age(slip)
+
+
+def test_what_a_cycle_asks_of_the_journal_does_not_grow_with_it(lite):
+    journal, steps, knob = Store(lite, "c").journal, [], priority("ai")
+    write = Entry(0, START, 1, "steer", "test", Status.APPLIED, Change(knob, 1, 2, "x", "ai", ""), "")
+    recall = write._replace(change=write.change._replace(lever=LOANS))
+    last = journal.record([write, recall] * 1000)[-1].id
+    questions = {
+        "the newest": lambda: journal.entries(1),
+        "pending": lambda: journal.pending(START + DAY),
+        "of a knob": lambda: journal.of_knob(knob, last),
+        "open notices": lambda: journal.loans(Status.OPEN),
+        "recalls": lambda: journal.loans(Status.APPLIED, since=START + 1),
+        "spared": lambda: journal.loans(Status.INTENDED, Status.FAILED, Status.SKIPPED, since=START + 1),
+    }
+    with lite.pinned(), lite.reading() as connection:
+        for name, ask in questions.items():
+            connection.connection.set_progress_handler(partial(steps.append, name), 500)
+            ask()
+    assert set(steps) == set()

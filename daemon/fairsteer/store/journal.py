@@ -146,7 +146,9 @@ class Journal:
     def _entries(self, conditions: Iterable[ColumnElement[bool]], limit: int | None = None) -> list[Entry]:
         query = select(_JOURNAL).where(_JOURNAL.c.cluster == self.cluster, *conditions)
         with self.database.reading() as connection:
-            rows = connection.execute(query.order_by(_JOURNAL.c.id.desc()).limit(limit)).all()
+            # Asked for an order, SQLite would walk the whole journal to save itself a sort.
+            newest = query if limit is None else query.order_by(_JOURNAL.c.id.desc()).limit(limit)
+            rows = connection.execute(newest).all()
         return [
             Entry(
                 row.id,
@@ -158,7 +160,7 @@ class Journal:
                 change_of(row),
                 row.detail,
             )
-            for row in reversed(rows)
+            for row in sorted(rows, key=lambda row: row.id)
         ]
 
 

@@ -224,6 +224,7 @@ journal = Table(
     *_optional(BigInteger, "old_value", "new_value"),
     Index("journal_by_status", "cluster", "status"),
     Index("journal_by_cycle", "cycle_id"),
+    Index("journal_by_cluster", "cluster", "id"),
     Index("journal_by_lever", "cluster", "lever", "status", "at"),
 )
 

@@ -16,4 +16,5 @@ def upgrade() -> None:
         sa.Column("dropped", sa.BigInteger(), nullable=False),
     )
     op.create_index("cycles_by_time", "cycles", ["cluster", "at"])
+    op.create_index("journal_by_cluster", "journal", ["cluster", "id"])
     op.create_index("journal_by_lever", "journal", ["cluster", "lever", "status", "at"])
