@@ -116,6 +116,8 @@ def test_a_write_that_lands_after_its_successors_is_recognised_and_corrected(sit
     if not released:
         b.cycle(), b.cycle()
         assert site.stage.values == wanted
+        late = site.store.journal.entries(action="landed late")
+        assert late and all(entry.change.old == wanted[entry.change.knob] for entry in late)
     site.assert_releases_exactly()
 
 

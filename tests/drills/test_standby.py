@@ -74,4 +74,5 @@ def test_a_command_that_stalls_with_its_leader_and_lands_after_the_takeover(site
     for _ in range(2):
         standby.writes()
     assert site.cluster.values()[PRIORITY] > stale
+    assert site.store.journal(f"action = 'landed late' AND name = 'ai' AND new_value = {stale}")
     site.check()

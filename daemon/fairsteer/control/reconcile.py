@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.knobs import Kind, Knob, Value
-from fairsteer.model.plan import FAILSAFE, SEEN, Change, Entry, Holding, Status
+from fairsteer.model.plan import FAILSAFE, OVERTAKEN, SEEN, Change, Entry, Holding, Status
 
 BY_HAND = "changed by hand"
 RESET = "reset"
+LATE = "landed late"
 
 
 @dataclass
@@ -33,6 +34,7 @@ def reconcile(
             unsure.add(entry.change.knob)
         else:
             result.settled[entry.id] = Status.SKIPPED
+    _note_overtaken(open_entries, result)
     all_reset = _partitions_all_reset(result.holdings, snapshot)
     for knob, holding in list(result.holdings.items()):
         if knob.kind == Kind.JOB and knob.name not in queued:
@@ -69,6 +71,14 @@ def settle_entries(
             holding = holding or Holding(knob, change.lever, change.old, change.old, loaded)
             result.holdings[knob] = holding._replace(written=change.new, yielded=False)
     return result
+
+
+def _note_overtaken(entries: Sequence[Entry], result: Reconciled) -> None:
+    """Such a write gets a new entry, so that the journal's order is the one in which values changed."""
+    for entry in entries:
+        if entry.change and entry.detail == OVERTAKEN and result.settled.pop(entry.id, None):
+            why = f"change {entry.id} was given up, and {OVERTAKEN}"
+            result.notices.append((LATE, entry.change._replace(reason=why)))
 
 
 def _partitions_all_reset(holdings: Mapping[Knob, Holding], snapshot: Snapshot) -> bool:

@@ -10,6 +10,7 @@ from fairsteer.model.text import listed
 
 FAILSAFE = "failsafe"
 """The journal's action for a value that fairsteer gave back because it could not, or would not, steer."""
+OVERTAKEN = "it landed after later writes"
 SEEN = "written without the store, and read back"
 
 

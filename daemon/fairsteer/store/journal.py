@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import LOANS
-from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.model.plan import OVERTAKEN, Change, Entry, Holding, Status
 from fairsteer.model.times import HOUR, Span
 from fairsteer.store import tables
 from fairsteer.store.database import Database
@@ -127,8 +127,10 @@ class Journal:
         for entry in failed:
             if (change := entry.change) and change.lever != LOANS:
                 later = last.get(change.knob)
-                old = later.change.new if later and later.change and later.id > entry.id else change.old
-                found += [entry._replace(change=change._replace(old=old))] if old != change.new else []
+                if later and later.change and later.id > entry.id:
+                    change = change._replace(old=later.change.new)
+                    entry = entry._replace(change=change, detail=OVERTAKEN)
+                found += [entry] if change.old != change.new else []
         return found
 
     def of_knob(self, knob: Knob, after: int) -> list[Entry]:
