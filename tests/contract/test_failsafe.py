@@ -10,6 +10,7 @@ from fairsteer.actuation.failsafe import Order
 from fairsteer.errors import SchedulerError
 from fairsteer.model.knobs import Field, Kind
 from fairsteer.service import connect, rescue
+from fairsteer.service.state_checks import check_state_dir
 from fairsteer.settings.config import load_config
 from support import cli
 from support.pair import AFTER, LEASE, POLICY, Site
@@ -166,6 +167,8 @@ def test_nothing_is_set_without_the_copy_but_all_is_given_back(site, a, tmp_path
     (tmp_path / "a").write_text("not a folder")
     assert (a.cycle(), a.line.writes) == ("failed", [])
     assert "set `state_dir` to a folder" in site.store.cycles.last().verdict
+    assert check_state_dir(a.steering.config.model_copy(update={"state_dir": tmp_path / "a"}))
+    assert not check_state_dir(a.steering.config.model_copy(update={"state_dir": tmp_path / "new" / "one"}))
     site.wait(AFTER + 1)
     a.watch()
     assert_journalled(site)
@@ -237,10 +240,13 @@ def test_the_command_needs_no_store_no_policy_and_no_sound_configuration(site, t
     assert "left alone: account ai priority was set to 5 by somebody else" in done.err
     assert site.stage.values == site.start | {priority("ai"): 5}
 
-    (tmp_path / "away").rename(store)
+    store.write_text("what a broken disk leaves" * 99)
+    file.write_text(yaml.safe_dump(settings))
+    assert "the fail safe has restored 3 values" in cli.run("status", "--config", file).err
+
+    (tmp_path / "away").replace(store)
     again = cli.data("failsafe", "--config", file)
     assert (again["source"], again["restored"]) == ("store", 0)
-    file.write_text(yaml.safe_dump(settings))
     status = cli.data("status", "--config", file, code=1)
     assert (status["failsafe"]["reason"], status["paused"], status["leader"]) == (
         "it was asked for",

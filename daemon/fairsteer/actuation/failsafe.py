@@ -74,7 +74,8 @@ def with_store(writer: Writer, order: Order) -> Rescued:
             settled = [e._replace(status=known.settled[e.id]) for e in pending if e.id in known.settled]
             landed = {k: h for k, h in known.holdings.items() if h != held.get(k)}
             done = {k: None for k, h in known.holdings.items() if k in values and _is_over(h, values[k])}
-            store.journal.record(settled=settled, holdings=landed | done)
+            notes = [writer.entry(action, Status.NOTED, change) for action, change in known.notices]
+            store.journal.record(notes, settled, landed | done)
             written = writer.write(changes, None, FAILSAFE, objection=order.objection)
             result.written.entries += written.entries
             result.troubles += filter(None, [written.stopped])
@@ -144,7 +145,7 @@ def last_copy(mirror: Mirror, why: str) -> Copy:
     if (copy := mirror.copy()) is None:
         raise MirrorError(
             f"{why}; and {mirror.folder} has no copy of what is set. If fairsteer has set anything, run this "
-            "on the daemon's host, with the daemon's `state_dir`"
+            "on the daemon's host, as its user and with its `state_dir`"
         )
     return copy
 

@@ -1,13 +1,16 @@
 """`status` and `history`."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fairsteer.cli import options as o
-from fairsteer.cli.clusters import Answer, for_each
+from fairsteer.cli.clusters import Answer, configured, for_each
+from fairsteer.cli.output import warn
+from fairsteer.errors import InputError, StoreDown
 from fairsteer.model.text import counted
 from fairsteer.model.times import show_duration, show_moment, to_epoch
 
@@ -40,7 +43,11 @@ def status(
     from fairsteer.service.health import health_of
     from fairsteer.service.standing import Standing
 
-    places, settings = named_stores(config, store, cluster)
+    try:
+        places, settings = named_stores(config, store, cluster)
+    except StoreDown:
+        _tell_from_copies(config, store)
+        raise
 
     def work(name: str) -> Answer:
         now = int(time.time())
@@ -48,6 +55,14 @@ def status(
         return _status(health_of(places[name], settings, now), *approval)
 
     for_each(list(places), work, format)
+
+
+def _tell_from_copies(config: Path | None, store: str | None) -> None:
+    from fairsteer.service.state_checks import known_here
+
+    with suppress(InputError):
+        outline = configured(config, store, essentials=[])
+        warn(filter(None, (known_here(outline.on(name)) for name in outline.cluster_names)))
 
 
 def _status(health: "Health", approval: str, approval_json: object) -> Answer:

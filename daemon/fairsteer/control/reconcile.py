@@ -34,7 +34,6 @@ def reconcile(
             unsure.add(entry.change.knob)
         else:
             result.settled[entry.id] = Status.SKIPPED
-    _note_overtaken(open_entries, result)
     all_reset = _partitions_all_reset(result.holdings, snapshot)
     for knob, holding in list(result.holdings.items()):
         if knob.kind == Kind.JOB and knob.name not in queued:
@@ -70,6 +69,7 @@ def settle_entries(
         if holding or entry.action != FAILSAFE:
             holding = holding or Holding(knob, change.lever, change.old, change.old, loaded)
             result.holdings[knob] = holding._replace(written=change.new, yielded=False)
+    _note_overtaken(entries, result)
     return result
 
 

@@ -16,6 +16,7 @@ from fairsteer.service.connect import held_elsewhere, open_scheduler, open_store
 from fairsteer.service.lending import usable_loans
 from fairsteer.service.reporting_checks import check_reporting
 from fairsteer.service.standing import Standing
+from fairsteer.service.state_checks import check_state_dir
 from fairsteer.service.steering import examine, survey
 from fairsteer.settings.config import Config
 from fairsteer.store.database import NoStoreYet
@@ -35,6 +36,7 @@ def diagnose(config: Config, decision: Decision) -> list[Finding]:
         findings.append(Finding(Level.OK, "store", f"the store {error.name} will be made on first use"))
     except FairsteerError as error:
         findings.append(Finding(Level.BROKEN, "store", str(error), "correct `store`, or start the database"))
+    findings += check_state_dir(config)
     try:
         findings += _cluster(config, decision, store)
     except InputError:

@@ -9,10 +9,11 @@ from fairsteer.actuation.recalls import open_notices
 from fairsteer.control.loans import plan_loans
 from fairsteer.control.meter import Meter
 from fairsteer.control.queue import Queue
-from fairsteer.errors import InputError, SchedulerError
+from fairsteer.errors import InputError, SchedulerError, Superseded
 from fairsteer.model.cluster import Node, Standing
 from fairsteer.model.cycles import Outcome
 from fairsteer.model.jobs import Size
+from fairsteer.model.leases import Claim
 from fairsteer.model.loans import Run
 from fairsteer.model.plan import Position
 from fairsteer.model.times import DAY, HOUR, MINUTE
@@ -54,6 +55,16 @@ def noticed(lent, store):
     lent.now += GRACE
     assert [wanted.job.job_id for wanted in daemon(lent, store).preview().loans.recall] == ["2"]
     return lent
+
+
+@pytest.mark.parametrize("state", ["lent", "noticed"])
+def test_a_leader_whose_lease_runs_out_at_the_last_moment_touches_no_job(request, store, state):
+    stage, expired = request.getfixturevalue(state), []
+    before, read_job = list(stage.signals), stage.read_job
+    stage.read_job = lambda job_id: (expired.append(job_id == "2"), read_job(job_id))[1]
+    with pytest.raises(Superseded):
+        daemon(stage, store).cycle(claim=Claim(0, lambda: not any(expired)))
+    assert (stage.signals, stage.requeued) == (before, [])
 
 
 def test_a_recall_follows_the_grace_time_once_and_across_restarts(lent, store):
