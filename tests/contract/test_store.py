@@ -164,7 +164,7 @@ def test_a_newer_store_and_a_foreign_database_are_refused(database, url):
     with database.transaction() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     assert "newer than this fairsteer" in cli.run("usage", "--store", url).err
-    with database.transaction() as connection:
+    with database.engine.begin() as connection:
         connection.exec_driver_sql("DROP TABLE alembic_version")
     assert "another program's tables" in cli.refusal("usage", "--store", url)
 
