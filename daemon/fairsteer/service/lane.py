@@ -25,6 +25,8 @@ from fairsteer.service.steering import Steering
 from fairsteer.service.warden import Warden
 
 log = logging.getLogger("fairsteer")
+_REST = 2
+"""Seconds between cycles that outlast their interval, in which a command can get the lock."""
 _FAILURES = 3
 """After so many failed cycles in a row, a leader lets a standby try."""
 
@@ -176,7 +178,10 @@ class Lane:
                 self._ended(
                     Cycle(int(time.time()), steering.config.mode, Outcome.FAILED, f"failed: {trouble}")
                 )
-            self._woken.wait(0 if self.done else began + steering.config.cycle - time.monotonic())
+            rest = max(
+                began + steering.config.cycle - time.monotonic(), min(steering.config.cycle / 2, _REST)
+            )
+            self._woken.wait(0 if self.done else rest)
 
     def _lasting_trouble(self) -> str:
         """A process that has just been woken has not heard from the store either."""
