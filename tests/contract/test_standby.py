@@ -171,6 +171,14 @@ def test_a_leader_that_is_stuck_or_failing_makes_way(site):
     assert not b.keep().leads and not b.keep().leads and a.keep().leads
 
 
+@sqlite_only
+def test_a_running_daemon_stops_steering_a_store_that_a_newer_one_has_upgraded(site):
+    a = site.daemon("a").keep()
+    with site.store.database.transaction() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    assert (a.cycle(), a.line.writes) == ("failed", [])
+
+
 def test_random_stalls_deaths_and_outages(site, url):
     """FAIRSTEER_INTERLEAVINGS asks for more rounds, each with a seed of its own."""
     for seed in range(int(os.environ.get("FAIRSTEER_INTERLEAVINGS", "1"))):

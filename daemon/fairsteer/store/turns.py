@@ -67,6 +67,7 @@ class Turns:
 
     @contextmanager
     def take(self, claim: Claim | None, wait: float = WAIT) -> Iterator[Turn]:
+        self._database.format()  # A newer fairsteer may have upgraded the store since it was opened.
         deadline, patience = time.monotonic() + wait, 0.0
         who = {"name": self._leases.cluster, "claim": claim.epoch if claim else None}
         while True:
