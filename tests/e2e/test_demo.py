@@ -10,7 +10,9 @@ def test_steering_brings_the_demo_closer_to_its_targets_and_leaves_a_store_to_as
     assert after["attainable_mae"] < 0.7 * before["attainable_mae"]
     assert result["utilisation"][1] > result["utilisation"][0] - 0.02
     store = ("--store", tmp_path / "demo.db")
-    stored = cli.data("report", *store)["periods"][-1]
+    whole = cli.data("report", *store)
+    stored = whole["periods"][-1]
+    assert "the daemon watched only from 5 January 2026" in " ".join(whole["warnings"])
     for key in ("delivered_share", "attainable_share"):
         assert [d[key] for d in stored["domains"]] == pytest.approx(
             [d[key] for d in after["domains"]], abs=1e-4

@@ -40,4 +40,4 @@ def test_every_key_of_a_report_is_described():
     records = [record for record in vars(model).values() if dataclasses.is_dataclass(record)]
     keys = {field.name for record in records for field in dataclasses.fields(record)}
     assert len(keys) > 100
-    assert [key for key in sorted(keys) if f"`{key}`" not in manual] == []
+    assert [key for key in sorted(keys) if not re.search(rf"[`.]{key}[`.[]", manual)] == []

@@ -24,6 +24,7 @@ _MAX_CHANGES = 200
 _TABLES = ("account_map", "investment_table")
 _SHORT_PERIOD = 1_770_000_000
 """A moment in February 2026, whose month and quarter are as short as any: awards must fit them too."""
+NO_ACCOUNT = "no account belongs to domain"
 
 
 class _Outline(Section):
@@ -164,7 +165,7 @@ def unmatched_rules(policy: Policy, matcher: Matcher, accounts: set[str]) -> lis
     """Warnings for domains that none of these accounts belongs to, which is usually a misspelling."""
     matched = {matcher.name(account) for account in accounts}
     return [
-        f"no account belongs to domain {name}; it lists {listed(domain.accounts) or 'none'}"
+        f"{NO_ACCOUNT} {name}; it lists {listed(domain.accounts) or 'none'}"
         for name, domain in policy.leaves().items()
         if name not in matched and set(domain.rules) <= {"account"}
     ]

@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from fairsteer.control.deviation import judge
 from fairsteer.errors import InputError
-from fairsteer.model.shares import normalise
 from fairsteer.model.text import counted
-from fairsteer.model.times import Span, iso
+from fairsteer.model.times import iso
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.schema import Policy
 from fairsteer.policy.tables.investment import domains_in
 from fairsteer.policy.tables.settings import InvestmentTable
-from fairsteer.policy.targets import Targets, compute_targets, needs_past_usage
+from fairsteer.policy.targets import Targets, compute_targets
 from fairsteer.policy.timeline import Decision, Term
 from fairsteer.publish.proposal_diff import diff_of, rendered, with_change
 from fairsteer.publish.proposal_effect import estimate
@@ -121,11 +119,7 @@ def _decided(policy: Policy) -> object:
 
 def _targets(books: Books, term: Term) -> TargetsOf:
     """As for the report's last period, but without carry-over, which is no lasting part of a target."""
-    past, names = None, list(term.policy.leaves())
-    if needs_past_usage(term.policy):
-        before = Span(term.span.start - term.policy.blend.lookback, term.span.start)
-        hours = judge(books.of(term.policy, before), normalise([1.0] * len(names))).hours
-        past = dict(zip(names, hours.tolist(), strict=True))
+    past = books.past_usage(term)
     return lambda policy: compute_targets(policy, term.span, past)
 
 

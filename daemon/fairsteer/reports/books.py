@@ -90,7 +90,7 @@ class Books:
             if not self._known(link):
                 owed = self._owed(before) if before else None
                 self._targets[link.span] = compute_targets(
-                    link.policy, link.span, self._past_usage(link), owed
+                    link.policy, link.span, self.past_usage(link), owed
                 )
             before = link
         return self._targets[term.span]
@@ -100,7 +100,7 @@ class Books:
             self._targets[term.span] = fixed
         return term.span in self._targets
 
-    def _past_usage(self, term: Term) -> dict[str, float] | None:
+    def past_usage(self, term: Term) -> dict[str, float] | None:
         if not needs_past_usage(term.policy):
             return None
         past = Span(term.span.start - term.policy.blend.lookback, term.span.start)

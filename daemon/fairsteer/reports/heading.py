@@ -14,18 +14,19 @@ from fairsteer.reports.model import Heading, Outlook, Prospect
 from fairsteer.reports.report import tidy
 
 _RECENT = 7 * DAY
+_ALL_BUT_OVER = 0.002
 _NEAR = 0.01
 """How far from its target a domain may end and be on course. For a small target, a tenth of that."""
 
 
 def outlook_of(books: Books, capacity: float) -> Outlook | None:
-    """Of the period that holds `as_of`. None until something has been delivered in it."""
+    """Of the period that holds `as_of`. None until something has been delivered, and in its last moments."""
     now = books.as_of.moment
     term = books.timeline.term_at(now)
     targets, left = books.targets(term), term.span.end - now
     clusters = books.of(term.policy, term.span)
     so_far = judge(clusters, shares_of(targets))
-    if not so_far.total or not books.extent:
+    if not so_far.total or not books.extent or left < _ALL_BUT_OVER * term.span.seconds:
         return None
     lately = Span(max(term.span.start, now - _RECENT, books.extent.start), now)
     recent = judge(books.of(term.policy, lately), so_far.target)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
+from fairsteer.policy.load import NO_ACCOUNT
 from fairsteer.reports.model import Balance, DomainDetail, PeriodReport, Report
 from fairsteer.reports.verdict import unassigned_verdict
 
@@ -88,10 +89,13 @@ def narrowed(report: Report, domain: str) -> Report:
         return replace(balance(found), targets=[target for target in found.targets if mine(target.name)])
 
     details, outlook = [detail for detail in report.details if mine(detail.name)], report.outlook
+    others = {d.name for period in report.periods for d in period.domains if not mine(d.name)}
+    about_others = tuple(f"{NO_ACCOUNT} {name};" for name in others)
     revisions = [replace(r, hours={n: h for n, h in r.hours.items() if mine(n)}) for r in report.revisions]
     return replace(
         report,
         domain=domain,
+        warnings=[said for said in report.warnings if not said.startswith(about_others)],
         verdict=[said for detail in details for said in detail.verdict[: 1 if details[1:] else None]]
         or [f"Nothing is known of {domain} in this range."],
         summary=balance(report.summary) if report.summary else None,

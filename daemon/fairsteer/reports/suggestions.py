@@ -131,7 +131,7 @@ def _beyond_demand(evidence: Evidence, record: Record, outlook: Outlook | None) 
             f" To reach it, it needs {rounded(heading.needed_hours)} more in this period, but at its recent "
             f"rate it will ask for {rounded(heading.expected_demand_hours)}."
         )
-        advice = "Tell its lead now: hours that it does not ask for are not carried into the next period."
+        advice = "Its lead should act now: hours that it does not ask for are not carried over."
         figures |= {"needed_hours": heading.needed_hours, "expected_hours": heading.expected_demand_hours}
     else:
         return None

@@ -20,8 +20,8 @@ def verdict(balance: Balance, resource: str, periods: Sequence[Balance]) -> list
         load = "" if busy is None else f", and the {things(resource)} were {percent(busy)} busy"
         said = [
             f"{_standing(domains)} On average a domain is {in_points(balance.mae)} from its target, "
-            f"and {100 * balance.attainable_mae:.1f} from what it could have had."
-            + _one_by_one(periods, balance.mae),
+            f"and {100 * balance.attainable_mae:.1f} from what it could have had.",
+            *_one_by_one(periods, balance.mae),
             f"In all, {rounded(balance.delivered_hours)} {unit} were delivered{load}.",
             *_causes(domains, unit),
         ]
@@ -47,15 +47,14 @@ def _standing(domains: list[DomainReport]) -> str:
     return f"{len(close)} of {len(domains)} domains {verb} target."
 
 
-def _one_by_one(periods: Sequence[Balance], together: float) -> str:
+def _one_by_one(periods: Sequence[Balance], together: float) -> list[str]:
     """Gaps of opposite signs cancel in a sum, which would flatter a range of several periods."""
     hours = sum(period.delivered_hours for period in periods)
     apart = sum((period.mae or 0) * period.delivered_hours for period in periods) / (hours or 1)
-    if apart - together < 0.001:
-        return ""
-    return (
-        f" Within single periods it is {in_points(apart)} from its target, since some gaps cancel over time."
+    said = (
+        f"Some gaps cancel over time: within single periods a domain is {in_points(apart)} from its target."
     )
+    return [said] if apart - together >= 0.001 else []
 
 
 def _causes(domains: list[DomainReport], unit: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import pairwise, takewhile
 from zoneinfo import ZoneInfo
 
@@ -15,16 +16,26 @@ from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
 from fairsteer.reports.course import Passage, Series, known
 from fairsteer.reports.heading import outlook_of
-from fairsteer.reports.model import Balance, Capacity, DomainDetail, Outlook, PeriodReport, Report, Use
+from fairsteer.reports.model import (
+    Balance,
+    Capacity,
+    DomainDetail,
+    Outlook,
+    PeriodReport,
+    Report,
+    Steering,
+    Use,
+)
 from fairsteer.reports.report import build_report, clipped, judge_period, summed, tidy
 from fairsteer.reports.verdict import domain_verdict, outlook_verdict, verdict
 from fairsteer.reports.watch import Watch
+from fairsteer.reports.wording import show_date
 
 EARLIER = 3
 """How many periods before the range it is compared with."""
 MOST_USERS = 20
 _LATE = 0.1
-"""An earlier period counts as partial if the data begins later in it than this."""
+"""A stretch counts as partly covered if the data or the daemon begins later in it than this."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +93,11 @@ def whole_report(
     outlook = outlook_of(books, size.amount) if size and span.start <= now < span.end else None
     course, series = passage.course(zone, gauge.of_step)
     details = _details(passage, series, ledgers, watch, size, _verdicts(summary, outlook, report.resource))
+    steering = watch.steering(zone) if watch else None
+    late = _watched_late(steering, books, span) if size and size.source == "watched" else []
     return replace(
         report,
-        warnings=[*report.warnings, *_doubts(len(every) - len(terms), size, passage.peak)],
+        warnings=[*report.warnings, *_doubts(len(every) - len(terms), size, passage.peak), *late],
         verdict=verdict(summary, report.resource, periods) + (outlook_verdict(outlook) if outlook else []),
         summary=summary,
         outlook=outlook,
@@ -92,7 +105,7 @@ def whole_report(
         course=course,
         details=list(details),
         earlier=[*_earlier(books, every[0][1], gauge)][::-1],
-        steering=watch.steering(zone) if watch else None,
+        steering=steering,
     )
 
 
@@ -137,6 +150,16 @@ def _doubts(left_out: int, size: Capacity | None, peak: float) -> Iterator[str]:
         yield f"the first {left_out} of the periods count another resource, so the summary leaves them out"
     if size and size.source == "stated" and peak > 1.02 * size.amount:
         yield f"{peak:,.0f} were in use at once, but the stated capacity is {size.amount:,g}; check it"
+
+
+def _watched_late(steering: Steering | None, books: Books, span: Span) -> list[str]:
+    if not steering or not steering.first_cycle or not books.extent:
+        return []
+    start, end = max(span.start, books.extent.start), min(span.end, books.as_of.moment)
+    late = datetime.fromisoformat(steering.first_cycle).timestamp() - start > _LATE * (end - start)
+    return [
+        f"the daemon watched only from {show_date(steering.first_cycle)}, so utilisation is of the time since"
+    ] * late
 
 
 def _verdicts(summary: Balance, outlook: Outlook | None, resource: str) -> Iterator[list[str]]:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJson
 
 from fairsteer.settings.fields import Duration, Name, PositiveDuration, Section, written
 from fairsteer.settings.schedule import parse_schedule
-from fairsteer.settings.slurm import _is_this_host
+from fairsteer.settings.slurm import is_this_host
 from fairsteer.settings.yamlfile import Misplaced
 
 PASSWORD_VARIABLE = "FAIRSTEER_MAIL_PASSWORD"
@@ -37,7 +37,7 @@ def parse_address(text: str) -> Address:
 
 
 def is_local(url: str) -> bool:
-    return _is_this_host(urlsplit(url).hostname or "")
+    return is_this_host(urlsplit(url).hostname or "")
 
 
 def url_problem(url: str, allow_plain_http: bool) -> str:
@@ -150,7 +150,7 @@ class Mail(Section):
             raise Misplaced((), "nobody would get this mail; add `to`, `to_at_close` or `leads`")
         if self.password_file and not self.user:
             raise Misplaced(("password_file",), "a password needs a `user` beside it")
-        if self.user and self.encryption == "none" and not _is_this_host(self.host):
+        if self.user and self.encryption == "none" and not is_this_host(self.host):
             raise Misplaced(("security",), "this would send the password unencrypted; write starttls or tls")
         return self
 

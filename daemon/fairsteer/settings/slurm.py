@@ -68,7 +68,7 @@ def _url_problem(url: str, allow_plain_http: bool) -> str:
         return "" if parts.path.startswith("/") and not parts.netloc else forms
     if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
         return forms
-    if parts.scheme == "http" and not allow_plain_http and not _is_this_host(parts.hostname):
+    if parts.scheme == "http" and not allow_plain_http and not is_this_host(parts.hostname):
         return (
             "http would send the token unencrypted to another host; use https, "
             "or set allow_plain_http: true on a network that you trust"
@@ -76,7 +76,7 @@ def _url_problem(url: str, allow_plain_http: bool) -> str:
     return ""
 
 
-def _is_this_host(host: str) -> bool:
+def is_this_host(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -19,8 +19,10 @@ from fairsteer.reports.evidence import epoch
 from fairsteer.reports.model import Steering
 from fairsteer.reports.suggestions import suggest
 from fairsteer.service.sources import Sources
+from fairsteer.testbed.packages import Unavailable
 from support import cli
 from support.samples import START
+from support.services import skip_if_unavailable
 
 WEEK = 7 * DAY
 HEAD = "# Decided in December.\nperiod: week\n"
@@ -56,8 +58,9 @@ def kinds(report):
 
 
 def patched(path, diff):
-    if not shutil.which("patch"):
-        pytest.skip("patch is not installed")
+    with skip_if_unavailable():
+        if not shutil.which("patch"):
+            raise Unavailable("patch is not installed")
     subprocess.run(["patch", "-s", "-F0", str(path)], input=diff.encode(), check=True, timeout=20)
     return load_policy(path)
 

@@ -54,8 +54,8 @@ def test_periods_weigh_as_much_as_their_hours(tmp_path):
 
 def test_gaps_that_cancel_between_periods_are_not_passed_off_as_none(tmp_path):
     jobs = job("a", 0, 30), job("b", 0, 10), job("a", WEEK, 10), job("b", WEEK, 30)
-    first = report(tmp_path, *jobs)["verdict"][0]
-    assert "0.0 points from its target" in first and "Within single periods it is 25.0 points" in first
+    first, second = report(tmp_path, *jobs)["verdict"][:2]
+    assert "0.0 points from its target" in first and "within single periods a domain is 25.0 points" in second
 
 
 def test_the_domains_that_are_shortest_are_named_and_the_rest_summed(tmp_path):
@@ -116,6 +116,11 @@ def test_where_an_open_period_is_heading(tmp_path, now, waiting, prospects, best
     assert ("b can no longer reach its target" in found["verdict"][-1]) == (best < 0.5)
 
 
+def test_a_period_in_its_last_moments_has_no_outlook(tmp_path):
+    found = report(tmp_path, job("a", 0, WEEK - 0.1), job("b", 0, 1))
+    assert (found["periods"][0]["complete"], found["outlook"]) == (False, None)
+
+
 def test_a_hard_ceiling_bounds_what_can_still_be_reached(tmp_path):
     policy = TWO.replace("[b]}", "[b], ceiling: 50%, hard_ceiling: true}")
     jobs = job("a", 0, WEEK, gpus=3), job("b", 0, WEEK)
@@ -167,12 +172,13 @@ def test_hidden_users_are_nowhere_not_even_as_accounts_or_in_warnings(tmp_path, 
 def test_a_domains_report_names_nothing_of_the_others(tmp_path):
     policy = (
         "period: week\ndomains:\n  mine: {share: 1, accounts: [a]}\n  rivals: {share: 1, accounts: [zeta]}\n"
+        "  sleepers: {share: 1, accounts: [typo]}\n"
     )
     jobs = job("a", 0, 5), job("zeta", 0, 15), job("omega", 0, 1)
     found = report(tmp_path, *jobs, policy=policy, options=["--domain", "Mine"])
     assert each(found["periods"][0]["domains"], "delivered_share") == [0.25]
     assert found["verdict"][0].startswith("mine got 5.0 GPU-hours: 25.0% of all")
-    assert not [name for name in ("rivals", "zeta", "omega") if name in json.dumps(found)]
+    assert not [name for name in ("rivals", "zeta", "omega", "sleepers") if name in json.dumps(found)]
     said = cli.refusal(
         "report", tmp_path / "trace.csv", "--policy", tmp_path / "policy.yaml", "--domain", "x"
     )

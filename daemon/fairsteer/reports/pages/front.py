@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from fairsteer.model.text import counted
 from fairsteer.reports import model
-from fairsteer.reports.model import DomainReport, Outlook, Prospect
+from fairsteer.reports.model import DomainReport, Outlook
 from fairsteer.reports.pages import cells
 from fairsteer.reports.pages.cells import DOMAIN, Subject, percent, texts
 from fairsteer.reports.pages.document import (
@@ -21,16 +21,8 @@ from fairsteer.reports.pages.document import (
 )
 from fairsteer.reports.pages.fitting import room_for_facts, shown_first
 from fairsteer.reports.pages.workings import warnings
-from fairsteer.reports.wording import joined, rounded, show_range, things
+from fairsteer.reports.wording import PROSPECTS, joined, rounded, show_range, things
 
-_PROSPECTS: dict[Prospect, str] = {
-    "on_course": "Yes, it is on course",
-    "ahead": "Yes, it is heading above it",
-    "overshot": "It has already passed it",
-    "within_reach": "Yes, if its work is served",
-    "needs_demand": "Only if it asks for more",
-    "out_of_reach": "No",
-}
 _LOST = ("out_of_reach", "needs_demand")
 
 Rows = list[tuple[Text, DomainReport]]
@@ -123,7 +115,7 @@ def _outlook(subject: Subject, outlook: Outlook, names: Sequence[str] | None = N
 
 def _prospect(heading: model.Heading) -> str:
     best = f": {percent(heading.best_share)} at best" if heading.prospect == "out_of_reach" else ""
-    return _PROSPECTS[heading.prospect] + best
+    return PROSPECTS[heading.prospect] + best
 
 
 def _pointers(subject: Subject) -> Iterator[Block]:
