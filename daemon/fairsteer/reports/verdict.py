@@ -77,8 +77,9 @@ def _cause(gaps: list[tuple[float, float, str]], unit: str, deed: str, whose: st
     if len(short) == 1:
         ((_, share, name),) = short
         return -total, f"{name} {deed} {rounded(total)} {unit} of its share ({in_points(share)}). {whose}"
-    named = [f"{name} {rounded(-hours)} ({in_points(share)})" for hours, share, name in short[:_MOST_NAMED]]
-    if others := short[_MOST_NAMED:]:
+    most = _MOST_NAMED + (len(short) == _MOST_NAMED + 1)
+    named = [f"{name} {rounded(-hours)} ({in_points(share)})" for hours, share, name in short[:most]]
+    if others := short[most:]:
         named.append(f"{counted(len(others), 'other')} {rounded(-sum(hours for hours, _, _ in others))}")
     return -total, f"Domains {deed} {rounded(total)} {unit} of their shares: {joined(named)}. {whose}"
 
