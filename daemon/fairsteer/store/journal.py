@@ -109,15 +109,24 @@ class Journal:
 
     def entries(self, limit: int | None = None, since: int = 0, **equal: object) -> list[Entry]:
         """The newest `limit` entries whose columns have the given values, oldest first. None matches all."""
-        return self._entries([*_equal(equal), _JOURNAL.c.at >= since], limit)
+        return self._entries([*_equal(equal), _JOURNAL.c.at >= since], limit, self._walks(limit, equal))
 
     def page(self, limit: int, before: int | None, within: Span, **equal: object) -> list[Entry]:
         """As `entries`, but newest first, and of those whose number is below `before`."""
         conditions = [*_equal(equal), _JOURNAL.c.at >= within.start, _JOURNAL.c.at < within.end]
-        return self._entries([*conditions, *([_JOURNAL.c.id < before] if before else [])], limit)[::-1]
+        return self._entries(
+            [*conditions, *([_JOURNAL.c.id < before] if before else [])], limit, self._walks(limit, equal)
+        )[::-1]
 
-    def _entries(self, conditions: Iterable[ColumnElement[bool]], limit: int | None = None) -> list[Entry]:
-        query = select(_JOURNAL).where(_JOURNAL.c.cluster == self.cluster, *conditions)
+    def _walks(self, limit: int | None, equal: Mapping[str, object]) -> bool:
+        return bool(limit) and equal.get("status") is None and self.database.engine.name == "sqlite"
+
+    def _entries(
+        self, conditions: Iterable[ColumnElement[bool]], limit: int | None = None, walk: bool = False
+    ) -> list[Entry]:
+        # For the newest few, SQLite must walk back from the end. By the cluster's index it would sort all.
+        cluster = _JOURNAL.c.cluster + "" if walk else _JOURNAL.c.cluster
+        query = select(_JOURNAL).where(cluster == self.cluster, *conditions)
         with self.database.reading() as connection:
             rows = connection.execute(query.order_by(_JOURNAL.c.id.desc()).limit(limit)).all()
         return [

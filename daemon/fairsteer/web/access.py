@@ -53,8 +53,8 @@ class Access:
             )
         if not (self.loopback or self.token or self.proxies):
             raise InputError(
-                "other machines can reach this --host, so it needs a token or a proxy: give --token-file FILE "
-                f"or set {TOKEN_VARIABLE} ({_MAKE_ONE}), or give --trusted-proxy and --proxy-header"
+                "other machines can reach this --host, so it needs a token or a proxy; give --token-file "
+                f"FILE or set {TOKEN_VARIABLE} ({_MAKE_ONE}), or give --trusted-proxy and --proxy-header"
             )
 
     def check_host(self, peer: str, headers: Headers) -> None:
@@ -124,7 +124,7 @@ def read_token(file: Path | None, environment: Mapping[str, str]) -> str | None:
     token = _ASSIGNED.sub(r"\2", lines[0], count=1)
     if odd := re.search(r"[^!-~]|[\"']", token):
         raise InputError(
-            f"{source}: character {odd.start() + 1} of the token is a space, a quote or not ASCII; {_MAKE_ONE}"
+            f"{source}: character {odd.start() + 1} is a space, a quote or not ASCII; {_MAKE_ONE}"
         )
     if not SHORTEST_TOKEN <= len(token) <= LONGEST_TOKEN:
         wanted = f"{SHORTEST_TOKEN} to {LONGEST_TOKEN:,}"

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
+from fairsteer.errors import StoreError
 from fairsteer.publish import making
 from fairsteer.reports.render import MEDIA_TYPES, ReportFormat, ending_of
 from fairsteer.web import metrics, schema
@@ -112,9 +113,13 @@ def healthz(read: Read) -> schema.Alive:
     responses={200: {"description": "The metrics.", "content": {"text/plain": {}}}},
 )
 def scrape(read: Read) -> Response:
-    """Metrics in the text format of Prometheus."""
+    """Metrics in the text format of Prometheus. While the store is down, they say just that."""
     centre = read.centre
-    content = metrics.exposition(centre.stores_last_known(), centre.config, centre.now())
+    try:
+        stores = centre.stores()
+    except StoreError:
+        stores = {}
+    content = metrics.exposition(stores, centre.config, centre.now())
     return Response(content, media_type=metrics.CONTENT_TYPE)
 
 

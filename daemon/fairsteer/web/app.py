@@ -62,7 +62,7 @@ def _refusal(request: Request, error: Exception) -> Refusal:
         return refusal_of(error)
     if isinstance(error, RequestValidationError):
         route = request.app.openapi()["paths"].get(request.scope["route"].path, {})
-        known = [each["name"] for each in route.get("get", {}).get("parameters", ())]
+        known = [each["name"] for each in route.get("get", {}).get("parameters", ()) if each["in"] == "query"]
         return refusal_for(error.errors()[0], known)
     if isinstance(error, HTTPException):
         return Refusal(

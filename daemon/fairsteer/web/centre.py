@@ -76,15 +76,6 @@ class Centre:
             found = {}
         return {name: self._stores.setdefault(name, store) for name, store in found.items()}
 
-    def stores_last_known(self) -> dict[str, Store]:
-        """For the metrics, which tell of each cluster that its store is down."""
-        try:
-            return self.stores()
-        except StoreError:
-            if not self._stores:
-                raise
-            return dict(self._stores)
-
     def store(self, cluster: str | None, *, first: bool = False) -> Store:
         """With `first`, naming none of several is no error."""
         stores = self.stores()
@@ -115,7 +106,7 @@ class Centre:
         return bool(self._given.policy_file or self.config)
 
     def timeline(self, store: Store) -> Timeline | None:
-        """The policies that the daemon steered by. Only where it never ran does the one that is named count."""
+        """The policies that the daemon steered by. One that is named counts only where it never ran."""
         if decisions := store.policies.decisions():
             return Timeline(decisions)
         return self.sources(store.cluster).timeline if self.names_a_policy else None

@@ -40,7 +40,7 @@ class ShareCharts:
     @cached_property
     def _bars(self) -> bars.Bars:
         largest = (max(s.target_share, s.attainable_share, s.delivered_share) for s in self.shares.domains)
-        return bars.Bars(svg.Scale.over(largest, 5), width=320, height=22)
+        return bars.Bars(svg.Scale.over(largest, 6), width=320, height=22)
 
     def axis(self) -> Markup:
         return _shown(self._bars.axis())
@@ -56,13 +56,13 @@ class ShareCharts:
         return [(_shown(key), label) for label, key in keys.items()]
 
     def course_legend(self) -> list[tuple[Markup, str]]:
-        return [(_shown(lines.LINE_KEY), "Delivered so far"), (_shown(lines.DASHED_KEY), "Its target")]
+        return [(_shown(lines.LINE_KEY), "Its share over time"), (_shown(lines.DASHED_KEY), "Its target")]
 
     def course(self, share: Share) -> Markup:
         zone = ZoneInfo(self.shares.timezone)
         moments = [datetime.fromisoformat(point.at).astimezone(zone) for point in share.course]
         delivered, targets, scale = _series(share)
-        timeline = lines.Timeline([*pairwise(moments)], width=440, height=220)
+        timeline = lines.Timeline([*pairwise(moments)], width=380, height=170)
         return _shown(timeline.line(delivered[1:], targets[1:], scale, _course_alt(share)))
 
     def spark(self, share: Share) -> Markup:

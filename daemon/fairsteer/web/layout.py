@@ -1,5 +1,6 @@
 """Fills the templates. Every link is relative, so the pages work under any path that a proxy gives them."""
 
+import re
 from datetime import datetime
 from http import HTTPStatus
 from importlib.metadata import version
@@ -18,6 +19,9 @@ from fairsteer.reports.tables import percent, points
 from fairsteer.reports.wording import rounded, show_range, things
 from fairsteer.web.refusals import Refusal
 
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff]+(?:[ -][\u0590-\u08ff]+)*")
+"""Such a name would carry the figures and signs beside it along."""
+
 
 def _when(moment: str) -> str:
     return show_moment(int(datetime.fromisoformat(moment).timestamp()))
@@ -28,7 +32,8 @@ def _prose(text: str) -> Markup:
     parts = text.split("`")
     if len(parts) % 2 == 0:
         parts = [text]
-    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts))
+    marked = Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts))
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", marked))
 
 
 def _sentence(text: str) -> Markup:

@@ -16,6 +16,7 @@ from fairsteer.web import charts, layout, reference
 from fairsteer.web import parameters as p
 from fairsteer.web.api import Read
 from fairsteer.web.readings import Readings
+from fairsteer.web.schema import Change
 
 router = APIRouter(include_in_schema=False)
 _BRIEF = 10
@@ -48,7 +49,11 @@ def queue(request: Request, read: Read, asked: Annotated[p.QueueQuery, Query()])
 @router.get("/plan")
 def plan(request: Request, read: Read, asked: Annotated[p.PlanQuery, Query()]) -> HTMLResponse:
     store = read.centre.store(asked.cluster, first=True)
-    return _page(request, read, store, "plan", plan=read.plan(store, asked.cycle))
+    found = read.plan(store, asked.cycle)
+    by_reason: dict[str, list[Change]] = {}
+    for change in found.changes:
+        by_reason.setdefault(change.reason, []).append(change)
+    return _page(request, read, store, "plan", plan=found, by_reason=by_reason)
 
 
 @router.get("/journal")

@@ -1,4 +1,4 @@
-"""What a request may ask. A parameter that is not known is refused, since it would silently filter nothing."""
+"""What a request may ask. An unknown parameter is refused, since it would silently filter nothing."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -108,5 +108,5 @@ def refusal_for(fault: dict[str, Any], known: list[str]) -> Refusal:
     elif kind == "string_too_long":
         fix = f"write at most {limits['max_length']} characters"
     else:
-        fix = f"write a whole number from 1 {f'to {MOST_ROWS}' if name == 'limit' else 'up, of at most 15 digits'}"
+        fix = f"write a whole number from 1 {f'to {MOST_ROWS}' if name == 'limit' else 'up'}"
     return Refusal(400, f"`{name}` cannot be {str(fault['input'])[:60]!r}", fix, name)

@@ -117,9 +117,11 @@ class Readings:
         if number and (cycle is None or cycle.id != number):
             fix = "take a number from the list of cycles, or leave `cycle` out for the last"
             raise Refusal(404, f"this cluster has no cycle {number}", fix, "cycle")
+        ranks = {position.domain: position.rank for position in store.cycles.positions(cycle)}
+        changes = sorted(store.cycles.plan(cycle) if cycle else (), key=lambda c: ranks.get(c.domain, 0))
         data = {
             "cycle": cycle and _cycle_json(cycle),
-            "changes": [*map(change_json, store.cycles.plan(cycle))] if cycle else [],
+            "changes": [*map(change_json, changes)],
             "last_planning_cycle": browsing.last_planning(store, _PLANS_SEARCHED),
         }
         return self._answer(schema.Plan, store, data)

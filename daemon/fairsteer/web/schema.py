@@ -237,7 +237,7 @@ class Plan(_Record):
     cluster: str
     cycle: Cycle | None
     changes: list[Change]
-    """What the cycle meant to do. The journal says what came of it."""
+    """What the cycle meant to do, in order of need. The journal says what came of it."""
     last_planning_cycle: int | None
     """The newest of the last 1,000 cycles that planned anything."""
 
