@@ -23,7 +23,8 @@ WORST_CONTRAST = """() => {
     const colour = getComputedStyle(node).backgroundColor;
     return colour === "rgba(0, 0, 0, 0)" ? behind(node.parentElement) : colour;
   };
-  return Math.min(...[...document.querySelectorAll("body :is(a, p, td, th, dt, .tag, button, svg text)")].map((node) => {
+  const texts = document.querySelectorAll("body :is(a, p, td, th, dt, .tag, button, svg text)");
+  return Math.min(...[...texts].map((node) => {
     const style = getComputedStyle(node);
     const ratio = light(node instanceof SVGElement ? style.fill : style.color) / light(behind(node));
     return Math.max(ratio, 1 / ratio);

@@ -28,7 +28,7 @@ def course(store: Store, until: Cycle, most: int) -> dict[str, list[Point]]:
     query = select(_CYCLES.at, _CYCLES.id).where(*mine, _CYCLES.id <= until.id, _CYCLES.mae.is_not(None))
     shares = (_DOMAINS[name] for name in Point._fields[1:])
     with store.database.reading() as connection:
-        moments = _spread({at: number for at, number in connection.execute(query.order_by(_CYCLES.id))}, most)
+        moments = _spread({row.at: row.id for row in connection.execute(query.order_by(_CYCLES.id))}, most)
         chosen = select(_DOMAINS.cycle_id, _DOMAINS.domain, *shares).where(_DOMAINS.cycle_id.in_(moments))
         rows = connection.execute(chosen).all()
     points: dict[str, list[Point]] = {}
