@@ -155,17 +155,15 @@ def steering(
 ) -> "Config":
     """The configuration for a `Trial`."""
     from fairsteer.settings.config import Levers as LeverSettings
-    from fairsteer.whatif.trial import CLUSTER, default_config
+    from fairsteer.whatif.steering import levers_or_default, steered_like
 
-    default = default_config()
     site = site_config(sources)
     if site and sources.cluster_name and len(site.clusters) > 1:
         site = site.on(sources.cluster_name)
-    base = site or default
-    own = base.cluster.levers if base.cluster.levers.chosen() else default.cluster.levers
+    own = levers_or_default(
+        site.cluster.levers if site else None, bool(decision and decision.has_hard_ceiling)
+    )
     settings = own.model_dump(exclude_none=True)
-    if own is default.cluster.levers and decision and decision.has_hard_ceiling:
-        settings["gpu_caps"] = {}
     if levers:
         settings = {name: settings.get(name, {}) for name in map(_lever_name, levers)}
     if loans or "loans" in settings:
@@ -175,9 +173,7 @@ def steering(
             raise InputError(
                 f"--lever {name} needs settings for each domain; give them in a file, as --config"
             )
-    cluster = default.cluster.model_copy(update={"levers": LeverSettings.model_validate(settings)})
-    taken = {"cycle": cycle or base.cycle, "controller": base.controller, "guards": base.guards}
-    return default.model_copy(update=taken | {"clusters": {CLUSTER: cluster}})
+    return steered_like(site, LeverSettings.model_validate(settings), cycle)
 
 
 def _lever_name(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
 
-from fairsteer.model.times import iso, parse_duration, show_duration
+from fairsteer.model.times import Span, iso, parse_duration, show_duration
 from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
@@ -42,7 +42,7 @@ def make_report(sources: Sources, request: Request) -> Report:
         ]
         names = [name for policy in policies for name in policy.leaves()]
         domain = None if request.domain is None else find_domain(request.domain, names)
-        watch = None if sources.files or not span else Watch(sources.pool, span)
+        watch = None if sources.files or not span else Watch(sources.pool, _watched(span, books))
         capacity = request.capacity or (None if sources.resource else policies[-1].capacity)
         report = whole_report(books, span, watch, capacity, load=not sources.resource)
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
@@ -55,6 +55,12 @@ def make_report(sources: Sources, request: Request) -> Report:
             report = without_users(report, books.users())
     report = told_revisions(replace(report, warnings=notes + report.warnings))
     return narrowed(report, domain) if domain else report
+
+
+def _watched(span: Span, books: Books) -> Span:
+    """Only a stated moment cuts it: cycles that failed come after the last that the data bears witness to."""
+    end = min(span.end, books.as_of.moment + 1) if books.as_of.stated else span.end
+    return Span(span.start, max(span.start, end))
 
 
 def _origin(sources: Sources, request: Request, books: Books, report: Report) -> Origin:

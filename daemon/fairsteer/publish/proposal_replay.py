@@ -22,11 +22,12 @@ from fairsteer.reports.clerk import Clerk
 from fairsteer.reports.evidence import Evidence, epoch
 from fairsteer.reports.model import Capacity, Effect
 from fairsteer.reports.records import Records, RecordsInMemory
-from fairsteer.settings.config import Config, Levers
+from fairsteer.settings.config import Config
 from fairsteer.whatif.history import history_of
 from fairsteer.whatif.replay import replay
 from fairsteer.whatif.scale import MAX_JOBS
-from fairsteer.whatif.trial import CLUSTER, Trial, default_config
+from fairsteer.whatif.steering import levers_or_default, steered_like
+from fairsteer.whatif.trial import CLUSTER, Trial
 
 BUDGET = 3.0
 """Seconds of CPU for both replays, unless one was asked for."""
@@ -101,16 +102,11 @@ def _cluster(stage: Stage, policy: Policy) -> tuple[Records, int]:
 
 
 def _config(site: Config | None, cluster: str, policy: Policy) -> Config:
-    """The site's own way of steering, on the simulated cluster."""
-    default = default_config()
-    hard = any(domain.hard_ceiling for domain in policy.leaves().values())
-    levers = Levers.model_validate(["account_priority", *["gpu_caps"] * hard])
+    own = None
     if site and (cluster in site.cluster_names or len(site.clusters) == 1):
         own = (site.on(cluster) if len(site.clusters) > 1 else site).cluster.levers
-        levers = own if own.chosen() else levers
-    base, place = site or default, default.cluster.model_copy(update={"levers": levers})
-    taken = {"cycle": base.cycle, "controller": base.controller, "guards": base.guards}
-    return default.model_copy(update=taken | {"clusters": {CLUSTER: place}})
+    hard = any(domain.hard_ceiling for domain in policy.leaves().values())
+    return steered_like(site, levers_or_default(own, hard))
 
 
 def _affordable(evidence: Evidence, records: Records, config: Config, asked: bool) -> list[Span]:

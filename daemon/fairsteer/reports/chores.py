@@ -6,7 +6,7 @@ from fairsteer.model.text import counted, hours_of
 from fairsteer.reports.evidence import Evidence, running
 from fairsteer.reports.model import Steering, Suggestion
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import in_points, joined, rounded, things
+from fairsteer.reports.wording import in_points, joined, opening, rounded, things
 
 _UNASSIGNED = 0.02
 _SHORT = 0.05
@@ -92,7 +92,7 @@ def _unassigned(evidence: Evidence) -> Suggestion | None:
         return None
     accounts = len(period.unassigned_accounts)
     finding = (
-        f"From {evidence.dates(1)}, {percent(share)} of all use ({rounded(period.unassigned_hours)} "
+        f"{opening(evidence.dates(1))}, {percent(share)} of all use ({rounded(period.unassigned_hours)} "
         f"{hours_of(period.resource)}) was by {counted(accounts, 'account')} in no domain, and so counts "
         "toward no target."
     )

@@ -65,7 +65,7 @@ class Passage:
         window = next((short for short in _SHORT if span.seconds >= _LEAST_WINDOWS * short), 1)
         if span.seconds > _MOST_WINDOWS * window:
             window = next(long for long in _LONG if span.seconds <= _MOST_WINDOWS * long)
-        steps = (window, *(long for long in _LONG if long > window))
+        steps = sorted(length for length in {*_SHORT, *_LONG} if length >= window)
         step = next((step for step in steps if span.seconds <= _MOST_STEPS * step), steps[-1])
         place, stretches = {name: row for row, name in enumerate(names)}, []
         for index, term in terms:

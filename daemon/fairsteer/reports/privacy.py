@@ -50,6 +50,7 @@ def without_users(report: Report, users: Collection[str]) -> Report:
     return replace(
         report,
         verdict=[numbering if said == naming else said for said in report.verdict],
+        warnings=[*map(_without_accounts, report.warnings)],
         details=details,
         summary=summary,
         periods=[*map(balance, report.periods)],
@@ -57,6 +58,13 @@ def without_users(report: Report, users: Collection[str]) -> Report:
         steering=steering,
         origin=replace(report.origin, users_hidden=True),
     )
+
+
+def _without_accounts(warning: str) -> str:
+    """The policy may list the personal account of somebody who has no job, and so is no known user."""
+    if not warning.startswith(NO_ACCOUNT):
+        return warning
+    return f"{warning.partition('; it lists ')[0]}; check its accounts in the policy"
 
 
 def scrubbed(texts: Iterable[str], users: Collection[str]) -> list[str]:
@@ -80,7 +88,7 @@ def narrowed(report: Report, domain: str) -> Report:
     """To one domain, or to those within it. The cluster's totals stay."""
 
     def mine(name: str | None) -> bool:
-        return f"{name}/".startswith(f"{domain}/")
+        return name is not None and f"{name}/".startswith(f"{domain}/")
 
     def balance(found: _AnyBalance) -> _AnyBalance:
         return replace(found, domains=[d for d in found.domains if mine(d.name)], unassigned_accounts=[])

@@ -8,7 +8,7 @@ from fairsteer.reports.chores import chores
 from fairsteer.reports.evidence import Evidence, Record, evidence_of, running
 from fairsteer.reports.model import Outlook, Report, Suggestion, TargetReport
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import joined, rounded, show_range, things
+from fairsteer.reports.wording import joined, opening, rounded, show_range, things
 
 MOST_OF_A_KIND = 3
 _FAR_BELOW = 0.5
@@ -181,7 +181,7 @@ def _hard_ceiling(evidence: Evidence, record: Record, target: TargetReport) -> S
     hours, idle = float(sum(pair[0] for pair in lost)), sum(pair[1] for pair in lost) / len(lost)
     resource = evidence.present.resource
     finding = (
-        f"From {evidence.dates(len(lost))}, {record.name} was held to its hard ceiling of "
+        f"{opening(evidence.dates(len(lost)))}, {record.name} was held to its hard ceiling of "
         f"{percent(target.ceiling)} while {percent(idle)} of the {things(resource)} stood idle. Its waiting "
         f"jobs could have used up to {rounded(hours)} of those {hours_of(resource)}."
     )

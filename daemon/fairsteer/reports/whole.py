@@ -29,7 +29,7 @@ from fairsteer.reports.model import (
 from fairsteer.reports.report import build_report, clipped, judge_period, summed, tidy
 from fairsteer.reports.verdict import domain_verdict, outlook_verdict, verdict
 from fairsteer.reports.watch import Watch
-from fairsteer.reports.wording import show_date
+from fairsteer.reports.wording import show_date, things
 
 EARLIER = 3
 """How many periods before the range it is compared with."""
@@ -97,7 +97,11 @@ def whole_report(
     late = _watched_late(steering, books, span) if size and size.source == "watched" else []
     return replace(
         report,
-        warnings=[*report.warnings, *_doubts(len(every) - len(terms), size, passage.peak), *late],
+        warnings=[
+            *report.warnings,
+            *_doubts(len(every) - len(terms), size, passage.peak, report.resource),
+            *late,
+        ],
         verdict=verdict(summary, report.resource, periods) + (outlook_verdict(outlook) if outlook else []),
         summary=summary,
         outlook=outlook,
@@ -145,11 +149,12 @@ def _details(
         )
 
 
-def _doubts(left_out: int, size: Capacity | None, peak: float) -> Iterator[str]:
+def _doubts(left_out: int, size: Capacity | None, peak: float, resource: str) -> Iterator[str]:
     if left_out:
         yield f"the first {left_out} of the periods count another resource, so the summary leaves them out"
     if size and size.source == "stated" and peak > 1.02 * size.amount:
-        yield f"{peak:,.0f} were in use at once, but the stated capacity is {size.amount:,g}; check it"
+        used = f"{peak:,.0f} {things(resource)} were in use at once"
+        yield f"{used}, but the stated capacity is {size.amount:,g}; check it"
 
 
 def _watched_late(steering: Steering | None, books: Books, span: Span) -> list[str]:

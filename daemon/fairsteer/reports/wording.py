@@ -29,13 +29,20 @@ def show_range(start: str, end: str) -> str:
     first, after = datetime.fromisoformat(start), datetime.fromisoformat(end)
     if first.time() != time() or after.time() != time() or after <= first:
         if first.date() == after.date():
-            return f"{_day(first)}, {_clock(first)} to {_clock(after)}"
+            brief = timedelta(0) < after - first < timedelta(minutes=1)
+            clock = "%H:%M:%S" if brief else "%H:%M"
+            return f"{_day(first)}, {first:{clock}} to {after:{clock}}"
         return f"{show_date(start)} to {show_date(end)}"
     last = after - timedelta(days=1)
     if first.date() == last.date():
         return _day(first)
     words = 3 if first.year != last.year else 2 if first.month != last.month else 1
     return f"{' '.join(_day(first).split()[:words])} to {_day(last)}"
+
+
+def opening(dates: str) -> str:
+    """A range from `show_range`, to begin a sentence. `From` one day would read as `ever since`."""
+    return f"From {dates}" if " to " in dates else f"On {dates}"
 
 
 def _day(at: datetime) -> str:

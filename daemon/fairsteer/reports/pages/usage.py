@@ -47,7 +47,7 @@ def _size(capacity: Capacity | None, what: str) -> str:
     return {
         "watched": f"When last seen, the cluster had {amount} in service.",
         "stated": f"The cluster's size was given as {amount}.",
-        "peak": f"{unknown}. At its busiest, {amount} were in use.",
+        "peak": f"{unknown}. In its busiest window, {amount} were in use on average.",
     }[capacity.source]
 
 
