@@ -45,6 +45,14 @@ def suggest(report: Report) -> list[Suggestion]:
     return [*_limited(found, hours_of(report.resource)), *chores(evidence, report.steering, held)]
 
 
+def no_advice(report: Report) -> str:
+    """What to say where there is none. Too little evidence is no sign that the policy is right."""
+    evidence = evidence_of(report)
+    if evidence and len(evidence.periods) >= 2:
+        return "The figures suggest no change to the policy."
+    return "There are too few whole periods to suggest a change to the policy."
+
+
 def _limited(found: Sequence[Suggestion], unit: str) -> Iterator[Suggestion]:
     """Kind by kind. Past the first few of a kind, one suggestion stands for all the rest."""
     for kind in _THE_REST:

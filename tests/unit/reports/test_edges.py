@@ -85,3 +85,9 @@ def test_a_peak_is_told_as_the_mean_that_it_is(tmp_path):
     words = ["report", trace(tmp_path, job("a", 0, 2, gpus=8)), "--policy", write(tmp_path, TWO)]
     page = cli.text(*words, "--to", at(168), "--as-of", at(168), "--format", "html")
     assert "In its busiest window, 4 GPUs were in use on average." in page
+
+
+@pytest.mark.parametrize(("hours", "said"), [(20, "too few whole periods"), (336, "suggest no change")])
+def test_too_little_evidence_is_not_passed_off_as_a_sound_policy(tmp_path, hours, said):
+    jobs = trace(tmp_path, job("a", 0, hours), job("b", 0, hours))
+    assert cli.text("report", jobs, "--policy", write(tmp_path, TWO), "--format", "html").count(said) == 2

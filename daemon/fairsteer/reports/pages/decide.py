@@ -18,6 +18,7 @@ from fairsteer.reports.pages.document import (
     Table,
     Text,
 )
+from fairsteer.reports.suggestions import no_advice
 from fairsteer.reports.wording import joined, rounded, show_date, show_range
 
 
@@ -29,7 +30,7 @@ def what_to_decide(subject: Subject) -> Section:
     if report.proposal:
         blocks += _proposal(subject, report.proposal)
     nothing = (
-        "The figures suggest no change to the policy."
+        no_advice(report)
         if subject.delivered
         else "Nothing was delivered, so there is nothing to base a suggestion on."
     )

@@ -21,6 +21,7 @@ from fairsteer.reports.pages.document import (
 )
 from fairsteer.reports.pages.fitting import room_for_facts, shown_first
 from fairsteer.reports.pages.workings import warnings
+from fairsteer.reports.suggestions import no_advice
 from fairsteer.reports.wording import PROSPECTS, joined, rounded, show_range, things
 
 _LOST = ("out_of_reach", "needs_demand")
@@ -135,7 +136,7 @@ def _pointers(subject: Subject) -> Iterator[Block]:
     if found:
         said.append(f"“What to decide” has {joined(found)}.")
     elif subject.delivered:
-        said.append("The figures suggest no change to the policy.")
+        said.append(no_advice(report))
     if report.warnings and subject.delivered:
         said.append(f"The data has {counted(len(report.warnings), 'warning')}.")
     elif report.summary:
