@@ -64,20 +64,30 @@ def crowded(tmp_path_factory):
 SIGNED_IN = {"http_credentials": {"username": "ada", "password": TOKEN}}
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (880, "dark"), (375, "dark")])
-def test_every_page_fits_and_keeps_names_as_text(browser, crowded, width, scheme):
+LOOKS = [(1280, "light"), (880, "dark"), (375, "dark")]
+MEASURES = f"""() => ({{
+  width: document.documentElement.scrollWidth,
+  contrast: ({WORST_CONTRAST})(),
+  paper: Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]),
+  legend: Math.max(0, ...[...document.querySelectorAll(".legend li")].map((each) => each.offsetHeight)),
+}})"""
+
+
+def test_every_page_fits_and_keeps_names_as_text(browser, crowded):
     domains = [f"domain?{urlencode({'domain': name})}" for name in (FOREIGN[-1], HOSTILE[2])]
-    looks = {"viewport": {"width": width, "height": 800}, "color_scheme": scheme}
-    with visit(browser, crowded, **looks, **SIGNED_IN) as (page, complaints):
+    with visit(browser, crowded, **SIGNED_IN) as (page, complaints):
         for path in [*PAGES, "plan?cycle=1", *domains]:
             assert page.goto(crowded + path).status == 200
             page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
-            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-            assert page.locator("body :is(script, img)").count() == 0, path
-            assert path == "api" or any(name in page.text_content("main") for name in HOSTILE[:3]), path
-            assert page.evaluate(WORST_CONTRAST) >= 4.5, path
-        paper = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
-        assert (int(paper) < 128) == (scheme == "dark")
+            assert page.evaluate("document.querySelectorAll('body :is(script, img)').length") == 0, path
+            text = page.evaluate("document.querySelector('main').textContent")
+            assert path == "api" or any(name in text for name in HOSTILE[:3]), path
+            for width, scheme in LOOKS:
+                page.set_viewport_size({"width": width, "height": 800})
+                page.emulate_media(color_scheme=scheme)
+                seen = page.evaluate(MEASURES)
+                assert seen["width"] <= width and seen["legend"] < 30, (path, width)
+                assert seen["contrast"] >= 4.5 and (seen["paper"] < 128) == (scheme == "dark"), (path, width)
     assert complaints == []
 
 

@@ -1,5 +1,6 @@
 """Works through the outbox: one attempt at each delivery that is due."""
 
+import unicodedata
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -93,9 +94,9 @@ class Courier:
     def _files(self, delivery: Delivery, kept: Kept) -> Attachments:
         formats = cast(list[ReportFormat], delivery.message.get("formats", []))
         files = self.store.files(kept.id, delivery.domain) if formats else {}
-        page = "".join(c if c.isalnum() else "-" for c in f"-{delivery.domain}"[:40]).rstrip("-")
+        name = "-".join([kept.name, *_words(delivery.domain[:40])])
         return {
-            f"{kept.name}{page}.{ending_of(format)}": (MEDIA_TYPES[format], files[format])
+            f"{name}.{ending_of(format)}": (MEDIA_TYPES[format], files[format])
             for format in formats
             if format in files
         }
@@ -114,6 +115,11 @@ class Courier:
         for delivery in self.outbox.deliveries(Status.FAILED):
             if delivery.report_id in numbers:
                 self.outbox.change(delivery, status=Status.PENDING, attempts=0)
+
+
+def _words(text: str) -> list[str]:
+    """Letters, digits and marks. In many scripts the vowels are marks."""
+    return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
 
 
 def hand_over(settings: Reports, delivery: Delivery, files: Attachments, now: int) -> str:

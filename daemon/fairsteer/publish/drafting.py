@@ -85,7 +85,8 @@ class _Desk:
         settings, kind = self.site.config.reports, parcel.kept.kind
         files, pages = dict(parcel.files), {WHOLE: report}
         deliveries = [self._delivery("webhook", n, WHOLE, notice(report, kind)) for n in settings.webhooks]
-        for lead_of, address in recipients(settings.mail, kind):
+        # A revision is told only once, so those who got the closed period's report must get this one.
+        for lead_of, address in recipients(settings.mail, "closed" if report.revisions else kind):
             if lead_of not in pages and (page := self._page(report, lead_of)):
                 pages[lead_of] = page
                 files |= self._files(page, lead_of, settings.formats)

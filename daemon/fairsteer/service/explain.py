@@ -17,6 +17,7 @@ from fairsteer.model.times import MINUTE, show_duration, show_moment
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.policy.timeline import Timeline
+from fairsteer.reports.wording import things
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.lending import usable_loans
 from fairsteer.service.waiting import Figures, explain_wait, why_idle
@@ -98,8 +99,8 @@ class Explainer:
         if self._term.span.end - self._cycle.at > MINUTE:
             said.append(f"At the demand expected, it is still due {show_hours(mine.due_hours)} {unit}.")
         said += [
-            f"It holds {mine.running:,.0f} of {self._cycle.capacity or 0:,.0f} and has "
-            f"{counted(mine.waiting_jobs, 'job')} ready to run, asking for {mine.waiting:,.0f} more.",
+            f"It holds {mine.running:,.0f} of {self._cycle.capacity or 0:,.0f} {things(policy.resource)} and "
+            f"has {counted(mine.waiting_jobs, 'job')} ready to run, asking for {mine.waiting:,.0f} more.",
         ]
         if mine.triggered and mine.cap < 1:
             said.append(f"Its demand has jumped past its usual bound of {mine.cap:.0%} of the cluster.")

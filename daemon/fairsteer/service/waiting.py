@@ -72,7 +72,8 @@ def explain_wait(
         fairshare_points_at_most=scales.unknown_points or None,
         exact=not (gap or doubts or ranking.hides_jobs),
     )
-    said = [words.RECALLED if figures.recalled else words.answer(figures.verdict, job, line, gap)]
+    answer = words.answer(figures.verdict, job, line, gap, line_seen=not ranking.hides_jobs)
+    said = [words.RECALLED if figures.recalled else answer]
     said += words.limit(job, line.limit, counts_known=not ranking.hides_jobs)
     if figures.points_from_steering is not None:
         said += words.priority(line.points)
@@ -127,7 +128,9 @@ def _gap(ranking: Ranking, weightless: bool, unknown_points: int) -> str:
 
 def _verdict(line: Line, ranking: Ranking, gap: str) -> Verdict:
     if not gap:
-        return line.verdict
+        # Its place can be the same, or better, and yet a job that does not fit now stands before it.
+        blocked = line.put_ahead and line.would_start and not line.limit
+        return Verdict.YES if blocked else line.verdict
     if line.limit:
         return Verdict.PARTLY if line.limit.ours else Verdict.NO
     return Verdict.NO if line.place == 1 and not ranking.hides_jobs else Verdict.UNKNOWN

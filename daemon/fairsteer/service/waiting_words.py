@@ -36,7 +36,7 @@ def blocked(job: QueuedJob) -> str:
     return f"No: {next(known, 'Slurm would not start it even on an empty cluster')}, whatever its priority."
 
 
-def answer(verdict: Verdict | None, job: QueuedJob, line: Line, gap: str) -> str:
+def answer(verdict: Verdict | None, job: QueuedJob, line: Line, gap: str, *, line_seen: bool) -> str:
     if verdict is Verdict.UNKNOWN:
         return f"Cannot tell: {gap}."
     if line.limit and not line.limit.ours:
@@ -45,6 +45,8 @@ def answer(verdict: Verdict | None, job: QueuedJob, line: Line, gap: str) -> str
         return "Partly, at least: a limit on GPUs that fairsteer set holds it back."
     if line.limit:
         cause = "a limit on GPUs that fairsteer set holds it back"
+    elif line.place <= line.unsteered_place:
+        cause = f"steering has put {counted(line.put_ahead, 'job')} ahead of it"
     else:
         cause = f"steering has moved it back by {counted(line.place - line.unsteered_place, 'place')}"
     if verdict is Verdict.YES:
@@ -54,7 +56,7 @@ def answer(verdict: Verdict | None, job: QueuedJob, line: Line, gap: str) -> str
     if verdict is Verdict.HELPS:
         gain = counted(line.unsteered_place - line.place, "place")
         return f"No, steering helps it: it has been moved forward by {gain}."
-    if line.place == 1:
+    if line.place == 1 and line_seen:
         return "No: it is first in line, and waits only for the resources that it asked for."
     return "No: steering has not changed its place in line."
 

@@ -130,7 +130,7 @@ class Mail(Section):
     to: _Addresses = ()
     """Who gets every report."""
     to_at_close: _Addresses = ()
-    """Who gets only the report of each closed period."""
+    """Who gets only the report of each closed period, and any that says that one has changed."""
     leads: dict[Name, _Addresses] = {}
     """For each domain, who gets its page of every report, and nothing of the other domains' pages."""
     timeout: PositiveDuration = written("2m")

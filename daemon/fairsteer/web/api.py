@@ -37,7 +37,7 @@ def clusters(read: Read, asked: Annotated[p.Query, Query()]) -> schema.Clusters:
 
 
 @router.get(f"{V1}/status")
-def status(read: Read, asked: Annotated[p.ClusterQuery, Query()]) -> schema.Status:
+def status(read: Read, asked: Annotated[p.ClusterQuery, Query()]) -> schema.ClusterStatus:
     """Health, findings, each domain's position and what is set."""
     return read.status(read.centre.store(asked.cluster))
 

@@ -7,13 +7,13 @@ from typing import Any
 from fairsteer.model.cycles import Outcome
 from fairsteer.model.knobs import Kind
 from fairsteer.model.times import DAY, HOUR
-from fairsteer.reports.privacy import scrubbed
 from fairsteer.store import browsing
 from fairsteer.store.store import Store
 from fairsteer.web.memo import Memo
 
 HIDDEN = "(hidden)"
 _PROSE = ("account", "detail", "explanation", "fix", "message", "reason", "verdict")
+_WORD = re.compile(r"\w[\w.@$-]*\w|\w")
 _ASSOCIATION = re.compile(r"(?<![\w/])([^\s/]+/)[^\s/,:;]+")
 """The user is the second part."""
 _IN_PROSE = re.compile(r"(?<=association )([^\s/]+/)[^\s/]+")
@@ -38,8 +38,9 @@ class Mask:
         self._users = {user.lower() for user in users}
 
     def _scrub(self, text: str) -> str:
-        named = {word for word in re.findall(r"\w[\w.@$-]*\w|\w", text.lower()) if word in self._users}
-        return HIDDEN if text.lower() in self._users else scrubbed([text], named)[0]
+        if text.lower() in self._users:
+            return HIDDEN
+        return _WORD.sub(lambda word: HIDDEN if word[0].lower() in self._users else word[0], text)
 
     def __call__(self, data: Any, key: str = "") -> Any:
         if isinstance(data, dict):

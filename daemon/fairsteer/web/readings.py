@@ -48,8 +48,8 @@ class Readings:
         each = (self._status(store) for store in self.centre.stores().values())
         return schema.Clusters(clusters=[schema.Cluster(**_part(schema.Cluster, data)) for data in each])
 
-    def status(self, store: Store) -> schema.Status:
-        return self._answer(schema.Status, store, self._status(store))
+    def status(self, store: Store) -> schema.ClusterStatus:
+        return self._answer(schema.ClusterStatus, store, self._status(store))
 
     def _status(self, store: Store) -> dict[str, Any]:
         health = health_of(store, self.centre.config, self.centre.now())

@@ -6,10 +6,11 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from fairsteer.model.text import listed
-from fairsteer.model.times import iso
+from fairsteer.model.times import DAY, iso
 from fairsteer.publish.making import Request, make_report
 from fairsteer.reports.model import Report
 from fairsteer.reports.render import ReportFormat, render
+from fairsteer.service.sources import Sources, time_range
 from fairsteer.store.reports import WHOLE, Kept, ReportStore
 from fairsteer.web import schema
 from fairsteer.web.centre import Centre
@@ -18,6 +19,7 @@ from fairsteer.web.refusals import Refusal, unavailable
 
 KEPT_FOR = 60
 """Seconds, at most."""
+_MARGIN = 366 * DAY
 _MOST_WAITING = 4
 """Each holds a thread and a connection, which the other pages need too."""
 
@@ -35,6 +37,7 @@ class Reporting:
 
     def file(self, cluster: str | None, asked: Request, format: ReportFormat) -> bytes:
         def make() -> bytes:
+            _check_range(self._centre.sources(cluster), asked, self._centre.now())
             return render(self.report(cluster, asked), format).content
 
         if not self._places.acquire(blocking=False):
@@ -74,6 +77,21 @@ class Reporting:
             fix = "make a new one for the same range, which will hide them"
             raise Refusal(403, f"report {number} may name users, and this dashboard hides them", fix)
         return kept.name, files[format]
+
+
+def _check_range(sources: Sources, asked: Request, now: int) -> None:
+    """Decades of empty periods, from a slip in a year, would hold up everybody's reports for minutes."""
+    timeline, extents = sources.timeline, [store.jobs.extent() for store in sources.pool.stores]
+    known = [moment for extent in extents if extent for moment in extent] or [now]
+    first, last = time_range(asked.start, asked.end, timeline.zone)
+    if first is not None and first < timeline.term_at(min(known)).span.start - _MARGIN:
+        problem = (
+            f"`from` is over a year before the data, which starts on {iso(min(known), timeline.zone)[:10]}"
+        )
+        raise Refusal(400, problem, "give a later date, or leave it out for the data's start", "from")
+    if last is not None and last > timeline.term_at(max(*known, now)).span.end + _MARGIN:
+        problem = "`to` is over a year past the end of the current period"
+        raise Refusal(400, problem, "give an earlier date, or leave it out for the data's end", "to")
 
 
 def _hides_users(files: dict[str, bytes]) -> bool:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from fairsteer.model.cycles import Outcome
 from fairsteer.model.findings import Level
 from fairsteer.model.jobs import Resource
-from fairsteer.model.plan import Status as EntryStatus
+from fairsteer.model.plan import Status
 
 
 class _Record(BaseModel):
@@ -144,7 +144,7 @@ class Clusters(_Record):
     clusters: list[Cluster]
 
 
-class Status(Cluster):
+class ClusterStatus(Cluster):
     """What `fairsteer status` prints, and the age of the data."""
 
     pause_reason: str | None
@@ -250,7 +250,7 @@ class Entry(_Record):
     cycle: int | None
     action: str
     actor: str
-    status: EntryStatus
+    status: Status
     detail: str
     kind: str | None = None
     name: str | None = None

@@ -45,7 +45,7 @@ class Place:
     def listen(self) -> socket.socket:
         host, port = self.address[:2]
         try:
-            return socket.create_server(self.address, family=self.family, dualstack_ipv6=host == "::")
+            listener = socket.create_server(self.address, family=self.family, dualstack_ipv6=host == "::")
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 fix = "stop what listens there, or give another --port (0 picks a free one)"
@@ -54,6 +54,9 @@ class Place:
                 raise InputError(f"--port {port} is kept for root; give one from 1024 up") from None
             fix = "give one that `ip address` shows"
             raise InputError(f"--host {host} is not an address of this machine; {fix}") from None
+        # asyncio sets this only on sockets that it made. Without it, each body waits 40 ms behind its head.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
 
 
 @dataclass(frozen=True)

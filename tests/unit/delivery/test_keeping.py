@@ -121,6 +121,30 @@ def test_a_late_record_is_told_once_and_the_first_edition_stays(office, box):
     assert (office.reports.files(1), office.reports.get(2).hours["mat"]) == (first, 38)
 
 
+def test_the_committee_hears_of_a_revision_that_a_scheduled_report_tells(office, box):
+    office.configure(schedule="daily", mail=relay(box.port, to_at_close="chair@example.org"))
+    office.round(CLOSE)
+    office.ran("mat", 8, START + DAY)
+    office.round(CLOSE + 2 * DAY)
+    office.round(CLOSE + 3 * DAY)
+    assert ["Late or" in mail.get_body().get_content() for mail in box.to("chair@example.org")] == [
+        False,
+        True,
+    ]
+
+
+def test_a_leads_file_is_named_in_the_domains_own_script(tmp_path, box):
+    name = "भौतिक विज्ञान <&> lab"
+    office = Office(tmp_path, policy=decision({name: {"share": 1, "accounts": ["ai"]}}))
+    office.configure(mail=relay(box.port, leads={name: "lead@example.org"}))
+    office.round(CLOSE)
+    (mail,) = box.to("lead@example.org")
+    assert name in mail["subject"]
+    assert [part.get_filename() for part in mail.iter_attachments()] == [
+        "c-2026-01-05-final-भौतिक-विज्ञान-lab.csv"
+    ]
+
+
 def test_only_like_is_compared_with_like(tmp_path):
     office = Office(tmp_path, clusters=("c", "d"))
     office.round(CLOSE)

@@ -67,6 +67,16 @@ def test_yes_when_it_could_otherwise_start_and_partly_when_nothing_is_free(busy,
     assert told(busy, store, "2")[1].startswith("Partly: ")
 
 
+def test_yes_when_its_place_is_the_same_but_the_job_now_ahead_does_not_fit(busy, store):
+    busy.alter("2", size=Size(3))
+    busy.waits("mat", 1, priority=100)
+    figures, text = told(busy, store, "2")
+    assert (figures.place, figures.place_without_steering, figures.verdict) == (2, 2, "yes")
+    assert text.startswith("Yes: steering has put 1 job ahead of it, and enough GPUs are free")
+    busy.runs("mat", 1)
+    assert told(busy, store, "2")[0].verdict == "no"
+
+
 def test_a_tier_outranks_points_and_other_nodes_do_not_compete(busy, store):
     busy.alter("3", partition="ai")
     busy.waits("ai", 0, partition="cpu", priority=9999)
@@ -140,6 +150,16 @@ def test_what_cannot_be_seen_is_not_guessed(busy, store):
     figures, text = told(busy, store, "2")
     assert (figures.verdict, figures.fairshare_points_at_most, figures.exact) == ("unknown", 70, False)
     assert "at most 70 points" in text
+
+
+def test_a_job_is_not_called_first_in_a_line_that_is_hidden(stage, store):
+    stage.runs("bio", 100)
+    stage.waits("bio", 4)
+    steering(stage, store, mode="shadow").cycle()
+    assert told(stage, store, "2")[1].startswith("No: it is first in line")
+    stage.ranks = Ranking(hides_jobs=True)
+    assert told(stage, store, "2")[1].startswith("No: steering has not changed its place")
+    assert "It holds 100 of 100 GPUs" in " ".join(Explainer(store).domain("bio").sentences)
 
 
 def test_a_job_is_on_loan_only_while_it_can_be_recalled(stage, store):

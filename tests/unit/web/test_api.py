@@ -152,6 +152,12 @@ def test_no_value_breaks_it(client, path, name, value):
     assert client.get(path, params={name: value}).status_code in (200, 400, 404)
 
 
+def test_a_report_over_decades_without_data_is_refused(client):
+    assert got(client, "report", 400, **{"from": "1970-01-02"})["parameter"] == "from"
+    assert got(client, "report", 400, to="2090-01-01")["parameter"] == "to"
+    assert got(client, "report", **{"from": "2026-01-01", "to": "2026-02-01"})["periods"]
+
+
 def test_old_figures_are_called_stale(scene, tmp_path):
     config = tmp_path / "fairsteer.yaml"
     config.write_text(
@@ -258,3 +264,4 @@ def test_the_manual_has_every_route_parameter_and_key(client):
     shapes = document["components"]["schemas"]
     records = {name: set(shape["properties"]) for name, shape in shapes.items() if "properties" in shape}
     assert told == routes | records
+    assert all(map(str.isalpha, shapes)), "two records of one name are published under their modules' paths"

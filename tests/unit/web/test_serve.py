@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from fairsteer.testbed.packages import Unavailable
+from fairsteer.web.server import Place
 from support import cli
 from support.dashboard import TOKEN
 from support.services import skip_if_unavailable
@@ -62,6 +63,15 @@ def test_a_port_in_use(still):
         port = taken.getsockname()[1]
         result = cli.run("serve", "--store", still.url, "--port", port)
     assert result.code == 1 and f"port {port} of 127.0.0.1 is in use" in result.err
+
+
+def test_a_connection_sends_small_answers_at_once():
+    with (
+        Place.of("127.0.0.1", 0).listen() as listener,
+        socket.create_connection(listener.getsockname(), 30),
+        listener.accept()[0] as connection,
+    ):
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def serving(scene, *flags):
