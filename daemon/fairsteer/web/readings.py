@@ -85,7 +85,7 @@ class Readings:
             return self._shares_of(store, [], {})
         last = periods[0]
         moments = {"at": last.measured_to, "period_start": last.start, "period_end": last.end}
-        domains = [vars(domain) | {"course": []} for domain in last.domains]
+        domains: list[dict[str, Any]] = [vars(domain) | {"course": []} for domain in last.domains]
         return self._shares_of(store, domains, vars(last) | moments | {"source": "records"})
 
     def _shares_of(self, store: Store, domains: list[dict[str, Any]], facts: dict[str, Any]) -> schema.Shares:
