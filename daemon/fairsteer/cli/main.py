@@ -1,7 +1,9 @@
 """The entry point: gathers the commands and turns errors into messages."""
 
+import errno
 import io
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -73,11 +75,29 @@ def _root(
     """Makes Slurm deliver the GPU shares that a committee decided, and shows why where it could not."""
 
 
+def _run() -> None:
+    """Standard output may be a file on a full disk."""
+    try:
+        try:
+            app(prog_name="fairsteer")
+        finally:
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        with suppress(OSError):
+            sys.stdout.close()  # Or Python would try again as it exits.
+        raise FairsteerError(
+            f"{error.filename or 'standard output'} cannot be written ({error.strerror})"
+        ) from None
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="fairsteer")
+        _run()
     except FairsteerError as error:
         print("error: " + "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -1,7 +1,6 @@
 """`fairsteer report`."""
 
 import sys
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,7 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli.accounting import zone_note
 from fairsteer.cli.output import check_output, deliver, warn
-from fairsteer.errors import FairsteerError, InputError
+from fairsteer.errors import InputError
 
 app = typer.Typer()
 
@@ -92,22 +91,9 @@ def report(
     rendered = render(result, format.value)
     warn([*result.warnings, *rendered.warnings])
     if format is Format.TEXT:
-        _deliver(f"{rendered.content.decode()}\n{zone_note(sources)}".rstrip(), output)
+        deliver(f"{rendered.content.decode()}\n{zone_note(sources)}".rstrip(), output)
         return
     if format is not Format.JSON:
         print(zone_note(sources), end="", file=sys.stderr)
     # As bytes, so that a name in a CSV is the same whatever the terminal's encoding.
-    _deliver(rendered.content.decode().rstrip() if format is Format.JSON else rendered.content, output)
-
-
-def _deliver(content: str | bytes, output: Path | None) -> None:
-    """Standard output may be a file on a full disk."""
-    try:
-        deliver(content, output)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        with suppress(OSError):
-            sys.stdout.close()  # Or Python would try again as it exits.
-        raise FairsteerError(f"standard output cannot be written ({error.strerror})") from None
+    deliver(rendered.content.decode().rstrip() if format is Format.JSON else rendered.content, output)

@@ -1,6 +1,5 @@
 """Takes out of a report what its reader is not meant to see."""
 
-import re
 import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -13,8 +12,6 @@ from fairsteer.reports.model import Balance, DomainDetail, PeriodReport, Report
 from fairsteer.reports.verdict import unassigned_verdict
 
 _AnyBalance = TypeVar("_AnyBalance", bound=Balance)
-_WORD = re.compile(r"\w[\w.@$-]*\w|\w")
-_HIDDEN = "(a user's name)"
 
 
 def without_users(report: Report, users: Collection[str]) -> Report:
@@ -65,12 +62,6 @@ def _without_accounts(warning: str) -> str:
     if not warning.startswith(NO_ACCOUNT):
         return warning
     return f"{warning.partition('; it lists ')[0]}; check its accounts in the policy"
-
-
-def scrubbed(texts: Iterable[str], users: Collection[str]) -> list[str]:
-    """For free text, in which a name may stand anywhere."""
-    names = {user.lower() for user in users}
-    return [_WORD.sub(lambda word: _HIDDEN if word[0].lower() in names else word[0], said) for said in texts]
 
 
 def find_domain(name: str, domains: Iterable[str]) -> str:
