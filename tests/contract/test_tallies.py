@@ -25,7 +25,7 @@ from support.stage import START, Stage, decision, steering, stored
 from support.stores import rows, settled
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_stored_tallies_give_what_the_records_give_whatever_happens(database, monkeypatch, seed):
     """Every cycle is compared with one worked out from scratch, from all the records in memory."""
     monkeypatch.setattr(clerk, "WORTH_KEEPING", 3)

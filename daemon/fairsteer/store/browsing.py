@@ -52,7 +52,10 @@ def last_planning(store: Store, among: int) -> int | None:
     recent = select(_CYCLES.id).where(_CYCLES.cluster == store.cluster).order_by(_CYCLES.id.desc())
     planned = tables.plan_changes.c.cycle_id
     with store.database.reading() as connection:
-        return connection.scalar(select(func.max(planned)).where(planned.in_(recent.limit(among))))
+        newest: int | None = connection.scalar(
+            select(func.max(planned)).where(planned.in_(recent.limit(among)))
+        )
+    return newest
 
 
 def users(store: Store, since: int | None = None) -> set[str]:

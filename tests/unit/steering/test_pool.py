@@ -116,7 +116,7 @@ def test_a_cycle_reads_no_more_records_when_the_period_holds_more(stage, store, 
     steering(stage, store).cycle()
     restarted, read = steering(stage, Store(store.database, "c")), []
     monkeypatch.setattr(
-        clerk.Runs, "of", lambda jobs, *rest, of=clerk.Runs.of: read.append(len(jobs)) or of(jobs, *rest)
+        clerk.Runs, "of", lambda jobs, *a, of=clerk.Runs.of, **k: read.append(len(jobs)) or of(jobs, *a, **k)
     )
     assert restarted.preview().deviation.hours.tolist() == [300, 0, 0]
     assert sum(read) == 1
