@@ -24,10 +24,6 @@ class Format(StrEnum):
     PDF = "pdf"
 
 
-_PRINTED = (Format.JSON, Format.CSV)
-"""The others are bytes, whatever the terminal's encoding."""
-
-
 def format_of(output: Path | None) -> Format:
     ending = output.suffix.lower().lstrip(".") if output else ""
     if ending in ("xls", "xlsm", "ods", "odt", "doc", "docx", "pptx", "png", "svg"):
@@ -99,4 +95,5 @@ def report(
         return
     if format is not Format.JSON:
         print(zone_note(sources), end="", file=sys.stderr)
-    deliver(rendered.content.decode().rstrip() if format in _PRINTED else rendered.content, output)
+    # As bytes, so that a name in a CSV is the same whatever the terminal's encoding.
+    deliver(rendered.content.decode().rstrip() if format is Format.JSON else rendered.content, output)

@@ -1,6 +1,5 @@
 """Takes out of a report what its reader is not meant to see."""
 
-import re
 import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -8,12 +7,11 @@ from typing import TypeVar
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
+from fairsteer.policy.load import NO_ACCOUNT
 from fairsteer.reports.model import Balance, DomainDetail, PeriodReport, Report
 from fairsteer.reports.verdict import unassigned_verdict
 
 _AnyBalance = TypeVar("_AnyBalance", bound=Balance)
-_WORD = re.compile(r"\w[\w.@$-]*\w|\w")
-_HIDDEN = "(a user's name)"
 
 
 def without_users(report: Report, users: Collection[str]) -> Report:
@@ -48,6 +46,7 @@ def without_users(report: Report, users: Collection[str]) -> Report:
     return replace(
         report,
         verdict=[numbering if said == naming else said for said in report.verdict],
+        warnings=[*map(_without_accounts, report.warnings)],
         details=details,
         summary=summary,
         periods=[*map(balance, report.periods)],
@@ -57,10 +56,11 @@ def without_users(report: Report, users: Collection[str]) -> Report:
     )
 
 
-def scrubbed(texts: Iterable[str], users: Collection[str]) -> list[str]:
-    """For free text, in which a name may stand anywhere."""
-    names = {user.lower() for user in users}
-    return [_WORD.sub(lambda word: _HIDDEN if word[0].lower() in names else word[0], said) for said in texts]
+def _without_accounts(warning: str) -> str:
+    """The policy may list the personal account of somebody who has no job, and so is no known user."""
+    if not warning.startswith(NO_ACCOUNT):
+        return warning
+    return f"{warning.partition('; it lists ')[0]}; check its accounts in the policy"
 
 
 def find_domain(name: str, domains: Iterable[str]) -> str:
@@ -78,7 +78,7 @@ def narrowed(report: Report, domain: str) -> Report:
     """To one domain, or to those within it. The cluster's totals stay."""
 
     def mine(name: str | None) -> bool:
-        return f"{name}/".startswith(f"{domain}/")
+        return name is not None and f"{name}/".startswith(f"{domain}/")
 
     def balance(found: _AnyBalance) -> _AnyBalance:
         return replace(found, domains=[d for d in found.domains if mine(d.name)], unassigned_accounts=[])
@@ -87,10 +87,13 @@ def narrowed(report: Report, domain: str) -> Report:
         return replace(balance(found), targets=[target for target in found.targets if mine(target.name)])
 
     details, outlook = [detail for detail in report.details if mine(detail.name)], report.outlook
+    others = {d.name for period in report.periods for d in period.domains if not mine(d.name)}
+    about_others = tuple(f"{NO_ACCOUNT} {name};" for name in others)
     revisions = [replace(r, hours={n: h for n, h in r.hours.items() if mine(n)}) for r in report.revisions]
     return replace(
         report,
         domain=domain,
+        warnings=[said for said in report.warnings if not said.startswith(about_others)],
         verdict=[said for detail in details for said in detail.verdict[: 1 if details[1:] else None]]
         or [f"Nothing is known of {domain} in this range."],
         summary=balance(report.summary) if report.summary else None,

@@ -8,7 +8,7 @@ from fairsteer.reports.chores import chores
 from fairsteer.reports.evidence import Evidence, Record, evidence_of, running
 from fairsteer.reports.model import Outlook, Report, Suggestion, TargetReport
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import joined, rounded, show_range, things
+from fairsteer.reports.wording import joined, opening, rounded, show_range, things
 
 MOST_OF_A_KIND = 3
 _FAR_BELOW = 0.5
@@ -43,6 +43,14 @@ def suggest(report: Report) -> list[Suggestion]:
     held = {suggestion.domain for suggestion in found if suggestion.kind == "hard_ceiling"}
     found.sort(key=lambda suggestion: -suggestion.hours)
     return [*_limited(found, hours_of(report.resource)), *chores(evidence, report.steering, held)]
+
+
+def no_advice(report: Report) -> str:
+    """What to say where there is none. Too little evidence is no sign that the policy is right."""
+    evidence = evidence_of(report)
+    if evidence and len(evidence.periods) >= 2:
+        return "The figures suggest no change to the policy."
+    return "There are too few whole periods to suggest a change to the policy."
 
 
 def _limited(found: Sequence[Suggestion], unit: str) -> Iterator[Suggestion]:
@@ -131,7 +139,7 @@ def _beyond_demand(evidence: Evidence, record: Record, outlook: Outlook | None) 
             f" To reach it, it needs {rounded(heading.needed_hours)} more in this period, but at its recent "
             f"rate it will ask for {rounded(heading.expected_demand_hours)}."
         )
-        advice = "Tell its lead now: hours that it does not ask for are not carried into the next period."
+        advice = "Its lead should act now: hours that it does not ask for are not carried over."
         figures |= {"needed_hours": heading.needed_hours, "expected_hours": heading.expected_demand_hours}
     else:
         return None
@@ -181,7 +189,7 @@ def _hard_ceiling(evidence: Evidence, record: Record, target: TargetReport) -> S
     hours, idle = float(sum(pair[0] for pair in lost)), sum(pair[1] for pair in lost) / len(lost)
     resource = evidence.present.resource
     finding = (
-        f"From {evidence.dates(len(lost))}, {record.name} was held to its hard ceiling of "
+        f"{opening(evidence.dates(len(lost)))}, {record.name} was held to its hard ceiling of "
         f"{percent(target.ceiling)} while {percent(idle)} of the {things(resource)} stood idle. Its waiting "
         f"jobs could have used up to {rounded(hours)} of those {hours_of(resource)}."
     )

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJson
 
 from fairsteer.settings.fields import Duration, Name, PositiveDuration, Section, written
 from fairsteer.settings.schedule import parse_schedule
-from fairsteer.settings.slurm import _is_this_host
+from fairsteer.settings.slurm import is_this_host
 from fairsteer.settings.yamlfile import Misplaced
 
 PASSWORD_VARIABLE = "FAIRSTEER_MAIL_PASSWORD"
@@ -37,7 +37,7 @@ def parse_address(text: str) -> Address:
 
 
 def is_local(url: str) -> bool:
-    return _is_this_host(urlsplit(url).hostname or "")
+    return is_this_host(urlsplit(url).hostname or "")
 
 
 def url_problem(url: str, allow_plain_http: bool) -> str:
@@ -130,7 +130,7 @@ class Mail(Section):
     to: _Addresses = ()
     """Who gets every report."""
     to_at_close: _Addresses = ()
-    """Who gets only the report of each closed period."""
+    """Who gets only the report of each closed period, and any that says that one has changed."""
     leads: dict[Name, _Addresses] = {}
     """For each domain, who gets its page of every report, and nothing of the other domains' pages."""
     timeout: PositiveDuration = written("2m")
@@ -150,7 +150,7 @@ class Mail(Section):
             raise Misplaced((), "nobody would get this mail; add `to`, `to_at_close` or `leads`")
         if self.password_file and not self.user:
             raise Misplaced(("password_file",), "a password needs a `user` beside it")
-        if self.user and self.encryption == "none" and not _is_this_host(self.host):
+        if self.user and self.encryption == "none" and not is_this_host(self.host):
             raise Misplaced(("security",), "this would send the password unencrypted; write starttls or tls")
         return self
 

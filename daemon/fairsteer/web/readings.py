@@ -48,8 +48,8 @@ class Readings:
         each = (self._status(store) for store in self.centre.stores().values())
         return schema.Clusters(clusters=[schema.Cluster(**_part(schema.Cluster, data)) for data in each])
 
-    def status(self, store: Store) -> schema.Status:
-        return self._answer(schema.Status, store, self._status(store))
+    def status(self, store: Store) -> schema.ClusterStatus:
+        return self._answer(schema.ClusterStatus, store, self._status(store))
 
     def _status(self, store: Store) -> dict[str, Any]:
         health = health_of(store, self.centre.config, self.centre.now())
@@ -85,7 +85,7 @@ class Readings:
             return self._shares_of(store, [], {})
         last = periods[0]
         moments = {"at": last.measured_to, "period_start": last.start, "period_end": last.end}
-        domains = [vars(domain) | {"course": []} for domain in last.domains]
+        domains: list[dict[str, Any]] = [vars(domain) | {"course": []} for domain in last.domains]
         return self._shares_of(store, domains, vars(last) | moments | {"source": "records"})
 
     def _shares_of(self, store: Store, domains: list[dict[str, Any]], facts: dict[str, Any]) -> schema.Shares:
@@ -117,9 +117,11 @@ class Readings:
         if number and (cycle is None or cycle.id != number):
             fix = "take a number from the list of cycles, or leave `cycle` out for the last"
             raise Refusal(404, f"this cluster has no cycle {number}", fix, "cycle")
+        ranks = {position.domain: position.rank for position in store.cycles.positions(cycle)}
+        changes = sorted(store.cycles.plan(cycle) if cycle else (), key=lambda c: ranks.get(c.domain, 0))
         data = {
             "cycle": cycle and _cycle_json(cycle),
-            "changes": [*map(change_json, store.cycles.plan(cycle))] if cycle else [],
+            "changes": [*map(change_json, changes)],
             "last_planning_cycle": browsing.last_planning(store, _PLANS_SEARCHED),
         }
         return self._answer(schema.Plan, store, data)
