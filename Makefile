@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-containers drills test-suite test-pyslurm lint docs
+.PHONY: demo test test-containers drills test-suite test-pbs test-pyslurm lint docs
 
 demo: .venv/installed
 	@$(BIN)/fairsteer demo
@@ -22,6 +22,11 @@ drills: .venv/installed-dev
 SUITE ?= trixie
 test-suite: .venv/installed-dev
 	FAIRSTEER_REQUIRE_SERVICES=1 FAIRSTEER_SUITE=$(SUITE) $(PYTEST) -m "not pyslurm and (quick or not drills)" tests/integration tests/contract tests/drills
+
+# The PBS tests, on recorded replies and on the throwaway server whose pbs.conf FAIRSTEER_TEST_PBS names.
+test-pbs: .venv/installed-dev
+	@test -n "$$FAIRSTEER_TEST_PBS" || { echo "Set FAIRSTEER_TEST_PBS to a throwaway server's pbs.conf; see docs/pbs.md" >&2; exit 1; }
+	$(PYTEST) tests/unit/pbs tests/pbs
 
 # Fails unless pyslurm matches the Slurm on PATH, from which the tests start a cluster of their own.
 test-pyslurm: .venv/installed-dev

@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from fairsteer.errors import InputError
@@ -35,12 +36,20 @@ def flush(path: Path) -> None:
         os.close(descriptor)
 
 
+def _copy_access(old: Path, new: Path) -> None:
+    """As far as this user may. The extended attributes hold access lists and SELinux labels."""
+    with suppress(OSError):
+        status = old.stat()
+        os.chown(new, status.st_uid, status.st_gid)
+    shutil.copystat(old, new)
+
+
 def _replace(target: Path, content: bytes, *, durable: bool = False) -> None:
     draft = target.with_name(f".fairsteer-{os.getpid()}-{threading.get_native_id()}")
     try:
         draft.touch()
         if target.exists():
-            shutil.copymode(target, draft)
+            _copy_access(target, draft)
         draft.write_bytes(content)
         if durable:
             flush(draft)

@@ -1,4 +1,4 @@
-"""Finds the folders that ship beside the code: sql, slurm-conf, policies, monitoring and deploy."""
+"""Finds the folders that ship beside the code: sql, slurm-conf, pbs-conf, policies, monitoring and deploy."""
 
 from pathlib import Path
 

@@ -28,7 +28,7 @@ from fairsteer.model.loans import (
 )
 from fairsteer.model.plan import Entry, Status
 from fairsteer.schedulers.guard import guarded
-from fairsteer.settings.config import Loans
+from fairsteer.settings.levers import Loans
 from fairsteer.store.journal import Journal
 
 _UNSETTLED = (Status.INTENDED, Status.UNCONFIRMED)

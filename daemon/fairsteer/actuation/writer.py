@@ -81,7 +81,7 @@ class Writer:
         Everything starts here, so this is where a partial view is refused: in one, all that is hidden
         would seem to be gone.
         """
-        if snapshot.hidden or not snapshot.accounts:
+        if snapshot.hidden or (snapshot.traits.lists_accounts and not snapshot.accounts):
             what = (
                 f"hides {listed(snapshot.hidden)} from this user" if snapshot.hidden else "lists no accounts"
             )
@@ -90,6 +90,10 @@ class Writer:
             self.recover()
         journal, now = self.store.journal, int(self.clock())
         held, open_entries = journal.holdings(), journal.pending(now)
+        if unread := [knob for knob in held if knob.kind in snapshot.unread]:
+            raise SchedulerError(
+                f"this user cannot read {listed(unread)}, so nothing was done; use the daemon's"
+            )
         unrecorded = [] if record or not self.mirror else self.mirror.receipts().values()
         result = reconcile(held, open_entries + [e for r in unrecorded for e in r.entries], snapshot)
         excuse(self.store, self.mirror.place if self.mirror else None, result, now)

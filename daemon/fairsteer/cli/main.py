@@ -16,6 +16,7 @@ from fairsteer.cli import (
     explain,
     failsafe,
     kept,
+    pbs,
     policy,
     reconcile,
     report,
@@ -62,6 +63,7 @@ for commands in _COMMANDS:
 app.add_typer(kept.app, name="reports")
 policy.app.add_typer(approval.app)
 app.add_typer(policy.app, name="policy")
+app.add_typer(pbs.app, name="pbs")
 app.add_typer(store.app, name="store")
 app.add_typer(testbed.app, name="testbed")
 
@@ -80,7 +82,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Makes Slurm deliver the GPU shares that a committee decided, and shows why where it could not."""
+    """Makes Slurm or PBS deliver a committee's GPU shares, and shows why where it could not."""
 
 
 def _run() -> None:

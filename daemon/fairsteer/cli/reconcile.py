@@ -70,7 +70,6 @@ def reconcile(
 
 def _clusters(sources: "Sources", given: str | None, saved: "Printout | None") -> list[str]:
     """An empty name stands for whatever the records hold."""
-    from fairsteer.service.connect import local_cluster
 
     if given == "":
         raise InputError("--cluster '' names no cluster; give a name, or leave the option out")
@@ -84,7 +83,7 @@ def _clusters(sources: "Sources", given: str | None, saved: "Printout | None") -
         return [given.lower()]
     if config := sources.configured:
         return [config.cluster_name] if not given and (saved or sources.files) else meant(config, given)
-    return [""] if saved else [(given or local_cluster(os.environ)).lower()]
+    return [""] if saved else [find_local("slurm", given)[0].lower()]
 
 
 @dataclass(frozen=True)
@@ -121,6 +120,8 @@ class _Request:
         from fairsteer.settings.slurm import Slurm
 
         config = self.sources.configured
+        if config and config.on(cluster).cluster.scheduler != "slurm":
+            raise InputError(f"cluster {cluster} does not run Slurm, so it has no sreport to compare with")
         return config.on(cluster).cluster.slurm if config else Slurm()
 
     def _about_range(self, printout: "Printout") -> list[str]:

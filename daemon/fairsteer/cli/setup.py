@@ -16,6 +16,11 @@ from fairsteer.model.text import counted
 app = typer.Typer()
 
 
+class Runs(StrEnum):
+    SLURM = "slurm"
+    PBS = "pbs"
+
+
 @app.command()
 def init(
     files: Annotated[
@@ -25,6 +30,9 @@ def init(
     policy: Annotated[Path | None, typer.Option(help="Use this policy, and write no starter.")] = None,
     store: o.StoreUrl = None,
     cluster: o.ClusterName = None,
+    scheduler: Annotated[
+        Runs | None, typer.Option(case_sensitive=False, help="By default, the one that is found.")
+    ] = None,
     resource: o.ResourceOption = None,
     timezone: o.Zone = None,
     columns: o.Columns = None,
@@ -47,7 +55,7 @@ def init(
         raise InputError(f"{' and '.join(there)}: already there; use another --dir, or --force to replace")
     sources = Sources(files or (), None, None, policy, cluster, timezone or o.UTC_ZONE, resource)
     sources.reading(columns, delimiter, strict=False)
-    draft = draft_from_files(sources) if files else draft_from_cluster(sources)
+    draft = (draft_from_files if files else draft_from_cluster)(sources, scheduler and scheduler.value)
     if not store and config_file.exists():
         store = _store_in(config_file)
     config_text = starter_config(draft, os.path.relpath(policy_file, directory), store or DEFAULT_STORE)

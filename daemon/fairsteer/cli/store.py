@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Inspect, back up, restore, upgrade and prune the store.")
 
 _AFTER_RESTORE = """\
-Writing is paused on {clusters}, since Slurm may hold values that fairsteer set after the backup.
+Writing is paused on {clusters}, since the scheduler may hold values that fairsteer set after the backup.
   1. `fairsteer release --force --dry-run` shows the originals, and without --dry-run puts them back.
      If no daemon has written since the backup, as in a move, leave this out.
   2. `fairsteer plan` shows the present values that it would change. fairsteer takes each for the site's

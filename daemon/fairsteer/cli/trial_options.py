@@ -154,7 +154,7 @@ def steering(
     loans: bool = False,
 ) -> "Config":
     """The configuration for a `Trial`."""
-    from fairsteer.settings.config import Levers as LeverSettings
+    from fairsteer.settings.levers import Levers as LeverSettings
     from fairsteer.whatif.steering import levers_or_default, steered_like
 
     site = site_config(sources)
@@ -168,16 +168,16 @@ def steering(
         settings = {name: settings.get(name, {}) for name in map(_lever_name, levers)}
     if loans or "loans" in settings:
         settings["loans"] = own.loans.model_dump() if own.loans else {"qos": [LOAN_QOS]}
-    for name in ("qos_priority", "partition_priority"):
+    for name in ("qos_priority", "partition_priority", "queue_priority"):
         if settings.get(name) == {}:
             raise InputError(
                 f"--lever {name} needs settings for each domain; give them in a file, as --config"
             )
-    return steered_like(site, LeverSettings.model_validate(settings), cycle)
+    return steered_like(site, LeverSettings.model_validate(settings).on_slurm(), cycle)
 
 
 def _lever_name(text: str) -> str:
-    from fairsteer.settings.config import Levers as LeverSettings
+    from fairsteer.settings.levers import Levers as LeverSettings
 
     name = text.strip().lower().replace("-", "_")
     if name not in LeverSettings.model_fields:

@@ -103,7 +103,10 @@ def tune(
         *terms,
         scheduling=t.scheduling(depth, reservations, user_fairshare),
     )
-    search, untried = _search(base, shifts, budget)
+    site = t.site_config(sources)
+    # The simulator has Slurm's levers, so it cannot choose among another scheduler's.
+    levers = not site or all(cluster.scheduler == "slurm" for cluster in site.clusters.values())
+    search, untried = _search(base, shifts, budget, levers)
     moves = t.shifts_of(None, search.shifts, history, decision)
     stretches = split_history(
         base, moves, load or 1.0, to_epoch(split, sources.timeline.zone) if split else None
@@ -122,13 +125,15 @@ def tune(
         deliver(report.text())
 
 
-def _search(base: "Trial", shifts: int | None, budget: int | None) -> tuple["Search", list[str]]:
+def _search(
+    base: "Trial", shifts: int | None, budget: int | None, levers: bool
+) -> tuple["Search", list[str]]:
     """With a warning if the budget leaves candidates out."""
     from fairsteer.whatif.candidates import candidates, describe
     from fairsteer.whatif.compare import check_runs
     from fairsteer.whatif.tune import plan_search
 
-    every = candidates(base.config, base.decision.has_hard_ceiling)
+    every = candidates(base.config, base.decision.has_hard_ceiling, levers)
     search = plan_search(every, shifts, budget)
     check_runs(search.replays)
     untried = "; ".join(map(describe, every[len(search.candidates) :]))

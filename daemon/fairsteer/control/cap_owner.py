@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
 from typing import NamedTuple
 
-from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, lineage
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, caps_over
+from fairsteer.model.knobs import ANY_OTHER, Field, Kind, Knob, Value
 from fairsteer.model.plan import Holding
 from fairsteer.model.ranking import Ranking
 
@@ -20,35 +19,40 @@ class Limit(NamedTuple):
     in_use: float = 0.0
 
 
+def site_cap(knob: Knob, own: Value, values: Mapping[Knob, Value]) -> Value:
+    """The limit that the site has on an object. PBS has a general one for those without their own."""
+    return values.get(knob._replace(name=ANY_OTHER)) if own is None else own
+
+
 class Limits:
     def __init__(self, snapshot: Snapshot, ranking: Ranking, held: Mapping[Knob, Holding]) -> None:
         self._snapshot, self._ranking, self._held = snapshot, ranking, held
-        self._over, self._binding = cache(self._knobs_over), cache(self._find)
+        self._knobs: dict[tuple[str, ...], list[Knob]] = {}
         self._in_use: dict[Knob, float] = defaultdict(float)
         for job in snapshot.queue:
             if job.standing is Standing.RUNNING:
-                for knob in self._over(job.account, job.qos, job.partition):
+                for knob in self._over(job):
                     self._in_use[knob] += job.size.gpus
 
     def on(self, job: QueuedJob) -> Limit | None:
         """The scheduler names one reason only, so a cap of ours counts even while it names another."""
-        named = job.standing is Standing.CAPPED
-        return self._binding(job.account, job.qos, job.partition, job.size.gpus, named)
+        return self._find(self._over(job), job.size.gpus, job.standing is Standing.CAPPED)
 
-    def _knobs_over(self, account: str, qos: str, partitions: str) -> list[Knob]:
-        names = {qos.lower(), *(self._ranking.partition_qos.get(p, "") for p in partitions.split(","))}
-        return [
-            *(Knob(Kind.ACCOUNT, name, Field.GPU_CAP) for name in lineage(account, self._snapshot.accounts)),
-            *(Knob(Kind.QOS, name, Field.GPU_CAP) for name in sorted(names - {""})),
-        ]
+    def _over(self, job: QueuedJob) -> list[Knob]:
+        if (key := (job.account, job.qos, job.partition, job.project, job.group)) not in self._knobs:
+            names = {self._ranking.partition_qos.get(name, "") for name in job.partition.split(",")}
+            more = [Knob(Kind.QOS, name, Field.GPU_CAP) for name in sorted(names - {"", job.qos.lower()})]
+            self._knobs[key] = [*caps_over(job, self._snapshot.accounts), *more]
+        return self._knobs[key]
 
-    def _find(self, account: str, qos: str, partitions: str, gpus: float, named: bool) -> Limit | None:
+    def _find(self, knobs: list[Knob], gpus: float, named: bool) -> Limit | None:
         ours, sites = [], []
-        for knob in self._over(account, qos, partitions):
+        for knob in knobs:
             held = self._held.get(knob)
             if held and held.written is not None:
                 ours.append(Limit(True, knob, held.written, self._in_use[knob]))
-            if (own := held.original if held else self._snapshot.values.get(knob)) is not None:
+            own = held.original if held else self._snapshot.values.get(knob)
+            if (own := site_cap(knob, own, self._snapshot.values)) is not None:
                 sites.append(Limit(False, knob, own, self._in_use[knob]))
 
         def room(limit: Limit) -> float:

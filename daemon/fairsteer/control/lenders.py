@@ -10,7 +10,7 @@ from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import Run, Wanted
 from fairsteer.model.plan import Position
 from fairsteer.model.times import DAY, HOUR
-from fairsteer.settings.config import Loans
+from fairsteer.settings.levers import Loans
 
 Rounds = Mapping[str, Collection[int]]
 """For a waiting job's id, when each cycle that recalled loans for it did so."""

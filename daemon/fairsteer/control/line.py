@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import takewhile
 from typing import NamedTuple
 
 from fairsteer.control.cap_owner import Limit, Limits
@@ -48,7 +49,8 @@ class Line:
     def verdict(self) -> Verdict:
         if self.limit and not self.limit.ours:
             return Verdict.NO
-        if self.limit or self.place > self.unsteered_place:
+        # Its place can be the same, or better, and yet a job that does not fit now stands before it.
+        if self.limit or self.place > self.unsteered_place or (self.put_ahead and self.would_start):
             return Verdict.YES if self.would_start else Verdict.PARTLY
         return Verdict.HELPS if self.place < self.unsteered_place else Verdict.NO
 
@@ -132,7 +134,7 @@ def _waits_its_turn(job: QueuedJob) -> bool:
 
 def _seniority(job: QueuedJob) -> tuple[int, int]:
     """Ids rise with the time of submission, which breaks ties. An array's last tasks keep its id."""
-    handle, own = (int(text) if text.isdecimal() else 0 for text in (job.handle, job.job_id))
+    handle, own = (int("".join(takewhile(str.isdecimal, text)) or 0) for text in (job.handle, job.job_id))
     return -handle, -own if own != handle else -(2**32)
 
 

@@ -12,7 +12,7 @@ from fairsteer.model.loans import Lapse, LoanPlan, Notice, Run
 from fairsteer.model.plan import Position
 from fairsteer.model.text import counted
 from fairsteer.model.times import show_duration
-from fairsteer.settings.config import Loans
+from fairsteer.settings.levers import Loans
 
 _CYCLES_TO_ACT = 3
 """A job saves its work when it gets notice, so a recall long after that would lose what came since."""

@@ -23,7 +23,8 @@ def doubts(queue: Queue, runs: Runs, guards: Guards, last_cycle: int | None) -> 
         yield f"{snapshot.accounting_backlog:,} records have not reached accounting yet"
     if ahead := snapshot.clock_ahead:
         side = "ahead of" if ahead > 0 else "behind"
-        yield f"this machine's clock is {show_duration(round(abs(ahead) / MINUTE) * MINUTE)} {side} Slurm's"
+        by = show_duration(round(abs(ahead) / MINUTE) * MINUTE)
+        yield f"this machine's clock is {by} {side} {snapshot.traits.name}'s"
     if last_cycle is not None and last_cycle > now + _SLACK:
         yield f"the clock is {show_duration(last_cycle - now)} behind the last cycle, {iso(last_cycle)}"
     if any((job.start or 0) > now + _SLACK for jobs in queue.running for job in jobs):

@@ -1,11 +1,12 @@
 """How many points of a waiting job's priority are fairsteer's doing."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from fairsteer.control.fair_ranks import factors_with
 from fairsteer.model.cluster import QueuedJob, Snapshot, lineage
-from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.knobs import Field, Kind, Knob, Value, domain_tag
 from fairsteer.model.plan import Holding
 from fairsteer.model.ranking import Factor, Member, Ranking
 
@@ -16,6 +17,9 @@ _FACTORS = {
     (Kind.PARTITION, Field.PRIORITY): Factor.PARTITION,
     (Kind.ACCOUNT, Field.FAIRSHARE): Factor.FAIRSHARE,
     (Kind.JOB, Field.SITE_FACTOR): Factor.JOB,
+    (Kind.QUEUE, Field.PRIORITY): Factor.PARTITION,
+    (Kind.ENTITY, Field.FAIRSHARE): Factor.FAIRSHARE,
+    (Kind.DOMAIN, Field.PRIORITY): Factor.DOMAIN,
 }
 _SCALED = (Factor.ACCOUNT, Factor.QOS, Factor.PARTITION)
 _NUDGE = 1e-6
@@ -37,8 +41,8 @@ def in_force(holdings: Iterable[Holding], snapshot: Snapshot) -> dict[Knob, Hold
     return {h.knob: h for h in holdings if not h.yielded and h.written != h.original and is_ours(h)}
 
 
-def whole(total: float) -> int:
-    return min(max(int(total + _NUDGE), 1), 2**32 - 1)
+def whole(total: float, least: int = 1) -> int:
+    return min(max(math.floor(total + _NUDGE), least), 2**32 - 1)
 
 
 class Points(NamedTuple):
@@ -71,7 +75,7 @@ class _Settings:
             return next((each for each in found if each is not None), self._root)
         if factor is Factor.QOS:
             return max(self._own(Kind.QOS, name) or 0 for name in qos.lower().split(","))
-        return self._own(Kind.PARTITION, partition) or 0
+        return self._own(Kind.PARTITION, partition) or self._own(Kind.QUEUE, partition) or 0
 
     def _own(self, kind: Kind, name: str) -> Value:
         return self._values.get(Knob(kind, name, Field.PRIORITY))
@@ -89,6 +93,7 @@ class Scales:
     ) -> None:
         self._snapshot, self._ranking = snapshot, ranking
         self._jobs = {knob.name: h for knob, h in held.items() if knob.kind == Kind.JOB}
+        self._domains = {domain_tag(knob.name): h for knob, h in held.items() if knob.kind == Kind.DOMAIN}
         moved = {*map(factor_of, held), *lately}
         self._scaled = [factor for factor in _SCALED if factor in moved and ranking.weights.get(factor)]
         now = {**snapshot.values, **{knob: holding.written for knob, holding in held.items()}}
@@ -119,7 +124,10 @@ class Scales:
                 coming += 0.0 if due is None else due - has
         if (held := self._jobs.get(job.handle)) and self._carries(held, seen.job if seen else None):
             by_factor[Factor.JOB] = (held.written or 0) - (held.original or 0)
-        return Points(whole(total), whole(total - sum(by_factor.values())), by_factor, coming)
+        if seen and seen.domain and (held := self._domains.get(job.tag)):
+            by_factor[Factor.DOMAIN] = seen.domain - (held.original or 0)
+        now, unsteered = (whole(n, self._ranking.least) for n in (total, total - sum(by_factor.values())))
+        return Points(now, unsteered, by_factor, coming)
 
     def _carries(self, held: Holding, seen: float | None) -> bool:
         """The tasks of an array can differ, and then only each one's own factor tells."""

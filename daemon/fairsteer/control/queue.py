@@ -11,11 +11,13 @@ import numpy as np
 
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import total_by
-from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing, lineage
+from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing, caps_over
 from fairsteer.model.jobtable import Indices
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Knob
 from fairsteer.model.shares import Vector, vector
 from fairsteer.policy.matching import Matcher, partition_in_scope
+
+_names = attrgetter("account", "project", "group", "partition")
 
 
 class Side(NamedTuple):
@@ -35,7 +37,7 @@ class Queue:
     matcher: Matcher
     our_caps: Collection[Knob] = ()
     """A job that waits at a cap of ours is demand; one at the site's own limit is not."""
-    _at_our_cap: dict[tuple[str, str], bool] = field(default_factory=dict, init=False, repr=False)
+    _at_our_cap: dict[tuple[str, ...], bool] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -60,9 +62,7 @@ class Queue:
     @cached_property
     def unassigned_accounts(self) -> set[str]:
         """Of the jobs that count, whatever their standing."""
-        return {
-            account for (account, _), domain in self._domains.items() if domain == self.matcher.unassigned
-        }
+        return {names[0] for names, domain in self._domains.items() if domain == self.matcher.unassigned}
 
     @cached_property
     def counted(self) -> list[QueuedJob]:
@@ -79,11 +79,10 @@ class Queue:
     def wants_room(self, job: QueuedJob) -> bool:
         if job.standing != Standing.CAPPED:
             return job.standing == Standing.READY
-        if (job.account, job.qos) not in self._at_our_cap:
-            over_it = [(Kind.ACCOUNT, name) for name in lineage(job.account, self.snapshot.accounts)]
-            knobs = (Knob(*on, Field.GPU_CAP) for on in [*over_it, (Kind.QOS, job.qos)])
-            self._at_our_cap[job.account, job.qos] = any(knob in self.our_caps for knob in knobs)
-        return self._at_our_cap[job.account, job.qos]
+        if (names := (job.qos, *_names(job))) not in self._at_our_cap:
+            knobs = caps_over(job, self.snapshot.accounts)
+            self._at_our_cap[names] = any(knob in self.our_caps for knob in knobs)
+        return self._at_our_cap[names]
 
     @cached_property
     def held(self) -> Side:
@@ -101,12 +100,11 @@ class Queue:
 
     def domain_of(self, job: QueuedJob) -> int:
         """Of a job that counts."""
-        return self._domains[job.account, job.partition]
+        return self._domains[_names(job)]
 
     @cached_property
-    def _domains(self) -> dict[tuple[str, str], int]:
-        places = set(map(attrgetter("account", "partition"), self.counted))
-        return {place: self.matcher.index(place[0], queue=place[1]) for place in places}
+    def _domains(self) -> dict[tuple[str, ...], int]:
+        return {names: self.matcher.index(*names) for names in set(map(_names, self.counted))}
 
     @cached_property
     def _sorted(self) -> tuple[list[list[QueuedJob]], ...]:
@@ -115,7 +113,7 @@ class Queue:
         domains, ready, runs = self._domains, Standing.READY, Standing.RUNNING
         for job in self.counted:
             if job.standing is runs:
-                running[domains[job.account, job.partition]].append(job)
+                running[domains[_names(job)]].append(job)
             elif job.standing is ready or self.wants_room(job):
-                waiting[domains[job.account, job.partition]].append(job)
+                waiting[domains[_names(job)]].append(job)
         return running, waiting

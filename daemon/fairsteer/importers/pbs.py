@@ -43,17 +43,9 @@ def recognises(head: str) -> bool:
 
 def read(text: TextIO, source: str, reading: Reading) -> Iterator[Job]:
     """Files that share one `reading` are taken as one log, so give them in the order of their days."""
-    log, notes, begun = _Log(source, reading), reading.notes, False
+    log = Log(reading)
     for number, line in numbered_lines(text, source, NAME):
-        if match := _RECORD.match(line):
-            begun = True
-            try:
-                yield from log.take(match[1], match[2], match[3], line[match.end() :], number)
-            except CellError as error:
-                notes.reject(source, number, line, f"column {error.column}: {error}")
-        elif (begun or _ATTRIBUTE.search(line)) and line.strip(";,") and not is_prompt(line):
-            problem = "is not a record. Expected one like 03/02/2026 09:00:00;E;20.server;user=ann ..."
-            notes.reject(source, number, line, f"{shown(line)} {problem}")
+        yield from log.read(source, number, line)
     yield from log.lives.still_open()
 
 
@@ -69,14 +61,30 @@ def _lives(reading: Reading) -> Lives:
     return lives
 
 
-class _Log:
-    def __init__(self, source: str, reading: Reading) -> None:
-        self._source, self._zone, self._notes = source, reading.zone, reading.notes
+class Log:
+    """Takes lines in the order in which they were written."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._source, self._begun, self._zone, self._notes = "", False, reading.zone, reading.notes
         self._records, self.lives = RecordReader(), _lives(reading)
         self._clock: tuple[str, int] | None = None
         """The latest stamp whose time is also known in seconds since the epoch."""
 
-    def take(self, stamp: str, kind: str, job_id: str, text: str, line: int) -> list[Job]:
+    def read(self, source: str, number: int, line: str) -> list[Job]:
+        """The records that this line completes. Those that stay open are in `lives`."""
+        self._source = source
+        if match := _RECORD.match(line):
+            self._begun = True
+            try:
+                return self._take(match[1], match[2], match[3], line[match.end() :], number)
+            except CellError as error:
+                self._notes.reject(source, number, line, f"column {error.column}: {error}")
+        elif (self._begun or _ATTRIBUTE.search(line)) and line.strip(";,") and not is_prompt(line):
+            problem = "is not a record. Expected one like 03/02/2026 09:00:00;E;20.server;user=ann ..."
+            self._notes.reject(source, number, line, f"{shown(line)} {problem}")
+        return []
+
+    def _take(self, stamp: str, kind: str, job_id: str, text: str, line: int) -> list[Job]:
         if kind in _LEAVING:
             jobs = self.lives.left(job_id, self._moment(stamp), _LEAVING[kind], even_running=kind == "A")
             return self._counted(jobs, _NO_ALLOCATION[kind])

@@ -32,12 +32,12 @@ class Lives:
             if job.end is None and len(self._open) < MAX_OPEN:
                 self._open[job.job_id] = job._replace(cluster="")
                 if job.start is None and "[" in job.job_id:
-                    self._arrays[_parent(job.job_id)] = job.job_id
+                    self._arrays[array_of(job.job_id)] = job.job_id
 
     def queued(self, job: Job, indices: str) -> list[Job]:
         """An array waits under the id of its last subjob, whose own record replaces it in the end."""
         if "[]" in job.job_id:
-            last, tasks = _subjobs(indices)
+            last, tasks = subjobs(indices)
             self._arrays[job.job_id] = job.job_id.replace("[]", f"[{last}]", 1)
             job = job._replace(job_id=self._arrays[job.job_id], tasks=tasks)
         known = self._known(job)
@@ -46,7 +46,7 @@ class Lives:
     def started(self, job: Job) -> list[Job]:
         known = self._known(job)
         if known is None and "[" in job.job_id:
-            self._one_fewer(self._arrays.get(_parent(job.job_id), ""))
+            self._one_fewer(self._arrays.get(array_of(job.job_id), ""))
         if known and (known.start or 0) > (job.start or 0):
             return []
         return self._keep(_after(job, known))
@@ -113,8 +113,8 @@ class Lives:
     def _forget(self, job_id: str) -> None:
         self._open.pop(job_id, None)
         self._unsaid.pop(job_id, None)
-        if "[" in job_id and self._arrays.get(_parent(job_id)) == job_id:
-            del self._arrays[_parent(job_id)]
+        if "[" in job_id and self._arrays.get(array_of(job_id)) == job_id:
+            del self._arrays[array_of(job_id)]
 
     def _one_fewer(self, job_id: str) -> None:
         waiting = self._open.get(job_id)
@@ -143,11 +143,11 @@ def _stopped(job: Job, moment: int, state: str) -> Job:
     return job._replace(end=moment, elapsed=float(moment - (job.start or moment)), state=state)
 
 
-def _parent(job_id: str) -> str:
+def array_of(job_id: str) -> str:
     return _INDEX.sub("[]", job_id, count=1)
 
 
-def _subjobs(indices: str) -> tuple[int, int]:
+def subjobs(indices: str) -> tuple[int, int]:
     """The last index and the count, for `1-100:2` or `1-3,7`."""
     ranges = indices.partition("%")[0]
     match = re.fullmatch(r"(?:[-\d:,]*,)?(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d{0,9}))?)?", ranges, re.ASCII)

@@ -21,7 +21,7 @@ _ANY = re.compile(
 _PLAIN_ACCOUNT = re.compile(r' account="[^ "]*" ')
 _TORQUE_ACCOUNT = re.compile(r" account=([^\"'= ][^=]{0,1000}?) jobname=")
 _DURATION = re.compile(r"(?:(?:(?:(\d{1,5}):)?(\d{1,7}):)?(\d{1,7}):)?(\d{1,10}(?:\.\d{1,9})?)", re.ASCII)
-_DEFAULT_PROJECT = "_pbs_project_default"
+DEFAULT_PROJECT = "_pbs_project_default"
 _NODE_FAILED = ("-14", "-20")
 _END_STATES = {
     **dict.fromkeys(("0", ""), "COMPLETED"),
@@ -52,8 +52,8 @@ class RecordReader:
         self._user, self._queue = Column("user", parse_name), Column("queue", parse_name)
         self._group, self._account = Column("group", parse_account), Column("account", parse_account)
         self._project, self._reservation = Column("project", _project), Column("resvID", parse_name)
-        self._limit = Column("Resource_List.walltime", _duration)
-        self._used = Column("resources_used.walltime", _duration)
+        self._limit = Column("Resource_List.walltime", parse_duration)
+        self._used = Column("resources_used.walltime", parse_duration)
 
     def read(self, kind: str, job_id: str, record: Mapping[str, str]) -> Job:
         """For a Q, S, R or E record. Raises CellError, naming the attribute."""
@@ -132,10 +132,10 @@ def _needed(record: Mapping[str, str], name: str) -> int:
 
 
 def _project(text: str) -> str:
-    return "" if text == _DEFAULT_PROJECT else parse_account(text)
+    return "" if text == DEFAULT_PROJECT else parse_account(text)
 
 
-def _duration(text: str) -> float | None:
+def parse_duration(text: str) -> float | None:
     if not text:
         return None
     if match := _DURATION.fullmatch(text):

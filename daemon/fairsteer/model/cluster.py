@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from fairsteer.model.jobs import Job, Size
-from fairsteer.model.knobs import Knob, Value
+from fairsteer.model.knobs import Field, Kind, Knob, Value
 
 AccountTree = Mapping[str, str]
 """Each account's parent. The root account is not a key."""
@@ -60,6 +60,18 @@ class QueuedJob(NamedTuple):
     """It is a batch job that allows a requeue, runs now, and can be requeued without any other job."""
     task_id: str = ""
     """For one task of an array, its name as users know it, such as `7_3`. Read along with `restarts`."""
+    project: str = ""
+    group: str = ""
+    """Both as the scheduler spells them, where it has limits on them."""
+    tag: int = 0
+    """The `domain_tag` that it was given when it was submitted."""
+
+
+def caps_over(job: QueuedJob, tree: AccountTree) -> list[Knob]:
+    """The limits on GPUs that would bind a job, if they were set."""
+    over = [(Kind.ACCOUNT, name) for name in lineage(job.account, tree)]
+    over += [(Kind.QOS, job.qos.lower()), (Kind.PROJECT, job.project), (Kind.GROUP, job.group)]
+    return [Knob(kind, name, Field.GPU_CAP) for kind, name in [*over, (Kind.QUEUE, job.partition)] if name]
 
 
 class Node(NamedTuple):
@@ -68,6 +80,28 @@ class Node(NamedTuple):
     size: Size
     up: bool = True
     """Whether it runs jobs or can take them."""
+
+
+class Traits(NamedTuple):
+    """How a kind of scheduler differs, for the code that works with any."""
+
+    name: str = "Slurm"
+    partition: str = "partition"
+    """Its word for one."""
+    lists_accounts: bool = True
+    """Otherwise an account is whatever a user types."""
+    shows: frozenset[str] = frozenset({"account", "queue"})
+    """The kinds of name, of those that a policy can match, which its queue shows."""
+    id_suffix: str = ""
+    """The end of every job id, which people leave out."""
+
+
+class ShareTree(NamedTuple):
+    """A fairshare tree that is no tree of accounts."""
+
+    leaves: str
+    """What its leaves name: an `account`, `group`, `queue`, `user` or `group:user`."""
+    parents: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -87,9 +121,13 @@ class Snapshot:
     """Changes whenever the scheduler reads its configuration again, which resets partitions."""
     hidden: tuple[str, ...] = ()
     """The kinds of thing, such as jobs, of which this user is shown only a part."""
+    unread: frozenset[Kind] = frozenset()
+    """The kinds of knob that this user cannot read at all."""
     clock_ahead: int = 0
     """Seconds by which this machine's clock is ahead of the scheduler's, if the two are far apart.
     `taken` is then by the scheduler's."""
+    traits: Traits = field(default_factory=Traits)
+    share_tree: ShareTree | None = None
     site: object = field(default=None, repr=False)
     """The adapter's own view of the site's settings, for its `inspect`."""
 

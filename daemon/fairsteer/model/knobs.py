@@ -1,5 +1,6 @@
 """The values in a scheduler that fairsteer can set."""
 
+import zlib
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -17,6 +18,14 @@ class Kind(StrEnum):
     QOS = "qos"
     PARTITION = "partition"
     JOB = "job"
+    GROUP = "group"
+    """From here on, the kinds are PBS's. Their names keep their case."""
+    PROJECT = "project"
+    QUEUE = "queue"
+    ENTITY = "entity"
+    """A line of `resource_group`."""
+    DOMAIN = "domain"
+    """A domain's entry in `job_sort_formula`."""
 
 
 class Field(StrEnum):
@@ -37,6 +46,15 @@ class Knob(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name} {self.field.replace('_', ' ')}"
+
+
+ANY_OTHER = "PBS_GENERIC"
+"""The group or project whose limit holds for each that has none of its own."""
+
+
+def domain_tag(domain: str) -> int:
+    """The number by which jobs and a formula name a domain. It outlasts any change to the other domains."""
+    return zlib.crc32(domain.encode()) % 999_999_999 + 1
 
 
 def show_value(value: Value) -> str:

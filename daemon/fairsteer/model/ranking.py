@@ -17,18 +17,20 @@ class Factor(StrEnum):
     PARTITION = "partition"
     FAIRSHARE = "fairshare"
     JOB = "job"
+    DOMAIN = "domain"
 
 
 class Priority(NamedTuple):
     """One job's in one partition, as the scheduler last worked it out. All are points."""
 
     total: float
-    """Before the scheduler cuts it to a whole number of at least 1."""
+    """Before the scheduler cuts it to a whole number."""
     account: float = 0.0
     qos: float = 0.0
     partition: float = 0.0
     fairshare: float = 0.0
     job: float = 0.0
+    domain: float = 0.0
     fixed: bool = False
     """An administrator has set the total, so that no factor counts."""
 
@@ -64,8 +66,12 @@ class Ranking:
     """Empty unless asked for, readable and ranked by Fair Tree."""
     period: int = 300
     """Seconds between the scheduler's calculations of all priorities."""
+    least: int = 1
+    """The lowest priority that a waiting job can have."""
     hides_jobs: bool = False
     unknown: str = ""
     """Why the weights are not known, if they are not."""
+    unweighed: frozenset[Factor] = frozenset()
+    """The factors that order jobs here in some other way than by points."""
     doubts: tuple[str, ...] = ()
     """Sentences on what the site does that can change the order, and that is not counted."""

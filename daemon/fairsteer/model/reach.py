@@ -19,3 +19,7 @@ class Reach:
     accept_preemption: bool = False
     loan_qos: frozenset[str] = frozenset()
     """The QOS whose jobs may be recalled. Empty while loans are off."""
+    matches: frozenset[str] = frozenset()
+    """The kinds of name by which the policy matches jobs."""
+    rules: Mapping[str, object] | None = None
+    """`Matcher.outline`, if a lever depends on jobs being matched when they are submitted."""

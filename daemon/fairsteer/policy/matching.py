@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from fairsteer.model.cluster import AccountTree, lineage
+from fairsteer.model.cluster import AccountTree, QueuedJob, lineage
+from fairsteer.model.knobs import domain_tag
 from fairsteer.policy.rulebook import rulebook
 from fairsteer.policy.schema import KINDS, UNASSIGNED, Policy, Scope
 
@@ -59,6 +60,22 @@ class Matcher:
     def name(self, account: str, project: str = "", group: str = "", queue: str = "") -> str:
         index = self.index(account, project, group, queue)
         return UNASSIGNED if index == self.unassigned else self.domains[index]
+
+    def name_of(self, job: QueuedJob) -> str:
+        return self.name(job.account, job.project, job.group, job.partition)
+
+    def outline(self) -> dict[str, object]:
+        """The rules as plain data, for a hook that gives each new job its `domain_tag`. It has no queues."""
+        tags = [*map(domain_tag, self.domains), 0]
+        books = {"account": self._accounts, "project": self._projects, "group": self._groups}
+        outline: dict[str, object] = {
+            kind: {
+                "names": {name: tags[domain] for name, domain in book.names.items()},
+                "patterns": [[rule, tags[domain]] for rule, domain in book.patterns()],
+            }
+            for kind, book in books.items()
+        }
+        return outline | {"rest": tags[self._rest]}
 
 
 def in_scope(scope: Scope, partition: str, qos: str) -> bool:

@@ -60,6 +60,12 @@ class Rulebook:
             index, text, simple = self._middles, longest, f"*{longest}*"
         index[text].append(_Pattern(sum(map(len, texts)), rule, domain, rule == simple))
 
+    def patterns(self) -> list[tuple[str, int]]:
+        """Each with its domain. The first that fits a name decides."""
+        indexes = (self._starts, self._ends, self._middles)
+        every = (pattern for index in indexes for filed in index.values() for pattern in filed)
+        return [(pattern.rule, pattern.domain) for pattern in sorted(every, reverse=True)]
+
     def first(self, names: Iterable[str]) -> int | None:
         """The domain of the first of these names that has one."""
         for name in names:

@@ -13,7 +13,10 @@ from fairsteer.model.reach import Reach
 
 class Scheduler(Protocol):
     def jobs_between(self, start: int, end: int) -> Sequence[Job]:
-        """Every record that was eligible before `end` and had not ended before `start`, uncut."""
+        """Every record that was eligible before `end` and had not ended before `start`, uncut.
+
+        One that ended after `end` may be left to the range that holds its end.
+        """
 
     def jobs_by_id(self, job_ids: Collection[str]) -> Sequence[Job]:
         """Every record of these jobs, whenever they ran."""

@@ -3,7 +3,7 @@
 import getpass
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -17,13 +17,11 @@ from fairsteer.model.text import counted, listed
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.timeline import Decision
 from fairsteer.schedulers.base import Scheduler
-from fairsteer.schedulers.slurm.adapter import local_cluster_name
-from fairsteer.schedulers.slurm.connect import open_slurm
+from fairsteer.schedulers.connect import open_cluster
 from fairsteer.service.rescue import Rescuer
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
 from fairsteer.settings.safety import state_folder
-from fairsteer.settings.slurm import Slurm
 from fairsteer.store.database import Database, fingerprint, parse_url
 from fairsteer.store.jobs import cluster_names
 from fairsteer.store.store import Store
@@ -84,28 +82,24 @@ def open_scheduler(config: Config, store: Store | None = None, *, tasks: bool = 
     try:
         held = store.journal.holdings() if store else {}
     except StoreDown:
-        return _slurm(config, True, tasks)
+        return _reach(config, True, tasks)
     wanted = config.cluster.levers.job_site_factor is not None or any(knob.kind == Kind.JOB for knob in held)
-    return _slurm(config, wanted, tasks)
+    return _reach(config, wanted, tasks)
 
 
-def _slurm(config: Config, site_factors: bool, tasks: bool = False) -> Scheduler:
+def _reach(config: Config, site_factors: bool, tasks: bool = False) -> Scheduler:
     loans = tasks or config.cluster.levers.loans is not None
-    return open_slurm(config.cluster_name, config.cluster.slurm, site_factors=site_factors, loans=loans)
-
-
-def local_cluster(environment: Mapping[str, str]) -> str:
-    return local_cluster_name(environment, Slurm().timeout)
+    return open_cluster(config.cluster_name, config.cluster, site_factors=site_factors, loans=loans)
 
 
 def open_writer(config: Config) -> Writer:
     store = open_store(config)
-    return Writer(_slurm(config, site_factors=True), store, time.time, who(), open_mirror(config))
+    return Writer(_reach(config, site_factors=True), store, time.time, who(), open_mirror(config))
 
 
 def open_rescuer(config: Config, *, unasked: bool) -> Rescuer:
     """Makes no call."""
-    scheduler, timeout = _slurm(config, site_factors=True), config.cluster.slurm.timeout
+    scheduler, timeout = _reach(config, site_factors=True), config.cluster.timeout
     mirror = open_mirror(config)
     return Rescuer(lambda: open_store(config), scheduler, mirror, time.time, who(), timeout, unasked)
 

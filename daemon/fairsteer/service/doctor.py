@@ -42,7 +42,7 @@ def diagnose(config: Config, decision: Decision) -> list[Finding]:
     except InputError:
         raise
     except FairsteerError as error:
-        fix = "correct that; the cluster's name and its `slurm` settings are in the configuration"
+        fix = f"correct that; the configuration has the cluster's name and `{config.cluster.scheduler}` block"
         findings.append(Finding(Level.BROKEN, "scheduler", str(error), fix))
     return findings + check_reporting(config.reports, decision, int(time.time()))
 
@@ -51,7 +51,8 @@ def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterato
     scheduler = open_scheduler(config, store)
     snapshot = scheduler.snapshot()
     scheduler.jobs_between(snapshot.taken - MINUTE, snapshot.taken)
-    seen = f"{counted(len(snapshot.nodes), 'node')}, {counted(len(snapshot.accounts), 'account')}"
+    also = (len(snapshot.accounts), "account") if snapshot.accounts else (len(snapshot.queue), "job")
+    seen = f"{counted(sum(bool(node.name) for node in snapshot.nodes), 'node')}, {counted(*also)}"
     yield Finding(Level.OK, "scheduler", f"cluster {config.cluster_name} and its accounting answer: {seen}")
     term = decision.term_at(snapshot.taken)
     ground = survey(

@@ -26,6 +26,7 @@ from fairsteer.store.store import Store
 
 _NOTABLE = 0.005
 _MOST_TOLD = 12
+_INDEX = re.compile(r"\[\d+]")
 _A_JOB = re.compile(r"\bjob (\d+)")
 """The journal names the job that a recall was for, which is somebody else's."""
 _DEEDS = {
@@ -112,15 +113,21 @@ class Explainer:
 
     def job(self, job_id: str, scheduler: Scheduler, config: Config) -> Explanation:
         """Looks at the scheduler now. Nothing is written, there or in the store."""
-        snapshot, whole = scheduler.snapshot(), job_id.partition("_")[0].partition("+")[0]
+        snapshot = scheduler.snapshot()
+        traits, whole = snapshot.traits, job_id.partition("_")[0].partition("+")[0]
+        if traits.id_suffix:
+            job_id = job_id.partition(".")[0] + traits.id_suffix
+            # A subjob that waits is known only as its array.
+            apart = any(job.job_id == job_id for job in snapshot.queue) or self._store.jobs.by_id(job_id)
+            whole = job_id if apart else _INDEX.sub("[]", job_id)
         found = [job for job in snapshot.queue if whole in (job.job_id, job.handle)]
-        if "_" in job_id:
+        if "_" in job_id.partition(".")[0]:
             # Tasks that have not been split off the array yet have no name.
             found = [job for job in found if job.task_id == job_id] or [j for j in found if not j.task_id]
         if not found:
             return self._past_job(job_id)
         job = min(found, key=lambda job: (job.standing == Standing.RUNNING, job.standing == Standing.BLOCKED))
-        domain = self._matcher.name(job.account, queue=job.partition)
+        domain = self._matcher.name_of(job)
         position = self._positions.get(domain)
         home = f"Job {job_id} is in account {job.account}, which belongs to {_owner(domain)}."
         if job.standing == Standing.RUNNING:
@@ -129,7 +136,7 @@ class Explainer:
         else:
             figures, said = explain_wait(job, snapshot, scheduler, self._store)
             waited = f"It has waited {show_duration(max(snapshot.taken - job.eligible, 0))}. "
-            reason = f"Slurm's own word for why it waits is {job.reason}." if job.reason else ""
+            reason = f"{traits.name}'s own {_reason(job.reason)}." if job.reason else ""
             said += [home, (reason if job.standing == Standing.BLOCKED else waited + reason).strip()]
             if not self._covers(job):
                 said.append("It lies outside what the policy covers.")
@@ -155,7 +162,7 @@ class Explainer:
     def _past_job(self, job_id: str) -> Explanation:
         runs = self._store.jobs.by_id(job_id)
         if not runs:
-            raise InputError(f"no job {job_id!r} is queued or stored; give the id that squeue shows")
+            raise InputError(f"no job {job_id!r} is queued or stored; give the id that the queue shows")
         last, policy = max(runs, key=lambda job: job.submit), self._term.policy
         meter = Meter.of(policy, self._store.cluster)
         hours = float((meter.counts(runs) * meter.amounts(runs) * runs.numbers("elapsed")).sum()) / 3600
@@ -193,6 +200,10 @@ class Explainer:
             if names := {h.knob.name.rsplit("/", 1)[0] for h in held if h.knob.kind == kind}:
                 told.insert(0, f"the priority of {counted(len(names), noun)}")
         return f"fairsteer has set {listed(told)}."
+
+
+def _reason(text: str) -> str:
+    return f'words for why it waits are "{text}"' if " " in text else f"word for why it waits is {text}"
 
 
 def _owner(domain: str) -> str:

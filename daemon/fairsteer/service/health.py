@@ -93,7 +93,7 @@ def patience_of(config: Config | None, cluster: str) -> int | None:
     if config is None or cluster not in config.cluster_names:
         return None
     view = config.on(cluster)
-    return MISSED_CYCLES * view.cycle + view.cluster.slurm.timeout
+    return MISSED_CYCLES * view.cycle + view.cluster.timeout
 
 
 def health_json(health: Health) -> dict[str, Any]:

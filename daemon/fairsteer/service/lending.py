@@ -11,7 +11,8 @@ from fairsteer.model.loans import LOANS, Lapse, LoanPlan
 from fairsteer.model.plan import Position
 from fairsteer.model.text import listed
 from fairsteer.policy.matching import qos_in_scope
-from fairsteer.settings.config import Config, Loans
+from fairsteer.settings.config import Config
+from fairsteer.settings.levers import Loans
 from fairsteer.store.journal import Journal
 
 

@@ -1,7 +1,6 @@
 """Works out a first policy, and the levers that fit a site."""
 
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -27,10 +26,12 @@ from fairsteer.policy.schema import UNASSIGNED, Policy
 from fairsteer.policy.targets import compute_targets
 from fairsteer.policy.timeline import Decision, Term
 from fairsteer.schedulers.base import Scheduler
-from fairsteer.service.connect import local_cluster, open_scheduler
+from fairsteer.schedulers.connect import find_local
+from fairsteer.service.connect import open_scheduler
 from fairsteer.service.sources import Sources
 from fairsteer.service.steering import examine, survey
 from fairsteer.settings.config import Config
+from fairsteer.settings.levers import NOT_ON
 from fairsteer.settings.yamlfile import parse_yaml
 
 _HISTORY = 27 * DAY
@@ -56,10 +57,11 @@ class Draft:
     """The starter policy's text, unless a policy was given."""
     fits: Sequence[Fit]
     chosen: Sequence[str]
-    environment: Mapping[str, str]
+    way: Mapping[str, Any]
+    """The cluster's settings that say how to reach it."""
 
 
-def draft_from_files(sources: Sources) -> Draft:
+def draft_from_files(sources: Sources, scheduler: str | None = None) -> Draft:
     """With no cluster to ask, it picks the lever that needs no priority weight and keeps to any scope."""
     jobs = latest(JobTable.joined(sources.read_files()))
     names = [name for name in jobs.distinct("cluster") if name]
@@ -67,19 +69,22 @@ def draft_from_files(sources: Sources) -> Draft:
         raise InputError(f"the files hold the clusters {listed(names)}; choose one with --cluster")
     if sources.policy_file:
         sources.read_policy()
-    if pbs.NAME in sources.notes.formats.values():
-        sources.notes.warnings.append("PBS logs can be reported on, but the configuration steers only Slurm")
+    scheduler = scheduler or ("pbs" if pbs.NAME in sources.notes.formats.values() else "slurm")
+    way = {} if scheduler == "slurm" else {"scheduler": scheduler}
     resource = _resource(sources, bool(jobs.numbers("gpus").any()))
-    policy = None if sources.policy_file else starter_policy(jobs, {}, resource, sources.zone.key)
-    cluster = sources.cluster_name or (names[0] if names else "cluster")
-    return Draft(cluster, policy, [Fit("job_site_factor", {})], ["job_site_factor"], {})
+    kind = _charged_by(jobs) if way else "account"
+    policy = None if sources.policy_file else starter_policy(jobs, {}, resource, sources.zone.key, kind=kind)
+    servers = {
+        name.split(".")[1].partition("@")[0] for name in jobs.distinct("job_id") if way and "." in name
+    }
+    cluster = sources.cluster_name or next(iter([*names, *sorted(servers)]), "cluster")
+    return Draft(cluster, policy, [Fit("job_site_factor", {})], ["job_site_factor"], way)
 
 
-def draft_from_cluster(sources: Sources) -> Draft:
-    environment = {name: os.environ[name] for name in ("SLURM_CONF",) if name in os.environ}
-    cluster = sources.cluster_name or local_cluster(environment)
+def draft_from_cluster(sources: Sources, runs: str | None = None) -> Draft:
+    cluster, way = find_local(runs, sources.cluster_name)
     scheduler = open_scheduler(
-        Config.model_validate({"clusters": {cluster: {"levers": ["job_site_factor"]}}})
+        Config.model_validate({"clusters": {cluster: way | {"levers": ["job_site_factor"]}}})
     )
     snapshot = scheduler.snapshot()
     weeks = range(snapshot.taken + 1, snapshot.taken - _HISTORY, -7 * DAY)
@@ -89,14 +94,24 @@ def draft_from_cluster(sources: Sources) -> Draft:
     else:
         resource = _resource(sources, any(node.size.gpus for node in snapshot.nodes))
         scope = starter_scope(snapshot) if resource == "gpu" else []
-        text = starter_policy(jobs, snapshot.accounts, resource, sources.zone.key, scope)
+        kind = "account" if snapshot.traits.lists_accounts else _charged_by(jobs)
+        text = starter_policy(jobs, snapshot.accounts, resource, sources.zone.key, scope, kind)
         decision = Decision(((0, parse_yaml(text, Path("the starter policy")).validate(Policy)),))
     term = decision.term_at(snapshot.taken)
-    fits = fit_levers(cluster, scheduler, snapshot, term, jobs)
+    fits = fit_levers(cluster, scheduler, snapshot, term, jobs, way)
     best, caps = fits[0], fits[-1]
     needs_caps = best.objection or any(domain.hard_ceiling for domain in term.policy.leaves().values())
     chosen = [fit.lever for fit in ([best, caps] if needs_caps else [best]) if not fit.objection]
-    return Draft(cluster, text, fits, chosen, environment)
+    return Draft(cluster, text, fits, chosen, way)
+
+
+def _charged_by(jobs: JobTable) -> str:
+    """Where a job names no account, its project stands in, or else its group. Levers need to know which."""
+    names = set(grouped(jobs.arrow, "account", "project", "group").tuples())
+    if names and all(account == group and not project for account, project, group in names):
+        return "group"
+    by_project = all(account == (project or group) for account, project, group in names)
+    return "project" if names and by_project else "account"
 
 
 def _resource(sources: Sources, has_gpus: bool) -> Resource:
@@ -112,7 +127,12 @@ def quoted(text: str) -> str:
 
 
 def starter_policy(
-    jobs: Sequence[Job], tree: AccountTree, resource: Resource, zone: str, partitions: Sequence[str] = ()
+    jobs: Sequence[Job],
+    tree: AccountTree,
+    resource: Resource,
+    zone: str,
+    partitions: Sequence[str] = (),
+    kind: str = "account",
 ) -> str:
     """One domain for each of the busiest top-level accounts, with its share of past use."""
     tops = {name for name, parent in tree.items() if parent == "root"}
@@ -120,7 +140,7 @@ def starter_policy(
         tops = below
     meter, used = Meter(resource), Counter[str](dict.fromkeys(sorted(tops), 0))
     table = JobTable.of(jobs)
-    accounts = grouped(table.arrow, "account")
+    accounts = grouped(table.arrow, kind)
     charged = accounts.total(meter.amounts(table) * table.numbers("elapsed"))
     for (account,), seconds in zip(accounts.tuples(), charged.tolist(), strict=True):
         used[next((name for name in lineage(account, tree) if name in tops), account)] += round(seconds)
@@ -128,7 +148,7 @@ def starter_policy(
 
     def line(name: str, seconds: int, account: str) -> str:
         share = max(round(100 * seconds / total, 1), 0.1) if total else 1
-        return f"  {quoted(name)}: {{share: {share:g}, accounts: [{quoted(account)}]}}"
+        return f"  {quoted(name)}: {{share: {share:g}, {kind}s: [{quoted(account)}]}}"
 
     nameable = (a for a, _ in used.most_common() if re.fullmatch(r"[\w.-]+", a))
     named = [account for account in nameable if account not in (UNASSIGNED, "other", "root")][:_MOST_DOMAINS]
@@ -136,7 +156,7 @@ def starter_policy(
     if len(named) < len(used) or not named:
         domains.append(line("other", total - sum(used[account] for account in named), "*"))
     scope = [f"scope: {{partitions: [{', '.join(map(quoted, partitions))}]}}"] if partitions else []
-    origin = "each account's part of past use, in percent" if total else "equal, as no past use was found"
+    origin = f"each {kind}'s part of past use, in percent" if total else "equal, as no past use was found"
     head = [f"# A starter policy. The shares are {origin}.", "# Put the committee's domains and shares here."]
     settings = ["version: 1", f"resource: {resource}", f"timezone: {zone}", "period: quarter"]
     return "\n".join([*head, *settings, *scope, "domains:", *domains]) + "\n"
@@ -149,7 +169,12 @@ def starter_scope(snapshot: Snapshot) -> list[str]:
 
 
 def fit_levers(
-    cluster: str, scheduler: Scheduler, snapshot: Snapshot, term: Term, jobs: Sequence[Job]
+    cluster: str,
+    scheduler: Scheduler,
+    snapshot: Snapshot,
+    term: Term,
+    jobs: Sequence[Job],
+    way: Mapping[str, Any] = {},
 ) -> list[Fit]:
     """Every lever, put through the daemon's own checks. The best of those that set an order comes first."""
     ground = survey(cluster, term, snapshot, snapshot.accounts, {})
@@ -158,7 +183,7 @@ def fit_levers(
     used = table.where(ground.queue.meter.counts(table) & table.has("start"))
 
     def tried(lever: str, **settings: Any) -> Fit:
-        config = Config.model_validate({"clusters": {cluster: {"levers": {lever: settings}}}})
+        config = Config.model_validate({"clusters": {cluster: {**way, "levers": {lever: settings}}}})
         found = examine(config, scheduler, ground, ceilings)[1]
         mine = [f for f in found if f.level != Level.OK and (f.lever == lever or (f.blocks and not f.lever))]
         return Fit(lever, settings, mine)
@@ -167,27 +192,34 @@ def fit_levers(
         return (bool(fit.objection), bool(fit.findings))
 
     qos, partitions = (_own(used, ground.queue.matcher, column) for column in ("qos", "partition"))
+    trials: dict[str, list[dict[str, Any]]] = {
+        "account_priority": [{}],
+        "domain_priority": [{}],
+        "job_site_factor": [{"top": top} for top in _SITE_FACTOR_TOPS],
+        "qos_priority": [{"qos": qos}],
+        "partition_priority": [{"partitions": partitions}],
+        "queue_priority": [{"queues": partitions}],
+        "fairshare": [{}],
+    }
     fits = [
-        tried("account_priority"),
-        min((tried("job_site_factor", top=top) for top in _SITE_FACTOR_TOPS), key=badness),
-        tried("qos_priority", qos=qos),
-        tried("partition_priority", partitions=partitions),
-        tried("fairshare"),
+        min((tried(lever, **settings) for settings in each), key=badness)
+        for lever, each in trials.items()
+        if lever not in NOT_ON[way.get("scheduler", "slurm")]
     ]
     return [*sorted(fits, key=badness), tried("gpu_caps", **({"qos": qos} if qos else {}))]
 
 
 def _own(jobs: JobTable, matcher: Matcher, column: str) -> dict[str, str]:
     """Each domain's QOS or partition, if every domain keeps to one that no other uses."""
-    pairs = {
-        (matcher.name(account), name) for account, name in grouped(jobs.arrow, "account", column).tuples()
-    }
+    names = ("account", "project", "group", "partition")
+    rows = grouped(jobs.arrow, *dict.fromkeys([*names, column])).tuples()
+    pairs = {(matcher.name(*row[: len(names)]), row[-1]) for row in rows}
     own = {domain: name for domain, name in sorted(pairs) if domain != UNASSIGNED and name}
     return own if len(pairs) == len(own) == len(set(own.values())) == len(matcher.domains) else {}
 
 
 def starter_config(draft: Draft, policy: str, store: str) -> str:
-    environment = json.dumps(dict(draft.environment))
+    named = "PBS_SERVER in pbs.conf" if draft.way.get("scheduler") else "ClusterName in slurm.conf"
     lines = [
         "version: 1",
         "mode: shadow    # plans and records; `enforce` also writes to the scheduler",
@@ -195,8 +227,11 @@ def starter_config(draft: Draft, policy: str, store: str) -> str:
         f"store: {quoted(store)}",
         "cycle: 15m",
         "clusters:",
-        f"  {quoted(draft.cluster)}:    # must be ClusterName in slurm.conf",
-        *([f"    slurm: {{environment: {environment}}}"] if draft.environment else []),
+        f"  {quoted(draft.cluster)}:    # must be {named}",
+        *(
+            f"    {key}: {value if isinstance(value, str) else json.dumps(value)}"
+            for key, value in draft.way.items()
+        ),
         "    levers:    # `fairsteer doctor` checks them",
     ]
     for fit in draft.fits:

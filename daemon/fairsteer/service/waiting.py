@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fairsteer.control.cap_owner import Limit, Limits
 from fairsteer.control.line import Line, Verdict, line_of
 from fairsteer.control.points import Scales, factor_of, in_force
-from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, lineage
+from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, caps_over
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import LOANS, RECALL
 from fairsteer.model.plan import Holding, Status
@@ -18,6 +18,8 @@ from fairsteer.service import waiting_words as words
 from fairsteer.store.store import Store
 
 _MOST_WRITES = 5000
+_UNWEIGHTED = {None, Factor.JOB, Factor.DOMAIN}
+"""Points that are known even where the weights are not, and that count as soon as they are written."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,16 @@ def explain_wait(
     if job.standing is Standing.BLOCKED:
         if figures.recalled and job.reason == "BeginTime":
             return replace(figures, verdict=Verdict.YES), [words.RECALLED, words.COOLING]
-        return figures, [words.blocked(job)]
+        return figures, [words.blocked(job, snapshot.traits)]
     holdings = store.journal.holdings()
     held = in_force(holdings.values(), snapshot)
     ranking = scheduler.ranking(snapshot, shares=any(knob.field == Field.FAIRSHARE for knob in held))
-    lately = _written_since(store, snapshot.taken - ranking.period)
+    lately = _written_since(store, snapshot.taken - ranking.period) if ranking.period else set()
     scales = Scales(snapshot, ranking, held, lately)
     line = line_of(job, snapshot, ranking.tiers, scales, Limits(snapshot, ranking, held))
-    # A job's own points need no weight, so they are known even where the weights are not.
-    weightless = bool(ranking.unknown) and any(factor_of(knob) not in (None, Factor.JOB) for knob in held)
-    gap = _gap(ranking, weightless, scales.unknown_points) if held or lately else ""
+    factors = set(map(factor_of, held)) - _UNWEIGHTED
+    weightless = bool(factors if ranking.unknown else factors & ranking.unweighed)
+    gap = _gap(ranking, snapshot.traits.name, weightless, scales.unknown_points) if held or lately else ""
     doubts = list(_doubts(job, snapshot, ranking, held, lately))
     figures = replace(
         _with_line(figures, line, ranking, points_known=not (weightless or scales.unknown_points)),
@@ -80,7 +82,7 @@ def explain_wait(
     elif scales.unknown_points:
         said.append(words.bounded(line.points, scales.unknown_points))
     if not ranking.hides_jobs:
-        said += words.place(job, line, compared=figures.place_without_steering is not None)
+        said += words.place(job, line, snapshot.traits, compared=figures.place_without_steering is not None)
     if figures.points_to_come:
         said.append(words.coming(figures.points_to_come, ranking.period))
     return figures, [*said, *doubts, *_state(job, snapshot, store, holdings, bool(held))]
@@ -117,20 +119,20 @@ def _with_line(figures: Figures, line: Line, ranking: Ranking, points_known: boo
     )
 
 
-def _gap(ranking: Ranking, weightless: bool, unknown_points: int) -> str:
+def _gap(ranking: Ranking, scheduler: str, weightless: bool, unknown_points: int) -> str:
     """What keeps the two orders from being compared."""
     if ranking.hides_jobs:
-        return "Slurm does not show you other people's jobs, so its place in line is not known"
+        return f"{scheduler} does not show you other people's jobs, so its place in line is not known"
     if weightless:
+        if not ranking.unknown:
+            return f"steering has changed queue order or shares, which {scheduler} does not count in points"
         return "fairsteer cannot see how this cluster weighs priorities"
     return "steering has changed fairshare, whose effect cannot be worked out here" if unknown_points else ""
 
 
 def _verdict(line: Line, ranking: Ranking, gap: str) -> Verdict:
     if not gap:
-        # Its place can be the same, or better, and yet a job that does not fit now stands before it.
-        blocked = line.put_ahead and line.would_start and not line.limit
-        return Verdict.YES if blocked else line.verdict
+        return line.verdict
     if line.limit:
         return Verdict.PARTLY if line.limit.ours else Verdict.NO
     return Verdict.NO if line.place == 1 and not ranking.hides_jobs else Verdict.UNKNOWN
@@ -143,10 +145,9 @@ def _was_recalled(job: QueuedJob, store: Store) -> bool:
 
 
 def _written_since(store: Store, since: int) -> set[Factor]:
-    """A job's own factor is left out, because writing it makes the scheduler work its priority out."""
     entries = store.journal.entries(_MOST_WRITES, since, status=Status.APPLIED)
     factors = {factor_of(entry.change.knob) for entry in entries if entry.change}
-    return {factor for factor in factors if factor and factor is not Factor.JOB}
+    return {factor for factor in factors if factor and factor not in _UNWEIGHTED}
 
 
 def _doubts(
@@ -183,9 +184,8 @@ def _state(
     if idle and is_set:
         yield f"fairsteer is {idle}, but what it set earlier still counts."
     elif not is_set:
-        yield f"fairsteer {f'is {idle}, and ' if idle else ''}has nothing set in Slurm."
-    objects = {(Kind.ACCOUNT, name) for name in lineage(job.account, snapshot.accounts)}
-    objects |= {(Kind.JOB, job.handle), (Kind.QOS, job.qos.lower())}
+        yield f"fairsteer {f'is {idle}, and ' if idle else ''}has nothing set in {snapshot.traits.name}."
+    objects = {(Kind.JOB, job.handle), *(knob[:2] for knob in caps_over(job, snapshot.accounts))}
     for name in job.partition.split(","):
         objects |= {(Kind.PARTITION, name), (Kind.ASSOCIATION, f"{job.account}/{job.user}/{name}")}
     by_hand = sum(

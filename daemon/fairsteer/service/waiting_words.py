@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fairsteer.control.cap_owner import Limit
 from fairsteer.control.line import Line, Verdict
 from fairsteer.control.points import Points
-from fairsteer.model.cluster import QueuedJob
+from fairsteer.model.cluster import QueuedJob, Traits
 from fairsteer.model.knobs import Kind
 from fairsteer.model.ranking import Factor
 from fairsteer.model.text import counted
@@ -21,19 +21,22 @@ _THROUGH = {
     Factor.PARTITION: "through its partition",
     Factor.FAIRSHARE: "through fairshare",
     Factor.JOB: "on the job itself",
+    Factor.DOMAIN: "through its domain",
 }
 _BLOCKS = {
-    "jobheld": "it is on hold",
-    "dependency": "it depends on another job",
-    "begintime": "its start time has not come",
+    **dict.fromkeys(("jobheld", "held"), "it is on hold"),
+    "depend": "it depends on another job",
+    **dict.fromkeys(("begintime", "waiting"), "its start time has not come"),
+    "suspended": "it is suspended",
     "jobarraytasklimit": "its array is running as many tasks as it may",
-    **dict.fromkeys(("assoc", "qos", "max"), "a limit that the site set holds it back"),
+    **dict.fromkeys(("assoc", "qos", "max", "would exceed"), "a limit that the site set holds it back"),
 }
 
 
-def blocked(job: QueuedJob) -> str:
+def blocked(job: QueuedJob, traits: Traits) -> str:
     known = (why for start, why in _BLOCKS.items() if job.reason.lower().startswith(start))
-    return f"No: {next(known, 'Slurm would not start it even on an empty cluster')}, whatever its priority."
+    why = next(known, f"{traits.name} would not start it even on an empty cluster")
+    return f"No: {why}, whatever its priority."
 
 
 def answer(verdict: Verdict | None, job: QueuedJob, line: Line, gap: str, *, line_seen: bool) -> str:
@@ -69,7 +72,7 @@ def _anyway(job: QueuedJob, line: Line) -> str:
 
 def limit(job: QueuedJob, found: Limit | None, counts_known: bool) -> Iterator[str]:
     if found and found.knob:
-        whose = "account" if found.knob.kind == Kind.ACCOUNT else "QOS"
+        whose = "QOS" if found.knob.kind == Kind.QOS else found.knob.kind
         use = f"; they hold {found.in_use:,.0f}, and it asks for {job.size.gpus:,.0f}" if counts_known else ""
         yield f"Jobs of {whose} {found.knob.name} may hold {counted(found.gpus, 'GPU')} at once{use}."
 
@@ -97,13 +100,13 @@ def bounded(points: Points, most: int) -> str:
     )
 
 
-def place(job: QueuedJob, line: Line, compared: bool) -> Iterator[str]:
+def place(job: QueuedJob, line: Line, traits: Traits, compared: bool) -> Iterator[str]:
     now = f"{'Apart from that limit, it' if line.limit else 'It'} is number {line.place:,} of {line.length:,}"
     other = (
         "have the same place" if line.place == line.unsteered_place else f"be number {line.unsteered_place:,}"
     )
     without = f"; without steering it would {other}"
-    yield f"{now} in line for the nodes of partition {line.partition}{without if compared else ''}."
+    yield f"{now} in line for the nodes of {traits.partition} {line.partition}{without if compared else ''}."
     if compared and line.lead:
         least, most = line.lead
         lead = counted(most, "point") if least == most else f"{least:,} to {most:,} points"

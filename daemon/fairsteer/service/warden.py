@@ -167,7 +167,7 @@ class Warden:
 
     def _rescue(self, order: Order) -> Rescued:
         steering = self.steering
-        writer, timeout = steering.writer, steering.config.cluster.slurm.timeout
+        writer, timeout = steering.writer, steering.config.cluster.timeout
         ways = (lambda: steering.store, steering.scheduler, self.mirror, writer.clock, writer.actor, timeout)
         rescuer = Rescuer(*ways, unasked=True, token=self.leadership.member.token)
         try:

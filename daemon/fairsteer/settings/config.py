@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
@@ -15,16 +15,17 @@ from fairsteer.settings.fields import (
     Duration,
     Fraction,
     Name,
-    Names,
     PositiveDuration,
     Section,
     Version,
     lower,
     written,
 )
+from fairsteer.settings.levers import NOT_ON, Levers
+from fairsteer.settings.pbs import Pbs
 from fairsteer.settings.reports import Reports
-from fairsteer.settings.safety import Failsafe, Standby, state_folder
 from fairsteer.settings.retention import Retention
+from fairsteer.settings.safety import Failsafe, Standby, state_folder
 from fairsteer.settings.slurm import Slurm
 from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 
@@ -32,112 +33,6 @@ DEFAULT_CONFIG = Path("fairsteer.yaml")
 DEFAULT_STORE = "sqlite:///fairsteer.db"
 
 Mode = Annotated[Literal["shadow", "enforce"], BeforeValidator(lower)]
-
-
-class AccountPriority(Section):
-    """Sets `Priority` on each domain's topmost accounts; with a scope, on its per-partition associations."""
-
-    top: int = Field(default=1000, ge=10, le=1_000_000_000)
-    """The value for the domain most in need."""
-
-
-class JobSiteFactor(Section):
-    """Sets `SiteFactor` on waiting jobs in scope, nearest the head of the queue first."""
-
-    top: int = Field(default=100_000, ge=10, le=1_000_000_000)
-    """The priority points for the domain most in need. Slurm adds them unweighted."""
-    jobs_per_domain: int = Field(default=50, ge=1)
-    """How many of each domain's waiting jobs are set."""
-
-
-class Fairshare(Section):
-    """Sets `Fairshare` on each domain's account. The domains must be siblings."""
-
-    top: int = Field(default=10_000, ge=100, le=1_000_000_000)
-    """The weight that stands for the whole cluster."""
-
-
-class QosPriority(Section):
-    """Sets `Priority` on one QOS for each domain."""
-
-    qos: dict[Name, Annotated[Name, BeforeValidator(lower)]]
-    """Each domain's QOS."""
-    top: int = Field(default=1000, ge=10, le=1_000_000_000)
-    """The value for the domain most in need."""
-
-
-class PartitionPriority(Section):
-    """Sets `PriorityJobFactor`, never the tier, on one partition for each domain."""
-
-    partitions: dict[Name, Name]
-    """Each domain's partition."""
-    top: int = Field(default=1000, ge=10, le=65_533)
-    """The value for the domain most in need."""
-
-
-class GpuCaps(Section):
-    """Sets `GrpTRES=gres/gpu` on a domain's one account subtree, or on its QOS."""
-
-    qos: dict[Name, Annotated[Name, BeforeValidator(lower)]] = {}
-    """Domains that are capped through a QOS in place of an account."""
-
-
-def _signal_name(value: Any) -> Any:
-    return "none" if str(value).lower() == "none" else str(value).strip().upper().removeprefix("SIG")
-
-
-class Loans(Section):
-    """Requeues running jobs whose owners allow it, when their domain is past its due and another waits."""
-
-    qos: Annotated[Names, AfterValidator(lambda names: tuple(map(lower, names))), Field(min_length=1)]
-    """The QOS to which users submit jobs that may be recalled. No other job ever is."""
-    minimum_run: Duration = written("1h")
-    """How long each run of a job is left alone before it can be given notice."""
-    grace: Duration = written("5m")
-    """The least time from the notice to the recall."""
-    most_recalls: int = Field(default=2, ge=1, le=100)
-    """A job that has been restarted this often, for whatever reason, is left alone."""
-    recalls_per_cycle: int = Field(default=20, ge=1, le=1000)
-    """The most jobs under notice at once, and so the most that one cycle requeues."""
-    signal: Annotated[Literal["URG", "USR1", "USR2", "none"], BeforeValidator(_signal_name)] = "URG"
-    """What the batch script is sent as notice. A script without a trap ignores URG, but dies of the USRs."""
-
-
-class Levers(Section):
-    """What fairsteer may write. It touches nothing else."""
-
-    account_priority: AccountPriority | None = None
-    job_site_factor: JobSiteFactor | None = None
-    fairshare: Fairshare | None = None
-    qos_priority: QosPriority | None = None
-    partition_priority: PartitionPriority | None = None
-    gpu_caps: GpuCaps | None = None
-    loans: Loans | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_blanks(cls, data: Any) -> Any:
-        """Naming a lever turns it on, with or without settings."""
-        if isinstance(data, str):
-            data = [data]
-        if isinstance(data, list) and all(isinstance(name, str) for name in data):
-            return {name: {} for name in data}
-        if isinstance(data, dict):
-            switches = {name: str(value).lower() for name, value in data.items()}
-            return {
-                name: {} if switches[name] in ("none", "true") else value
-                for name, value in data.items()
-                if switches[name] != "false"
-            }
-        return data
-
-    def chosen(self) -> list[str]:
-        return [name for name in type(self).model_fields if getattr(self, name) is not None]
-
-    def named_qos(self) -> dict[str, str]:
-        """Each QOS that may be written to, and the lever that names it."""
-        levers = {"qos_priority": self.qos_priority, "gpu_caps": self.gpu_caps}
-        return {qos: name for name, lever in levers.items() if lever for qos in lever.qos.values()}
 
 
 class Polling(Section):
@@ -154,20 +49,40 @@ class Polling(Section):
 
 
 class Cluster(Section):
-    """One cluster, under its `ClusterName`."""
+    """One cluster, under its `ClusterName`, or the name of its PBS server."""
 
-    scheduler: Literal["slurm"] = "slurm"
-    """The scheduler that it runs."""
+    scheduler: Annotated[Literal["slurm", "pbs"], BeforeValidator(lower)] = "slurm"
+    """The scheduler that it runs. `pbs` is OpenPBS or PBS Professional."""
     mode: Mode | None = None
     """Replaces the configuration's `mode` for this cluster."""
     accounting_database: Annotated[Name, BeforeValidator(lower)] | None = None
     """A label of your choice for its slurmdbd. Two clusters may steer a QOS of the same name only if both
     have a label and the labels differ."""
     slurm: Slurm = Slurm()
+    pbs: Pbs = Pbs()
     polling: Polling = Polling()
     levers: Levers = Levers()
     accept_preemption: bool = False
     """Steer even where priority decides who is preempted, so that steering can get running jobs killed."""
+
+    @model_validator(mode="after")
+    def _fits_the_scheduler(self) -> Self:
+        here, other = self.scheduler, "slurm" if self.scheduler == "pbs" else "pbs"
+        if getattr(self, other) != type(self).model_fields[other].default:
+            raise Misplaced((other,), f"this block has no effect without `scheduler: {other}` beside it")
+        for name in self.levers.chosen():
+            if (nearest := NOT_ON[here].get(name)) is not None:
+                fix = f"use {nearest}" if nearest else "remove it"
+                raise Misplaced(
+                    ("levers", name), f"this lever needs `scheduler: {other}`; with {here}, {fix}"
+                )
+        if here == "pbs" and self.levers.named_qos():
+            raise Misplaced(("levers", "gpu_caps", "qos"), "PBS has no QOS; remove this")
+        return self
+
+    @property
+    def timeout(self) -> int:
+        return self.pbs.timeout if self.scheduler == "pbs" else self.slurm.timeout
 
 
 class Controller(Section):
@@ -233,7 +148,7 @@ class Config(Section):
     def _clusters_apart(self) -> Self:
         for (first, one), (second, other) in combinations(self.clusters.items(), 2):
             if first.lower() == second.lower():
-                message = f"this is cluster {first} again, since Slurm ignores case in the name; keep one"
+                message = f"this is cluster {first} again, since case is ignored in the name; keep one"
                 raise Misplaced(("clusters", second), message)
             labels = {one.accounting_database, other.accounting_database}
             shared = sorted(one.levers.named_qos().keys() & other.levers.named_qos().keys())
@@ -280,6 +195,13 @@ def config_path(given: Path | None) -> Path:
     return given or Path(os.environ.get("FAIRSTEER_CONFIG") or DEFAULT_CONFIG)
 
 
+def _way_to(cluster: dict[str, Any]) -> dict[str, Any]:
+    way = {key: cluster.get(key) for key in ("scheduler", "slurm", "pbs")}
+    if isinstance(way["pbs"], dict):
+        way["pbs"] = {key: value for key, value in way["pbs"].items() if not str(key).startswith("member")}
+    return way
+
+
 def load_config(path: Path, *, essentials: Sequence[str] | None = None) -> Config:
     """With `essentials`, reads only the store, the clusters' names and how to reach the clusters listed, so
     that no other fault can keep anybody from pausing or releasing."""
@@ -289,9 +211,7 @@ def load_config(path: Path, *, essentials: Sequence[str] | None = None) -> Confi
     data = document.data
     if essentials is not None and isinstance(clusters := data.get("clusters"), dict):
         reach = {
-            name: ({"slurm": c.get("slurm")} if isinstance(c, dict) else c)
-            if str(name).lower() in essentials
-            else {}
+            name: (_way_to(c) if isinstance(c, dict) else c) if str(name).lower() in essentials else {}
             for name, c in clusters.items()
         }
         # A misspelt `store` stays an error, or the default store would be taken for the real one.

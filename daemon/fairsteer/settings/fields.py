@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from fractions import Fraction as Ratio
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -147,3 +149,12 @@ Years = Annotated[
     _shown_as("list of years", "array", "integer", "string"),
 ]
 Version = Annotated[int, Field(ge=1, le=1)]
+
+
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute():
+        raise ValueError("write the whole path, starting with /")
+    return path
+
+
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]

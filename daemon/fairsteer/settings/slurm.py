@@ -1,25 +1,15 @@
 """The part of the configuration that says how to reach Slurm."""
 
 from ipaddress import ip_address
-from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from fairsteer.settings.fields import PositiveDuration, Section, lower, written
+from fairsteer.settings.fields import AbsolutePath, PositiveDuration, Section, lower, written
 from fairsteer.settings.yamlfile import Misplaced
 
 Api = Literal["v0.0.41", "v0.0.42", "v0.0.43", "v0.0.44"]
-
-
-def _absolute(path: Path) -> Path:
-    if not path.is_absolute():
-        raise ValueError("write the whole path, starting with /")
-    return path
-
-
-_AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 
 
 class Rest(Section):
@@ -29,15 +19,15 @@ class Rest(Section):
     """`https://HOST:PORT`, `http://HOST:PORT` or `unix:///PATH/TO/SOCKET`."""
     user: Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.@$-]*$")] | None = None
     """The Slurm user to act as. When left out, it is the one that the token names."""
-    token_file: _AbsolutePath | None = None
+    token_file: AbsolutePath | None = None
     """The file with the JSON Web Token, read for every request. When left out, `SLURM_JWT` holds it."""
     api: Annotated[Api, BeforeValidator(lower)] | None = None
     """The version of the API. When left out, it is the newest of these that slurmrestd offers."""
-    ca_file: _AbsolutePath | None = None
+    ca_file: AbsolutePath | None = None
     """The certificates to trust for `https`, in place of the system's."""
     allow_plain_http: bool = False
     """Send the token unencrypted to a host other than this one."""
-    config_dump: _AbsolutePath | None = None
+    config_dump: AbsolutePath | None = None
     """A file with what `scontrol show config` prints. The API does not show these settings, and no lever
     writes without them."""
     config_dump_max_age: PositiveDuration = written("1d")

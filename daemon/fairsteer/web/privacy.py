@@ -58,7 +58,7 @@ class Mask:
             changed["detail"] = HIDDEN
         if record.get("outcome") == Outcome.PAUSED:
             changed["verdict"] = "paused"
-        if record.get("kind") in (Kind.ACCOUNT, Kind.ASSOCIATION, Kind.QOS):
+        if record.get("kind") in set(Kind) - {Kind.JOB, Kind.PARTITION, Kind.QUEUE, Kind.DOMAIN}:
             changed["name"] = self._scrub(_ASSOCIATION.sub(rf"\1{HIDDEN}", record["name"], count=1))
         if "check" in record and record["lever"] == "account_priority":
             changed["message"] = _ASSOCIATION.sub(rf"\1{HIDDEN}", record["message"])

@@ -28,13 +28,14 @@ Changes = Mapping[str, Any]
 """Values by their place in the configuration, such as `controller.hysteresis`."""
 
 
-def candidates(present: Config, hard_ceiling: bool = False) -> list[Changes]:
+def candidates(present: Config, hard_ceiling: bool = False, levers: bool = True) -> list[Changes]:
     """Each changes one setting. Loans stay as they are, and so do the caps that hold a hard ceiling."""
     staying = {"loans", "gpu_caps"} if hard_ceiling else {"loans"}
     kept = [name for name in present.cluster.levers.chosen() if name in staying]
     rows = [
         [{key: tuple(dict.fromkeys([*value, *kept])) if key == LEVERS else value} for value in values]
         for key, values in CANDIDATES.items()
+        if levers or key != LEVERS
     ]
     found, seen = [], [changed(present, {}).model_dump()]
     for changes in (changes for column in zip_longest(*rows) for changes in column if changes):

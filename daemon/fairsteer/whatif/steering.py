@@ -1,13 +1,14 @@
 """A site's own way of steering, moved to the simulated cluster."""
 
-from fairsteer.settings.config import Config, Levers
+from fairsteer.settings.config import Config
+from fairsteer.settings.levers import Levers
 from fairsteer.whatif.trial import CLUSTER, default_config
 
 
 def levers_or_default(own: Levers | None, hard_ceiling: bool) -> Levers:
     """Where a site has chosen none, the fewest that can keep to the policy."""
     if own and own.chosen():
-        return own
+        return own.on_slurm()
     return Levers.model_validate([*default_config().cluster.levers.chosen(), *["gpu_caps"] * hard_ceiling])
 
 

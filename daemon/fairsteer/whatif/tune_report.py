@@ -113,7 +113,7 @@ class TuneReport:
                 f"{_points(best.mean.attainable_mae)} points against {_points(advised.mean.attainable_mae)}."
             )
         if LEVERS in tuning.changes:
-            said.append("Run `fairsteer doctor` after changing levers: it checks that they fit your Slurm.")
+            said.append("Run `fairsteer doctor` after changing levers: it checks that they fit your cluster.")
         return said
 
     def _verdict(self) -> str:

@@ -20,7 +20,8 @@ from fairsteer.model.times import DAY, HOUR, MINUTE
 from fairsteer.policy.matching import Matcher
 from fairsteer.service.explain import Explainer
 from fairsteer.service.steering import Steering
-from fairsteer.settings.config import Config, Loans
+from fairsteer.settings.config import Config
+from fairsteer.settings.levers import Loans
 from support.stage import START, Stage, cap, decision, steering
 
 GRACE = 5 * MINUTE

@@ -79,6 +79,8 @@ class Lever(ABC):
     """Whether it has anything to do while no job waits."""
     looks_at_jobs: ClassVar[bool] = False
     """Whether its knobs or wishes depend on the queue, and not only on the positions."""
+    by_account: ClassVar[bool] = False
+    """Whether it tells domains apart by their accounts alone."""
 
     def __init__(self, ground: Ground, top: int = 0) -> None:
         self.ground = ground
@@ -124,7 +126,8 @@ class Lever(ABC):
         return Finding(level, check, message, fix, self.name)
 
     def leak(self, partitions: Sequence[str], qos: Sequence[str]) -> Iterable[Finding]:
-        outside = [f"partition {name}" for name in partitions] + [f"QOS {name}" for name in qos]
+        word = self.ground.queue.snapshot.traits.partition
+        outside = [f"{word} {name}" for name in partitions] + [f"QOS {name}" for name in qos]
         if outside:
             message = f"it would also reorder jobs in {listed(outside)}, outside the policy's scope"
             yield self.finding(Level.HARM, "scope", message, "use the job_site_factor lever in its place")

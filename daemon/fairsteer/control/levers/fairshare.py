@@ -15,6 +15,7 @@ _INSTEAD = "use the account_priority or job_site_factor lever in its place"
 
 class Fairshare(Lever):
     name = "fairshare"
+    by_account = True
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
         for domain, accounts in self.ground.roots.items():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from fairsteer.control.cap_owner import site_cap
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.model.cluster import Standing, lineage
 from fairsteer.model.findings import Finding, Level
@@ -15,10 +16,12 @@ from fairsteer.settings.config import Config
 
 
 class GpuCaps(Lever):
-    """Counts whole GPUs, as Slurm's limit does, whatever the policy's weights."""
+    """Counts whole GPUs, as the scheduler's limit does, whatever the policy's weights."""
 
     name = "gpu_caps"
-    acts_when_idle = looks_at_jobs = True
+    acts_when_idle = looks_at_jobs = by_account = True
+    needs = "one account subtree, or one QOS, of its own"
+    remedy = "name a QOS for each under levers.gpu_caps.qos, or use a priority lever"
 
     def __init__(
         self, ground: Ground, qos: Mapping[str, str], hard_ceilings: Mapping[str, float], config: Config
@@ -108,9 +111,13 @@ class GpuCaps(Lever):
 
     def _wish(self, knob: Knob, domain: str, limit: float, why: str) -> Wish:
         original = self.ground.original(knob)
-        if limit >= min(self._capacity, math.inf if original is None else original):
-            return Wish(knob, original, self.name, domain, f"{domain} is not capped: {why}", self._capacity)
-        return Wish(knob, math.ceil(limit), self.name, domain, f"{domain} is capped: {why}", self._capacity)
+        sites = site_cap(knob, original, self.ground.values)
+        most = self._capacity if sites is None else min(sites, self._capacity)
+        # A cap replaces the site's general one, so its steps must start below that.
+        span = most if original is None else self._capacity
+        if limit >= most:
+            return Wish(knob, original, self.name, domain, f"{domain} is not capped: {why}", span)
+        return Wish(knob, math.ceil(limit), self.name, domain, f"{domain} is capped: {why}", span)
 
     def _would_idle(self, index: int, idle: float, needier: list[int]) -> bool:
         """One of its jobs fits in idle GPUs that the needier domains are not about to take.
@@ -131,11 +138,9 @@ class GpuCaps(Lever):
             message = f"the policy shares {ground.term.policy.resource}, not GPUs"
             yield self.finding(Level.NO_EFFECT, "resource", message, "remove this lever")
         if missed := self.missed:
-            message = (
-                f"{listed(missed)} cannot be capped: a cap needs one account subtree, or one QOS, of its own"
-            )
-            fix = "name a QOS for each under levers.gpu_caps.qos, or use a priority lever"
-            yield self.finding(Level.WARNING if self.knobs else Level.NO_EFFECT, "subtree", message, fix)
+            message = f"{listed(missed)} cannot be capped: a cap needs {self.needs}"
+            level = Level.WARNING if self.knobs else Level.NO_EFFECT
+            yield self.finding(level, "subtree", message, self.remedy)
         for knob, domain in self.knobs.items():
             if domain in self.hard_ceilings and self._widest(knob) > max(self._ceiling(domain), 1):
                 message = (
@@ -143,6 +148,11 @@ class GpuCaps(Lever):
                 )
                 fix = "cancel or hold that job, or raise the ceiling"
                 yield self.finding(Level.WARNING, "hard-ceiling", message, fix)
+        yield from self.check_bounds()
+
+    def check_bounds(self) -> Iterable[Finding]:
+        """Whether a cap binds other jobs than those that count for its domain."""
+        ground = self.ground
         with_gpus = ground.queue.snapshot.gpu_partitions
         by_account = any(knob.kind == Kind.ACCOUNT for knob in self.knobs)
         qos = [name for name in ground.other_qos if by_account or name in self.qos.values()]

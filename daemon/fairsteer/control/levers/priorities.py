@@ -42,6 +42,7 @@ class _Normalised(Lever):
 class AccountPriority(_Normalised):
     name = "account_priority"
     kinds = (Kind.ACCOUNT, Kind.ASSOCIATION)
+    by_account = True
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
         ground, matcher = self.ground, self.ground.queue.matcher
@@ -86,8 +87,10 @@ class AccountPriority(_Normalised):
                 yield self.finding(Level.WARNING, "no-scope", message, fix)
 
 
-class _Named(_Normalised):
+class Named(Lever):
     """The configuration names one object for each domain."""
+
+    kinds: tuple[Kind, ...]
 
     def __init__(self, ground: Ground, top: int, objects: Mapping[str, str]) -> None:
         super().__init__(ground, top)
@@ -108,15 +111,15 @@ class _Named(_Normalised):
         if unknown := [name for name in self.objects if name not in domains]:
             message = f"the policy has no domain {listed(unknown)}"
             yield self.finding(Level.WARNING, "objects", message, f"correct it under levers.{self.name}")
-        yield from self.check_scale()
 
 
-class QosPriority(_Named):
+class QosPriority(Named, _Normalised):
     name = "qos_priority"
     kinds = (Kind.QOS,)
 
     def check(self) -> Iterable[Finding]:
         yield from super().check()
+        yield from self.check_scale()
         ground, ours = self.ground, {knob.name for knob in self.knobs}
         # Whether a QOS is used in a partition is the users' choice, so only the queue can tell.
         used = {p for job in ground.queue.snapshot.queue if job.qos in ours for p in job.partition.split(",")}
@@ -124,12 +127,13 @@ class QosPriority(_Named):
         yield from self.leak(partitions, [name for name in ground.other_qos if name in ours])
 
 
-class PartitionPriority(_Named):
+class PartitionPriority(Named, _Normalised):
     name = "partition_priority"
     kinds = (Kind.PARTITION,)
 
     def check(self) -> Iterable[Finding]:
         yield from super().check()
+        yield from self.check_scale()
         ground, ours = self.ground, {knob.name for knob in self.knobs}
         used = {job.qos for job in ground.queue.snapshot.queue if ours & set(job.partition.split(","))}
         partitions = [name for name in ground.other_partitions if name in ours]

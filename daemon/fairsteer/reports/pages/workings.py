@@ -25,6 +25,8 @@ _LEVERS = {
     "fairshare": "The weight of a domain's accounts in the scheduler's own sharing",
     "qos_priority": "The priority of a domain's class of jobs (QOS)",
     "partition_priority": "The priority of a domain's queue (partition)",
+    "domain_priority": "The priority of a domain's jobs",
+    "queue_priority": "The priority of a domain's queue",
     "gpu_caps": "The most GPUs that a domain may use at once",
     "loans": "Jobs on borrowed GPUs, sent back to the queue",
 }

@@ -1,0 +1,51 @@
+"""`pbs hook`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairsteer.cli import options as o
+from fairsteer.cli.clusters import configured
+from fairsteer.cli.output import as_json
+from fairsteer.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, help="Set a PBS server up for steering.")
+
+
+@app.command()
+def hook(
+    directory: Annotated[Path, typer.Option("--dir", help="Where to write.")] = Path("fairsteer-hook"),
+    config: o.ConfigFile = None,
+    cluster: o.ClusterName = None,
+    format: o.As = o.Format.TEXT,
+) -> None:
+    """Write the hooks, with a table of the policy's domains and their members. It changes nothing in PBS."""
+    import time
+
+    from fairsteer.files import save
+    from fairsteer.policy.matching import Matcher
+    from fairsteer.schedulers.pbs.hook import hook_files
+    from fairsteer.service.gate import starting_policy
+
+    settings = configured(config, None)
+    settings = settings.on(cluster) if cluster else settings
+    if settings.cluster.scheduler != "pbs":
+        raise InputError(f"cluster {settings.cluster_name} lacks `scheduler: pbs`, and only PBS takes hooks")
+    policy = starting_policy(settings).policy_at(int(time.time()))
+    files = hook_files(Matcher(policy, {}).outline(), settings.cluster.pbs)
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None
+    for name, content in files.items():
+        save(content, directory / name)
+    if format is o.Format.JSON:
+        print(as_json({"directory": str(directory), "files": list(files)}))
+        return
+    print(f"Wrote {len(files)} files to {directory}. In that folder, as root on the PBS server, run:")
+    print("  qmgr < install.qmgr    the first time")
+    print("  qmgr < update.qmgr     after a change to the domains or their members")
+    print("  qmgr < usage.qmgr      for the fairshare lever, so that jobs are charged for their GPUs")
+    if settings.cluster.pbs.membership == "hook":
+        print("PBS will then refuse a job whose account or project is not its user's; see `pbs.members`.")

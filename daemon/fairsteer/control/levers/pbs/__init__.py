@@ -1,0 +1,1 @@
+"""The levers whose objects only PBS has."""

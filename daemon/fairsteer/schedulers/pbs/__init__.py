@@ -1,0 +1,1 @@
+"""OpenPBS and PBS Professional, through their commands and the files of the server's host."""
