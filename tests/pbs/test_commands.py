@@ -7,12 +7,11 @@ import pytest
 import yaml
 
 from support import cli
-from support.pbs import GPUS, SCHED_CONFIG, USERS
+from support.pbs import FAIR, GPUS, SCHED_CONFIG, USERS
 from support.pbs_site import ACROSS_ACCOUNTS, BY_PROJECT, findings, install_hook, write_site
 
-BY_GROUP = {"ai": {"groups": ["daemon"]}, "mat": {"groups": ["bin"]}, "bio": {"groups": ["nogroup"]}}
+BY_GROUP = {"ai": {"groups": ["daemon"]}, "mat": {"groups": ["bin"]}, "bio": {"groups": ["sys"]}}
 BY_QUEUE = {name: {"queues": [name]} for name in USERS}
-FAIR = 'fair_share: true ALL\nfairshare_entity: egroup\nfairshare_usage_res: "ngpus*walltime"\n'
 
 
 def from_now():
@@ -63,7 +62,10 @@ def test_a_cap_never_loosens_the_sites_general_one(pbs, tmp_path):
     crowd(pbs, lambda name: ("-P", name))
     pbs.qmgr('set server max_run_res.ngpus += "[p:PBS_GENERIC=10]"')
     changes = cli.data("plan", "--config", config)["changes"]
-    assert [(each["name"], each["old"], each["new"]) for each in changes] == [("bio", None, 9)]
+    assert {each["name"]: (each["old"], each["new"]) for each in changes} == {
+        "mat": (None, 9),
+        "bio": (None, 9),
+    }
 
 
 def test_a_value_changed_by_hand_is_left_alone(pbs, tmp_path):
@@ -71,7 +73,7 @@ def test_a_value_changed_by_hand_is_left_alone(pbs, tmp_path):
     crowd(pbs, lambda name: ("-P", name))
     cli.text("apply", "--config", config)
     pbs.qmgr('set server max_run_res.ngpus += "[p:bio=13]"')
-    assert "project bio gpu cap was set to 13 by hand" in cli.run("release", "--config", config).out
+    assert "project bio gpu cap was set to 13 by hand" in cli.run("release", "--config", config).err
     assert "[p:bio=13]" in pbs.settings()[0]
 
 
@@ -102,7 +104,11 @@ def test_doctor_sees_that_gpu_use_never_reaches_fairshare(pbs, tmp_path):
     assert "charged cput, so GPU use never reaches it" in found["usage"]["message"]
     pbs.put("sched_priv/sched_config", SCHED_CONFIG + FAIR)
     found = findings(config)
-    assert found.keys() == {"usage"} and "no job has resources_used.ngpus" in found["usage"]["message"]
+    assert (
+        found.keys() == {"usage", "no-shares"}
+        and "no job has resources_used.ngpus" in found["usage"]["message"]
+    )
+    pbs.put("sched_priv/sched_config", SCHED_CONFIG + FAIR + "fairshare_enforce_no_shares: False\n")
     install_hook(pbs, config, "usage.qmgr", formula="")
     assert findings(config) == {}
     pbs.qmgr('set sched preempt_prio = "express_queue, normal_jobs, fairshare"')

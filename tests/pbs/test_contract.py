@@ -11,7 +11,8 @@ from fairsteer.schedulers.pbs.adapter import PbsCommands
 from fairsteer.settings.pbs import Pbs
 from support.pbs import GPUS
 
-SHARES = "# Ours\r\n  lab 10 root 30   # the lab\nbin\t11\tlab\t5\nlost 12 nowhere 1\n\xe9 13 root 1\nodd 14 root 007"
+SHARES = "# Ours\r\n  lab 10 root 30   # the lab\nbin\t11\tlab\t5\n"
+SHARES += "lost 12 nowhere 1\n\xe9 13 root 1\nodd 14 root 007"
 
 
 def opened(pbs):
@@ -34,13 +35,13 @@ def test_jobs_have_their_size_names_and_standing(pbs):
     pbs.qmgr(
         "create queue stopped queue_type=e,enabled=true,started=false",
         'set server max_run_res.ngpus += "[p:Astro=1]"',
-        'set server max_run_res.ngpus += "[u:nobody=1]"',
+        'set server max_run_res.ngpus += "[u:sys=1]"',
     )
     runs = pbs.submit("daemon", 3, "-A", "Deep Sky", "-P", "Lab", "-l", "walltime=1:30:00")
     jobs = {
         "wide": pbs.submit("daemon", GPUS),
         "capped": pbs.submit("bin", 2, "-P", "Astro"),
-        "limited": pbs.submit("nobody", 2),
+        "limited": pbs.submit("sys", 2),
         "never": pbs.submit("daemon", GPUS + 1),
         "held": pbs.submit("bin", 1, "-h"),
         "after": pbs.submit("bin", 1, "-W", f"depend=afterok:{runs}"),

@@ -12,14 +12,13 @@ import pytest
 
 from support import cli
 from support.experiment import Phase
-from support.pbs import GPUS, SCHED_CONFIG, USERS
+from support.pbs import FAIR, GPUS, QUICK_MOM, SCHED_CONFIG, USERS
 from support.pbs_site import ACROSS_ACCOUNTS, BY_PROJECT, install_hook, write_site
 from support.sites import SHARES
 
 pytestmark = [pytest.mark.pbs, pytest.mark.alone]
 
 SHADOW, ENFORCE = 60, 180
-FAIR = 'fair_share: true ALL\nfairshare_entity: egroup\nfairshare_usage_res: "ngpus*walltime"\n'
 
 
 @contextmanager
@@ -75,14 +74,13 @@ def set_up(server, lever):
             lambda name, stream: ("-A", stream.choice(ACROSS_ACCOUNTS[name]["accounts"])),
         )
     if lever == "queue_priority":
-        # One queue to begin with would starve the others, so the formula takes the place of by_queue.
         server.qmgr(*(f"create queue {name} queue_type=e,enabled=true,started=true" for name in SHARES))
         rules = {name: {"queues": [name]} for name in SHARES}
         return {"queues": {name: name for name in SHARES}}, rules, lambda name, _: ("-q", name)
     if lever == "fairshare":
         groups = {name: server.group_of(user) for name, user in USERS.items()}
         mom = (server.home / "mom_priv" / "config").read_text()
-        server.put("mom_priv/config", mom + "$min_check_poll 1\n$max_check_poll 1\n")
+        server.put("mom_priv/config", mom + QUICK_MOM)
         lines = (f"{group}  {10 + at} root 10  # the site's\n" for at, group in enumerate(groups.values()))
         server.put("sched_priv/resource_group", "".join(lines))
         server.put("sched_priv/sched_config", SCHED_CONFIG + FAIR + "fairshare_decay_time: 00:00:20\n")

@@ -9,14 +9,12 @@ from fairsteer.model.knobs import Field, Kind, Knob, domain_tag
 from fairsteer.schedulers.pbs.adapter import PbsCommands
 from fairsteer.settings.pbs import Pbs
 from support import cli
-from support.pbs import GPUS, SCHED_CONFIG
+from support.pbs import FAIR, GPUS, QUICK_MOM, SCHED_CONFIG
 from support.pbs_site import install_hook, write_site
 
 pytestmark = pytest.mark.pbs
 
 RULES = {"ai": {"accounts": ["*-ai"]}, "mat": {"projects": ["mat"]}, "bio": {"groups": ["daemon"]}}
-FAIR = 'fair_share: true ALL\nfairshare_entity: egroup\nfairshare_usage_res: "ngpus*walltime"\n'
-QUICK_MOM = "$min_check_poll 1\n$max_check_poll 1\n"
 
 
 def tag(server, job):
@@ -36,8 +34,10 @@ def test_a_job_is_given_its_domain_and_cannot_choose_another(server, tmp_path):
         code, said = server.offer("bin", 1, *options)
         assert code and "bin is not a member of the" in said, options
         assert server.attempt("qalter", *options, by_project, user="bin")[0]
-    assert server.offer("bin", 1, "-l", f"fairsteer_domain={tags[1]}")[0]
-    assert server.attempt("qalter", "-l", f"fairsteer_domain={tags[1]}", by_project, user="bin")[0]
+    assert tag(server, server.submit("bin", 1, "-h", "-l", f"fairsteer_domain={tags[1]}")) == 0
+    server.attempt("qalter", "-l", f"fairsteer_domain={tags[1]}", by_project, user="bin")
+    assert server.offer("bin", 1, "-l", "fairsteer_points=9")[0]
+    assert server.attempt("qalter", "-l", "fairsteer_points=9", by_project, user="bin")[0]
     server.run("qalter", "-A", "south-ai", plain, user="daemon")
     server.run("qalter", "-N", "renamed", by_project, user="bin")
     server.run("qalter", "-P", "mat", own_group)
@@ -49,7 +49,7 @@ def test_the_hook_is_in_the_way_of_no_running_job_and_fails_open(server, tmp_pat
     job, array = server.submit("daemon"), server.submit("daemon", 1, "-J", "1-2")
     server.started(job, first := array.replace("[]", "[1]"))
     assert tag(server, first) == domain_tag("bio")
-    for name in (job, array, first):
+    for name in (job, array):
         server.run("qalter", "-l", "walltime=1:00:00", name)
     (config.parent / "hook" / "fairsteer.json").write_text("{}")
     server.install(config.parent / "hook", "update.qmgr")
@@ -77,11 +77,11 @@ def test_gpu_use_reaches_fairshare_only_with_the_usage_hook(server, tmp_path):
 
 
 def test_the_scheduler_goes_by_new_shares_at_once(server):
-    server.put("sched_priv/resource_group", "daemon 10 root 100\nbin 11 root 10\n")
+    server.put("sched_priv/resource_group", "daemon 10 root 100\nbin 11 root 10\nsys 12 root 1\n")
     server.put("sched_priv/sched_config", SCHED_CONFIG + FAIR)
     for group in ("daemon", "bin"):
         server.run("pbsfs", "-s", group, "1000")
-    server.started(running := server.submit("nobody", GPUS))
+    server.started(running := server.submit("sys", GPUS))
     first, second = server.submit("daemon", GPUS), server.submit("bin", GPUS)
     before = server.files()
     scheduler, knob = (

@@ -1,6 +1,6 @@
 """Works a throwaway PBS without going through fairsteer. It needs root, on the server's own host.
 
-Jobs belong to three users that every Linux has, each with a group of the same name.
+Jobs belong to three users that Debian and Ubuntu have, each with a group of the same name.
 """
 
 import os
@@ -15,13 +15,18 @@ from pathlib import Path
 from support import cli
 
 GPUS = 16
-USERS = {"ai": "daemon", "mat": "bin", "bio": "nobody"}
+USERS = {"ai": "daemon", "mat": "bin", "bio": "sys"}
 SCHED_CONFIG = """\
 resources: "ncpus, mem, host, vnode, ngpus"
 by_queue: False ALL
 strict_ordering: False ALL
 preemptive_sched: True ALL
+dedicated_prefix: ded
+primetime_prefix: p_
+nonprimetime_prefix: np_
 """
+FAIR = 'fair_share: true ALL\nfairshare_entity: egroup\nfairshare_usage_res: "ngpus*walltime"\n'
+QUICK_MOM = "$min_check_poll 1\n$max_check_poll 1\n"
 FORMULA = "(ngpus>0)*{}.get(fairsteer_domain,0) + fairsteer_points"
 _FILES = ("sched_priv/sched_config", "sched_priv/resource_group", "mom_priv/config")
 
@@ -39,9 +44,8 @@ class Server:
         who = {"user": user, "group": pwd.getpwnam(user).pw_gid, "extra_groups": []} if user else {}
         # qsub can leave a helper behind that keeps a pipe open.
         with tempfile.TemporaryFile("w+", errors="replace") as out:
-            done = subprocess.run(
-                argv, input=(input or "").encode(), stdout=out, stderr=out, env=self._env | dict(env), cwd=cwd, timeout=120, **who
-            )  # fmt: skip
+            streams = {"input": (input or "").encode(), "stdout": out, "stderr": out}
+            done = subprocess.run(argv, env=self._env | dict(env), cwd=cwd, timeout=120, **streams, **who)
             out.seek(0)
             return done.returncode, out.read()
 
@@ -58,19 +62,7 @@ class Server:
 
     def offer(self, user, gpus=1, *options, seconds=600, env=()):
         """The exit status, and the job's id or the refusal."""
-        fixed = (
-            "-f",
-            "-S",
-            "/bin/sh",
-            "-o",
-            "/dev/null",
-            "-e",
-            "/dev/null",
-            "-m",
-            "n",
-            "-W",
-            "sandbox=PRIVATE",
-        )
+        fixed = ("-f", "-S", "/bin/sh", "-o", "/dev/null", "-e", "/dev/null", "-m", "n")
         size = ("-l", f"select=1:ncpus=1:ngpus={gpus}")
         argv = ("qsub", *fixed, *size, *options, "--", "/bin/sleep", str(seconds))
         code, said = self.attempt(*argv, user=user, env=env)
@@ -89,7 +81,7 @@ class Server:
         """Until an attribute matches. Asking for a cycle makes the scheduler notice new settings."""
         if self.attribute(job, "job_state") != "R" and "scheduling = True" in self.qmgr("list server"):
             self.qmgr("set server scheduling = True")
-        cli.wait_for(lambda: re.fullmatch(pattern, self.attribute(job, name)))
+        cli.wait_for(lambda: re.fullmatch(pattern, self.attribute(job, name)), 30)
 
     def started(self, *jobs):
         for job in jobs:
@@ -107,7 +99,7 @@ class Server:
         (self.home / name).write_bytes(text.encode("latin-1"))
         lock = "mom_priv/mom.lock" if name.startswith("mom") else "sched_priv/sched.lock"
         os.kill(int((self.home / lock).read_text()), signal.SIGHUP)
-        time.sleep(0.3)
+        time.sleep(5 if name.startswith("mom") else 0.3)
 
     def install(self, folder, *scripts):
         for script in scripts:

@@ -1,5 +1,7 @@
 """Sets fairsteer up beside a PBS, whether real or played back."""
 
+import json
+
 import yaml
 
 from support import cli
@@ -33,7 +35,8 @@ def install_hook(pbs, config, *scripts, formula=FORMULA):
 
 
 def findings(config):
-    """Doctor's complaints, by check."""
+    """Doctor's complaints, by check. Other tests leave bad lines in the log on purpose."""
     found = cli.run("doctor", "--config", config, "--format", "json")
     assert found.code in (0, 1), found
-    return {each["check"]: each for each in yaml.safe_load(found.out)["findings"] if each["level"] != "ok"}
+    complaints = (each for each in json.loads(found.out)["findings"] if each["level"] != "ok")
+    return {each["check"]: each for each in complaints if each["check"] != "log-lines"}

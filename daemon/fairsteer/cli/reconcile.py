@@ -1,6 +1,5 @@
 """`reconcile`."""
 
-import os
 import re
 import time
 from dataclasses import dataclass, replace
@@ -70,6 +69,7 @@ def reconcile(
 
 def _clusters(sources: "Sources", given: str | None, saved: "Printout | None") -> list[str]:
     """An empty name stands for whatever the records hold."""
+    from fairsteer.schedulers.connect import find_local
 
     if given == "":
         raise InputError("--cluster '' names no cluster; give a name, or leave the option out")

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from fairsteer.importers.cells import CellError
 from fairsteer.importers.slurm_fields import array_tasks
-from fairsteer.model.jobs import Job, Size
+from fairsteer.model.jobs import Job, JobKey, Size
 
 MAX_OPEN = 200_000
 _REQUEUED = "REQUEUED"
@@ -26,6 +26,8 @@ class Lives:
         """The open jobs that changed since they were last given out."""
         self._arrays: dict[str, str] = {}
         """For an array, the subjob whose record stands for all that wait."""
+        self._deleted: dict[JobKey, Job] = {}
+        """Jobs that were deleted while they waited for another run. An E record may follow."""
 
     def resume(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
@@ -70,7 +72,7 @@ class Lives:
         return self.rerun(_stopped(known, moment, _REQUEUED))
 
     def ended(self, job: Job) -> list[Job]:
-        known = self._known(job)
+        known = self._known(job) or self._deleted.pop(job.key, None)
         self._forget(job.job_id)
         if known and known.state == _REQUEUED and (job.start or 0) < (known.start or 0):
             # It was deleted while it waited again, and the record repeats the run that R gave.
@@ -85,6 +87,8 @@ class Lives:
         if known.state == "RUNNING" and not (even_running and known.job_id == job_id):
             return []
         self._forget(known.job_id)
+        if known.state == _REQUEUED and len(self._deleted) < MAX_OPEN:
+            self._deleted[known.key] = known
         return [(_stopped if known.state == "RUNNING" else _withdrawn)(known, moment, state)]
 
     def still_open(self) -> list[Job]:

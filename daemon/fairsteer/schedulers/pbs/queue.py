@@ -60,11 +60,11 @@ def read_jobs(runner: Runner) -> dict[str, Attributes]:
 
 
 def read_named(runner: Runner, ids: Collection[str]) -> dict[str, Attributes]:
-    """Those that are still there."""
+    """Those that are still there. Without -E, the builds after 23.06 print only the first."""
     names, jobs = sorted(filter(JOB_ID.fullmatch, ids)), dict[str, Attributes]()
     for first in range(0, len(names), IDS_AT_ONCE):
         some = names[first : first + IDS_AT_ONCE]
-        reply = runner.ask("qstat", "-f", "-F", "json", *some, harmless=GONE)
+        reply = runner.ask("qstat", "-f", "-E", "-F", "json", *some, harmless=GONE)
         found, asked = list(objects(reply, "qstat")) if reply.strip() else [], set(some)
         times = Counter(name for name, _ in found)
         for name, job in found:

@@ -73,4 +73,4 @@ def _value(text: str) -> str:
             return str(json.loads(text, strict=False))
         except ValueError:
             pass
-    return text[1:].removesuffix('"')
+    return text[1:].removesuffix('"').replace('\\"', '"')

@@ -63,6 +63,14 @@ def _file(case: Case, config: Settings) -> Iterator[Finding]:
         message = f"PBS ignores line {listed(site.skipped_lines)} of {path}"
         fix = "Write each as NAME NUMBER PARENT SHARES, below its parent, once, and with a Unix line end."
         yield Finding(Level.WARNING, "resource-group", message, fix, FAIRSHARE)
+    none = {0} if config.number("unknown_shares") else {0, None}
+    barred = [knob.name for knob in case.reach.knobs[FAIRSHARE] if case.snapshot.values[knob] in none]
+    if barred and config.is_on("fair_share") and config.is_on("fairshare_enforce_no_shares", True):
+        message = (
+            f"{listed(barred)}: with no shares its jobs never start, so they would stop again at `release`"
+        )
+        fix = f"Give each some in {path}. Or: {case.in_sched_config('fairshare_enforce_no_shares: False')}"
+        yield Finding(Level.HARM, "no-shares", message, fix, FAIRSHARE)
     preempts = site.sched.text("preempt_prio") or config.text("preempt_prio")
     if (
         "fairshare" in preempts
