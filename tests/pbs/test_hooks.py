@@ -60,7 +60,7 @@ def test_gpu_use_reaches_fairshare_only_with_the_usage_hook(server, tmp_path):
     def charged():
         server.run("pbsfs", "-s", "daemon", "1")
         server.started(job := server.submit("daemon", 8))
-        for _ in range(8):
+        for _ in range(12):
             time.sleep(1)
             server.qmgr("set server scheduling = True")
         server.run("qdel", job)
@@ -73,7 +73,7 @@ def test_gpu_use_reaches_fairshare_only_with_the_usage_hook(server, tmp_path):
     assert charged() == 1
     install_hook(server, write_site(tmp_path, server, ["fairshare"], RULES), "usage.qmgr", formula="")
     time.sleep(2)
-    assert 8 * 3 <= charged() <= 8 * 12
+    assert 8 * 3 <= charged() <= 8 * 18
 
 
 def test_the_scheduler_goes_by_new_shares_at_once(server):

@@ -26,7 +26,8 @@ primetime_prefix: p_
 nonprimetime_prefix: np_
 """
 FAIR = 'fair_share: true ALL\nfairshare_entity: egroup\nfairshare_usage_res: "ngpus*walltime"\n'
-QUICK_MOM = "$min_check_poll 1\n$max_check_poll 1\n"
+QUICK_MOM = "$min_check_poll 3\n$max_check_poll 3\n"
+"""A MoM that looks more often than this never sends what it sees."""
 FORMULA = "(ngpus>0)*{}.get(fairsteer_domain,0) + fairsteer_points"
 _FILES = ("sched_priv/sched_config", "sched_priv/resource_group", "mom_priv/config")
 

@@ -26,7 +26,7 @@ def staged(name, waiting):
 def stages(tmp_path, monkeypatch):
     """Both have jobs 1 and 2, and only egret has a job 3."""
     stages = {"heron": staged("heron", ["ai"]), "egret": staged("egret", ["ai", "mat"])}
-    monkeypatch.setattr(connect, "open_slurm", lambda name, *_, **__: stages[name])
+    monkeypatch.setattr(connect, "open_cluster", lambda name, *_, **__: stages[name])
     monkeypatch.delenv("FAIRSTEER_CONFIG", raising=False)
     monkeypatch.chdir(tmp_path)
     domains = {name: {"share": share, "accounts": [name]} for name, share in DOMAINS.items()}
