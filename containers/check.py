@@ -4,7 +4,9 @@ It is a compose project of its own on a free port, so it leaves a stack that is 
 """
 
 import argparse
+import json
 import os
+import re
 import secrets
 import shlex
 import subprocess
@@ -36,21 +38,42 @@ SECRETS = {
 @dataclass(frozen=True)
 class Stack:
     compose: Sequence[str]
+    project: str
     port: int
 
     def run(self, *words: str, timeout: float = 300) -> str:
         env = {**os.environ, "FAIRSTEER_PORT": str(self.port)}
-        return call([*self.compose, *words], env, timeout, cwd=ROOT)
+        return call([*self.compose, "--project-name", self.project, *words], env, timeout, cwd=ROOT)
+
+    def build(self) -> None:
+        said = self.run("build", timeout=3600)
+        if re.search(r"^exit code: [1-9]", said, re.M):  # podman-compose 1.0 exits with 0 all the same
+            raise ServiceError(f"a build failed; `{shlex.join(self.compose)} build` shows why")
+
+    @property
+    def engine(self) -> str:
+        """It is asked directly, as podman-compose 1.0 drops a command's status and adds to its output."""
+        return "podman" if "podman" in Path(self.compose[0]).name else "docker"
+
+    def ask(self, *words: str) -> str:
+        return call([self.engine, *words], os.environ, 120)
+
+    def container(self, service: str) -> str:
+        labels = {"project": self.project, "service": service}
+        filters = [f"--filter=label=com.docker.compose.{key}={value}" for key, value in labels.items()]
+        if not (found := self.ask("ps", "--all", "--quiet", *filters).strip()):
+            raise ServiceError(f"{self.engine} has no container for {service}")
+        return found
 
     def inside(self, service: str, *argv: str) -> str:
-        return self.run("exec", "-T", service, *argv)
+        return self.ask("exec", self.container(service), *argv)
 
-    def logs(self) -> str:
-        """Both streams, which podman-compose keeps apart."""
-        argv = [*self.compose, "logs"]
-        return subprocess.run(argv, cwd=ROOT, stdout=PIPE, stderr=STDOUT, timeout=300).stdout.decode(
-            errors="replace"
-        )
+    def log(self, service: str) -> str:
+        argv = [self.engine, "logs", self.container(service)]
+        done = subprocess.run(argv, stdout=PIPE, stderr=STDOUT, timeout=120, text=True, errors="replace")
+        if done.returncode:
+            raise ServiceError(f"cannot read the log of {service}: {done.stdout[-300:]}")
+        return done.stdout
 
     def secret(self, service: str, name: str) -> str:
         return self.inside(service, "cat", f"/secrets/{name}").strip().rpartition(":")[2]
@@ -64,6 +87,10 @@ class Stack:
 
     def priorities(self) -> list[str]:
         argv = ["sacctmgr", "-nP", "show", "assoc", "woplimits", "format=priority"]
+        return self.inside("slurmctld", *argv).split()
+
+    def jobs(self, *filters: str) -> list[str]:
+        argv = ["sacct", "--noheader", "--allocations", "--duplicates", "--format=jobid", *filters]
         return self.inside("slurmctld", *argv).split()
 
 
@@ -89,6 +116,27 @@ def _succeeds(stack: Stack, service: str, argv: Sequence[str]) -> Callable[[], b
     return lambda: stack.inside(service, *argv) is not None
 
 
+def confined(stack: Stack, service: str) -> bool:
+    """What the engine has made of the file, since a compose program skips the keys that it does not know."""
+    (seen,) = json.loads(stack.ask("inspect", stack.container(service)))
+    host, status = seen["HostConfig"], stack.inside(service, "cat", "/proc/self/status")
+    limited = host["ReadonlyRootfs"] and host["Memory"] > 0 and (host["PidsLimit"] or 0) > 0
+    powerless = re.search(r"^Uid:\t[1-9].*^CapBnd:\t0+$.*^NoNewPrivs:\t1", status, re.M | re.S)
+    return bool(limited and powerless)
+
+
+def stamp() -> str:
+    """Now, as Slurm's commands take it in a container."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime())
+
+
+def restart_a_node(stack: Stack) -> None:
+    stack.run("restart", "gpu1")
+    done = ["--nodelist=gpu1", "--state=COMPLETED", f"--starttime={stamp()}", "--endtime=now"]
+    wait_for("gpu1 to finish jobs after its restart", lambda: len(stack.jobs(*done)) > 8, seconds=120)
+    print("ok: a node runs jobs again after a restart", flush=True)
+
+
 def converge(stack: Stack, token: str) -> None:
     """Unsteered, each domain gets a third, which is an error of 17.8 points."""
     start = missed = time.monotonic()
@@ -105,25 +153,30 @@ def converge(stack: Stack, token: str) -> None:
 
 def check(stack: Stack) -> None:
     token = up(stack)
+    require(all(confined(stack, name) for name in SERVICES), "each has its limits, and no privilege")
     converge(stack, token)
     require(stack.get("/", "").status_code == 401, "the dashboard asks for its token")
     pdf = stack.get("/api/v1/report?format=pdf", token).content
     require(pdf.startswith(b"%PDF") and b"OpenSans" in pdf, "it makes a PDF in the image's font")
     made = {stack.secret(service, name) for service, names in SECRETS.items() for name in names}
-    logs = stack.logs()
+    logs = "".join(map(stack.log, SERVICES))
     require(len(made) == sum(map(len, SECRETS.values())), "the secrets all differ")
     require("cycle 1 " in logs and not any(secret in logs for secret in made), "no log holds a secret")
+    restart_a_node(stack)
 
     require(stack.priorities(), "the daemon has set priorities in Slurm")
     stack.inside("daemon", "fairsteer", "release")
     require(not stack.priorities(), "`release` has cleared them")
 
     stack.run("down")
+    stopped = stamp()
     require(up(stack) == token, "the token is the same after `down` and `up`")
     require(stack.get("/api/v1/status", token).json()["paused"], "the store has kept the pause")
     stack.inside("daemon", "fairsteer", "resume")
     wait_for("new priorities", stack.priorities)
     converge(stack, token)
+    meanwhile = stack.jobs("--state=RUNNING", f"--starttime={stopped}", f"--endtime={stopped}")
+    require(not meanwhile, "accounting has no job running while the stack was down")
 
 
 def main() -> int:
@@ -132,11 +185,11 @@ def main() -> int:
     parser.add_argument("--no-build", action="store_true", help="use the images that are there")
     asked = parser.parse_args()
     project = f"fairsteer-check-{secrets.token_hex(3)}"
-    stack = Stack([*shlex.split(asked.compose), "--project-name", project], free_ports(1)[0])
+    stack = Stack(shlex.split(asked.compose), project, free_ports(1)[0])
     say(f"The project is {project}, and its dashboard will be on port {stack.port}")
     try:
         if not asked.no_build:
-            stack.run("build", timeout=3600)
+            stack.build()
         try:
             check(stack)
         finally:

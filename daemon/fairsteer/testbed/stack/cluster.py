@@ -80,9 +80,10 @@ def slurmctld() -> None:
 
 def slurmd() -> None:
     _lay_out()
+    node = socket.gethostname()
     with _munged() as munged:
-        wait_for("slurmctld", lambda: "UP" in _BED.run("scontrol", "ping"))
-        with _daemon(socket.gethostname()) as server:
+        wait_for("slurmctld", partial(_announce, node))
+        with _daemon(node) as server:
             watch(munged, server)
 
 
@@ -154,6 +155,12 @@ def _publish() -> bool:
     """Renews what the daemon needs besides slurmrestd, as a timer does at a site."""
     write_private(volumes.SECRETS / "rest" / "slurm-config.txt", _BED.run("scontrol", "show", "config"))
     write_private(volumes.SECRETS / "rest" / "token", _BED.token(OPERATOR))
+    return True
+
+
+def _announce(node: str) -> bool:
+    """A container may come back at another address, and slurmctld would go on sending jobs to the old one."""
+    _BED.run("scontrol", "update", f"NodeName={node}", f"NodeAddr={socket.gethostbyname(node)}")
     return True
 
 
