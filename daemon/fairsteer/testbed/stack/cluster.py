@@ -94,7 +94,7 @@ def slurmrestd() -> None:
     conf.write_text(render("slurmrestd.conf", LAYOUT, rest_plugins=str(plugins), user="testbed"))
     wait_for_port("slurmctld", LAYOUT.ports["slurmctld"])
     argv = ["/usr/sbin/slurmrestd", "-a", "rest_auth/jwt", f"0.0.0.0:{LAYOUT.ports['slurmrestd']}"]
-    with started(argv, rest_environment(conf) | {"SLURMRESTD_DEBUG": "error"}) as server:
+    with started(argv, rest_environment(conf)) as server:
         watch(server)
 
 
