@@ -4,6 +4,7 @@ It is a compose project of its own on a free port, so it leaves a stack that is 
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -133,22 +134,32 @@ def stamp() -> str:
 def restart_a_node(stack: Stack) -> None:
     stack.run("restart", "gpu1")
     done = ["--nodelist=gpu1", "--state=COMPLETED", f"--starttime={stamp()}", "--endtime=now"]
-    wait_for("gpu1 to finish jobs after its restart", lambda: len(stack.jobs(*done)) > 8, seconds=120)
+    wait_for("gpu1 to finish jobs after its restart", lambda: len(stack.jobs(*done)) > 8, seconds=90)
     print("ok: a node runs jobs again after a restart", flush=True)
 
 
 def converge(stack: Stack, token: str) -> None:
     """Unsteered, each domain gets a third, which is an error of 17.8 points."""
-    start = missed = time.monotonic()
-    while (now := time.monotonic()) - missed < HELD_FOR and now - start < LONGEST:
+    start, within = time.monotonic(), []
+    while (now := time.monotonic() - start) < LONGEST:
         shares = stack.get("/api/v1/shares", token).json()
         error = 100 * (1 if shares.get("mae") is None else shares["mae"])
         each = ", ".join(f"{d['name']} {d['delivered_share'] or 0:.1%}" for d in shares.get("domains", ()))
-        say(f"{now - start:4.0f} s: error {error:.1f} points; {each}")
-        if error > WITHIN:
-            missed = now
+        say(f"{now:4.0f} s: error {error:.1f} points; {each}")
+        within = [*within, (now, shares["at"])] if error <= WITHIN else []
+        # A daemon that has stopped leaves its last figures standing.
+        if within and now - within[0][0] >= HELD_FOR and shares["at"] != within[-2][1]:
+            print(f"ok: the error has stayed within {WITHIN} points for {HELD_FOR} s", flush=True)
+            return
         time.sleep(10)
-    require(now - missed >= HELD_FOR, f"the error has stayed within {WITHIN} points for {HELD_FOR} s")
+    raise ServiceError(f"in {LONGEST} s, new cycles never stayed within {WITHIN} points for {HELD_FOR} s")
+
+
+def show_logs(stack: Stack) -> None:
+    """They go with the containers."""
+    for service in SERVICES:
+        with contextlib.suppress(ServiceError):
+            say("\n  ".join([f"The log of {service} ends:", *stack.log(service).splitlines()[-10:]]))
 
 
 def check(stack: Stack) -> None:
@@ -192,6 +203,9 @@ def main() -> int:
             stack.build()
         try:
             check(stack)
+        except ServiceError:
+            show_logs(stack)
+            raise
         finally:
             stack.run("down", "--volumes")
     except FairsteerError as error:

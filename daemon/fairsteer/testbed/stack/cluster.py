@@ -159,8 +159,9 @@ def _publish() -> bool:
 
 
 def _announce(node: str) -> bool:
-    """A container may come back at another address, and slurmctld would go on sending jobs to the old one."""
+    """A container comes back without its jobs, and perhaps at another address. slurmctld sees neither."""
     _BED.run("scontrol", "update", f"NodeName={node}", f"NodeAddr={socket.gethostbyname(node)}")
+    _BED.run("scancel", "--quiet", f"--nodelist={node}", "--state=RUNNING")
     return True
 
 
