@@ -80,9 +80,10 @@ def slurmctld() -> None:
 
 def slurmd() -> None:
     _lay_out()
+    node = socket.gethostname()
     with _munged() as munged:
-        wait_for("slurmctld", lambda: "UP" in _BED.run("scontrol", "ping"))
-        with _daemon(socket.gethostname()) as server:
+        wait_for("slurmctld", partial(_announce, node))
+        with _daemon(node) as server:
             watch(munged, server)
 
 
@@ -93,7 +94,7 @@ def slurmrestd() -> None:
     conf.write_text(render("slurmrestd.conf", LAYOUT, rest_plugins=str(plugins), user="testbed"))
     wait_for_port("slurmctld", LAYOUT.ports["slurmctld"])
     argv = ["/usr/sbin/slurmrestd", "-a", "rest_auth/jwt", f"0.0.0.0:{LAYOUT.ports['slurmrestd']}"]
-    with started(argv, rest_environment(conf) | {"SLURMRESTD_DEBUG": "error"}) as server:
+    with started(argv, rest_environment(conf)) as server:
         watch(server)
 
 
@@ -154,6 +155,13 @@ def _publish() -> bool:
     """Renews what the daemon needs besides slurmrestd, as a timer does at a site."""
     write_private(volumes.SECRETS / "rest" / "slurm-config.txt", _BED.run("scontrol", "show", "config"))
     write_private(volumes.SECRETS / "rest" / "token", _BED.token(OPERATOR))
+    return True
+
+
+def _announce(node: str) -> bool:
+    """A container comes back without its jobs, and perhaps at another address. slurmctld sees neither."""
+    _BED.run("scontrol", "update", f"NodeName={node}", f"NodeAddr={socket.gethostbyname(node)}")
+    _BED.run("scancel", "--quiet", f"--nodelist={node}", "--state=RUNNING")
     return True
 
 
