@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -35,22 +36,30 @@ def as_wheel(source, folder):
     return next(folder.glob("fairsteer-*.whl"))
 
 
-def as_git_url(source, folder):
+def as_git_url(source):
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false")
     for command in (["init"], ["add", "--all"], [*identity, "commit", "--message", "test"]):
         run("git", *command, cwd=source)
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("packaged", [as_wheel, as_git_url])
-def test_an_install_runs_the_demo_without_torch(packaged, tmp_path):
+def test_a_git_install_is_the_wheel_and_runs_the_demo_without_torch(tmp_path):
     source, venv = tmp_path / "source", tmp_path / "venv"
     source.mkdir()
     for name in SOURCES:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    wheel = as_wheel(source, tmp_path)
     run(sys.executable, "-m", "venv", venv, cwd=tmp_path)
-    run(venv / "bin" / "pip", "install", "--no-compile", packaged(source, tmp_path), cwd=tmp_path)
+    run(venv / "bin" / "pip", "install", "--no-compile", as_git_url(source), cwd=tmp_path)
     shutil.rmtree(source)
+    (packages,) = venv.glob("lib/*/site-packages")
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name: archive.read(name) for name in archive.namelist() if not name.endswith("/RECORD")}
+    installed = {
+        str(path.relative_to(packages)) for path in packages.glob("fairsteer/**/*") if path.is_file()
+    }
+    assert installed == {name for name in packed if name.startswith("fairsteer/")}
+    assert [name for name, content in packed.items() if (packages / name).read_bytes() != content] == []
 
     result = json.loads(
         run(venv / "bin" / "fairsteer", "demo", "--days", "2", "--format", "json", cwd=tmp_path)

@@ -2,10 +2,8 @@
 
 import os
 import time
-from functools import cache
 from unittest import mock
 
-import typer.main
 import yaml
 
 from fairsteer.model.times import DAY
@@ -20,8 +18,6 @@ from support.stage import DOMAINS, Stage
 
 PEOPLE = {0: "root", 501: "ada", 502: "ben", 503: "cy", 504: "dee", 600: "steer"}
 RULES = {"required": True, "approvers": ["ada", "ben", "cy"], "proposers": ["dee"]}
-_COMMANDS = cache(typer.main.get_command)
-"""Building them is most of the time that a command takes here."""
 
 
 class Site:
@@ -30,7 +26,6 @@ class Site:
         self.stages = {name: Stage(cluster=name) for name in clusters}
         self.database = Database.open(url, create=True, durable=False)
         self.now = next(iter(self.stages.values())).now
-        patch.setattr(typer.main, "get_command", _COMMANDS)
         patch.setattr(time, "time", lambda: self.now)
         patch.setattr("fairsteer.service.connect.open_slurm", lambda name, *_, **__: self.stages[name])
         patch.setattr(identity, "_name", PEOPLE.__getitem__)

@@ -7,9 +7,15 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from unittest import mock
 
+import typer.main
+
 from fairsteer.cli.main import main
+
+# Building the commands is most of the time that a short one takes.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 @dataclass
