@@ -234,6 +234,12 @@ def test_the_token_goes_to_no_proxy_no_redirect_and_no_log(server, monkeypatch, 
     assert caplog.text and token() not in caplog.text
 
 
+def test_not_modified_is_not_called_a_redirect(server):
+    server.replies["slurm/nodes"] = lambda h: h.say(304, "")
+    said = failure(adapter(server).snapshot)
+    assert "304 (not modified)" in said and "redirect" not in said
+
+
 def test_the_token_file_is_read_for_every_request(server, tmp_path):
     file = tmp_path / "token"
     slurm = adapter(server, token_file=file, user="steer")

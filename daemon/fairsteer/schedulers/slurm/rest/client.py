@@ -170,6 +170,11 @@ def _refusal(path: str, complaints: list[str], token: Token) -> Refused:
 def _no_reply(path: str, answer: Answer, token: Token) -> SchedulerError:
     if answer.status in (401, 403, 511):
         return SchedulerError(f"slurmrestd refused the token in {token.source}. {RENEW}")
+    if answer.status == 304:
+        return SchedulerError(
+            f"The answer to {path} is HTTP status 304 (not modified), with no reply to say why. "
+            "Look in slurmrestd's log, and check that no proxy before it keeps answers."
+        )
     if 300 <= answer.status < 400:
         return SchedulerError(
             f"The answer to {path} is a redirect, and the token is not sent on. "
