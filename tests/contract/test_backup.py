@@ -179,6 +179,9 @@ def test_a_restore_is_whole_or_nothing_and_never_into_a_store_in_use(url, saved,
     assert cli.run("store", "restore", tmp_path / "bad.gz", "--store", url).code == 1
     assert "no store is there yet" in cli.refusal("store", "info", "--store", url)
     assert cli.data("store", "restore", saved, "--store", url)["paused"] == ["c"]
+    with closing(Database.open(url)) as database:
+        paused = Store(database, "c").jobs.marks().paused
+    assert paused.startswith("restored from") and paused.endswith(f"and before that: {AWKWARD[str]}")
     assert "not empty" in cli.refusal("store", "restore", saved, "--store", url)
     sizes = {table["name"]: table for table in cli.data("store", "info", "--store", url)["tables"]}
     assert sizes["jobs"]["rows"] == 50 and sizes["jobs"]["bytes"] > 0

@@ -9,12 +9,14 @@ import pytest
 import yaml
 
 from fairsteer.actuation.restore import pause, release, resume, rollback
+from fairsteer.control.reconcile import BY_HAND
 from fairsteer.errors import InputError
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import LOANS
 from fairsteer.model.plan import Change, Entry, Status
 from fairsteer.model.times import DAY
 from fairsteer.publish.making import Request, make_report
+from fairsteer.publish.revisions import delivered
 from fairsteer.reports.records import RecordsInMemory
 from fairsteer.service import pruning_daily, retention
 from fairsteer.service.retention import Pruner
@@ -98,6 +100,7 @@ def test_the_shortest_ages_keep_what_steering_and_undoing_need(database, url):
         [
             Entry(0, START, None, "notice", "test", Status.OPEN, Change(knob, 1, 2, LOANS, "ai", ""), ""),
             Entry(0, START, None, "steer", "test", Status.INTENDED, Change(knob, 1, 2, "x", "ai", ""), ""),
+            Entry(0, START, None, BY_HAND, "test", Status.NOTED, Change(knob, 1, 2, "x", "ai", ""), ""),
             Entry(0, START, None, "pause", "test", Status.NOTED, None, "old"),
         ]
     )
@@ -187,6 +190,21 @@ def test_a_period_that_stays_keeps_the_targets_that_dropped_jobs_gave_it(lite):
     before = report(lite.name, 56, 63)
     assert prune(lite, now, jobs="60d")["jobs"][0] == 16
     assert report(lite.name, 56, 63).periods == before.periods
+
+
+def test_a_few_old_jobs_that_come_back_do_not_revise_a_kept_report(lite):
+    now, jobs = history_without_a_daemon(lite, decision()), Store(lite, "c").jobs
+    first, (period,) = stored(jobs)[0], report(lite.name, 28, 35).periods
+    span, hours = (START + 28 * DAY, START + 35 * DAY), delivered(period)
+    kept = Kept("closed", "n", ["c"], *span, span[1], span[1], period.policy, "gpu", "UTC", hours, 0, 0)
+    ReportStore(lite, ["c"]).keep([Parcel(kept, {}, [])], Marks(now, now))
+    assert period.delivered_hours and prune(lite, now, jobs="60d")["jobs"][0] == 16
+
+    jobs.save([first])
+
+    assert report(lite.name, 112, 119).revisions == []
+    assert "count only those that were imported again" in report(lite.name, 28, 35).warnings[0]
+    assert "imported again" not in " ".join(report(lite.name, 56, 63).warnings)
 
 
 def test_a_clock_that_leaps_ahead_takes_no_history(lite):

@@ -34,7 +34,8 @@ def newest_editions(pool: Pool) -> dict[Span, Kept]:
 
 
 def with_revisions(report: Report, pool: Pool, books: Books, span: Span | None) -> Report:
-    kept_from = dropped_before(store.jobs for store in pool.stores)
+    """Not of time whose jobs were once dropped: what has come back of them may be only a part."""
+    kept_from = dropped_before((store.jobs for store in pool.stores), ever=True)
     editions = [kept for kept in newest_editions(pool).values() if kept.period_start >= kept_from]
     within = [kept for kept in editions[:-RECENT] if span and span.start < kept.period_end <= span.end]
     return replace(report, revisions=list(_revisions(books, [*within, *editions[-RECENT:]])))

@@ -72,6 +72,8 @@ def policy_warnings(policy: Policy, clusters: Iterable[tuple[Matcher, set[str]]]
 def gap_warnings(clusters: Sequence[Records], span: Span) -> Iterable[str]:
     if span.start < (kept_from := dropped_before(clusters)):
         yield f"{dropped_jobs(kept_from)}, so hours before then are missing"
+    if max(span.start, kept_from) < min(span.end, cut_to := dropped_before(clusters, ever=True)):
+        yield f"{dropped_jobs(cut_to)}, so hours before then count only those that were imported again"
     for records in clusters:
         gaps = [gap for gap in records.activity().gaps() if gap.start < span.end and gap.end > span.start]
         if gaps:

@@ -27,8 +27,8 @@ class Records(Protocol):
 
     def extent(self) -> Span | None: ...
 
-    def dropped_before(self) -> int | None:
-        """Up to when retention has dropped records, if it has."""
+    def dropped_before(self, *, ever: bool = False) -> int | None:
+        """Up to when retention has dropped records, if it has. `ever` disregards that some have come back."""
 
     def activity(self) -> Activity: ...
 
@@ -39,8 +39,8 @@ def extent_of(clusters: Iterable[Records]) -> Span | None:
     return covering(records.extent() for records in clusters)
 
 
-def dropped_before(clusters: Iterable[Records]) -> int:
-    return max((records.dropped_before() or 0 for records in clusters), default=0)
+def dropped_before(clusters: Iterable[Records], *, ever: bool = False) -> int:
+    return max((records.dropped_before(ever=ever) or 0 for records in clusters), default=0)
 
 
 class RecordsInMemory:
@@ -74,7 +74,7 @@ class RecordsInMemory:
     def extent(self) -> Span | None:
         return self._as_read.extent()
 
-    def dropped_before(self) -> None:
+    def dropped_before(self, *, ever: bool = False) -> None:
         return None
 
     def activity(self) -> Activity:

@@ -126,9 +126,13 @@ def restore(database: Database, path: Path, header: Header, actor: str, now: int
 
 
 def _pause(connection: Connection, cluster: str, reason: str, actor: str, now: int) -> None:
-    """The scheduler may hold values that fairsteer set after the backup."""
-    marks = update(tables.clusters).where(tables.clusters.c.cluster == cluster)
-    connection.execute(marks.values(paused=f"{reason} ({actor})"))
+    """The scheduler may hold values that fairsteer set after the backup.
+
+    An earlier pause stays in view, since the `resume` that follows a restore would end that too.
+    """
+    marks = tables.clusters.c
+    paused = f"{reason} ({actor})" + func.coalesce(", and before that: " + marks.paused, "")
+    connection.execute(update(tables.clusters).where(marks.cluster == cluster).values(paused=paused))
     note = {"cluster": cluster, "at": now, "action": RESTORE, "actor": actor, "status": Status.NOTED}
     connection.execute(insert(tables.journal), note | {"detail": reason})
 

@@ -40,6 +40,8 @@ class Marks(NamedTuple):
     """Retention has dropped records of the time before this. The next two say so of their tables."""
     cycles_from: int | None = None
     journal_from: int | None = None
+    jobs_cut_to: int | None = None
+    """The furthest that `jobs_from` has been. An import moves that back, though it may bring only a part."""
     thinned_to: int | None = None
     """The number of the last cycle whose detail has been thinned."""
 
@@ -155,8 +157,8 @@ class JobStore:
             last = connection.scalar(select(func.max(_JOBS.c.last_time)).where(self._mine))
         return None if first is None or last is None else Span(min(first, last), last)
 
-    def dropped_before(self) -> int | None:
-        return self.marks().jobs_from
+    def dropped_before(self, *, ever: bool = False) -> int | None:
+        return self.marks().jobs_cut_to if ever else self.marks().jobs_from
 
     def activity(self) -> Activity:
         table = tables.job_days

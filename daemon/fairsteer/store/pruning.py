@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, case, delete, func, select, tuple_, update
 
+from fairsteer.control.reconcile import BY_HAND
 from fairsteer.control.tally import LOOKBACK
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.loans import LOANS
-from fairsteer.model.plan import Status
+from fairsteer.model.plan import FAILSAFE, Status
 from fairsteer.model.times import DAY
 from fairsteer.store import bulk, outbox, tables
 from fairsteer.store.database import Database
@@ -28,7 +29,8 @@ JOB_BATCH = 10_000
 """Larger, since each batch packs anew the volumes that held its records."""
 _CYCLES, _JOURNAL, _JOBS = tables.cycles.c, tables.journal.c, tables.jobs.c
 _MEASURED = _CYCLES.digest.is_not(None)
-_UNDOING = ("rollback", "release", "failsafe")
+_SPARED = ("rollback", "release", FAILSAFE, BY_HAND)
+"""The changes that no cycle made."""
 
 Condition = ColumnElement[bool]
 
@@ -94,7 +96,7 @@ def journal(store: Store, before: int) -> Surplus:
         loans_before = connection.scalar(oldest_open) or before
     due = [
         *(mine, _JOURNAL.at < before, _JOURNAL.id < newest, _JOURNAL.id.not_in(spared)),
-        *(_JOURNAL.lever.is_not(None), _JOURNAL.action.not_in(_UNDOING), _JOURNAL.status.not_in(UNSURE)),
+        *(_JOURNAL.lever.is_not(None), _JOURNAL.action.not_in(_SPARED), _JOURNAL.status.not_in(UNSURE)),
         (_JOURNAL.lever != LOANS) | (_JOURNAL.at < loans_before),
     ]
     note = partial(_note, store, "journal", before, lambda row: (row.lever, row.status))
@@ -153,7 +155,8 @@ def jobs(store: Store, before: int) -> Surplus:
                 connection.execute(delete(tables.jobs).where(*batch))
                 saving.forget(gone)
                 saving.finish()
-                _raise_mark(connection, store.cluster, "jobs_from", before)
+                for mark in ("jobs_from", "jobs_cut_to"):
+                    _raise_mark(connection, store.cluster, mark, before)
                 polled = tables.clusters.c.polled_from.is_not(None)
                 _raise_mark(connection, store.cluster, "polled_from", floor, polled)
                 days = tables.job_days.c

@@ -113,7 +113,7 @@ clusters = Table(
     *_optional(BigInteger, "polled_from", "polled_to", "rescanned_at", "changed_from", "windows_to"),
     *_optional(BigInteger, "first_time", "revision"),
     *_optional(Text, "windows_basis", "paused"),
-    *_optional(BigInteger, "jobs_from", "cycles_from", "journal_from", "thinned_to"),
+    *_optional(BigInteger, "jobs_from", "jobs_cut_to", "cycles_from", "journal_from", "thinned_to"),
 )
 
 dropped_counts = Table(

@@ -8,7 +8,7 @@ down_revision = "0006"
 
 
 def upgrade() -> None:
-    for name in ("jobs_from", "cycles_from", "journal_from", "thinned_to"):
+    for name in ("jobs_from", "jobs_cut_to", "cycles_from", "journal_from", "thinned_to"):
         op.add_column("clusters", sa.Column(name, sa.BigInteger()))
     op.create_table(
         "dropped_counts",
