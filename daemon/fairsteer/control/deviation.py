@@ -20,6 +20,8 @@ from fairsteer.policy.matching import Matcher
 
 def domains_of(table: pa.Table, matcher: Matcher) -> Indices:
     """The index of each row's domain. `table` has the columns in `LABELS`."""
+    if not table.num_rows:
+        return np.zeros(0, np.intp)
     labels = LABELS if matcher.fields - {"account"} else LABELS[:1]
     return grouped(table, *labels).each(matcher.index, np.intp)
 
@@ -45,6 +47,8 @@ class Book:
     @cached_property
     def demand(self) -> tuple[Vector, Vector]:
         """The hours that jobs could have used had none waited: by known run times, and with estimates."""
+        if not self.tally.owners.num_rows:
+            return self.hours, self.hours
         jobs, span = self.tally.unfinished, self.span
         cut = min(span.end, self.as_of.moment)
         # A trace knows what comes after its last record, so only a stated moment cuts it.
@@ -88,6 +92,8 @@ class Book:
 
     def unassigned(self) -> dict[str, float]:
         """The hours of each account that has some and belongs to no domain."""
+        if not self.hours[-1]:
+            return {}
         hours = self.tally.column("hours")
         loose = (self.domain == self.matcher.unassigned) & (hours > 0)
         accounts = grouped(self.tally.owners.filter(pa.array(loose)), "account")

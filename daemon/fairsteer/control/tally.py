@@ -8,16 +8,18 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fairsteer.control.habits import shapes
-from fairsteer.control.runs import LEFT, Runs
+from fairsteer.control.meter import Meter
+from fairsteer.control.runs import LEFT, AsOf, Runs
 from fairsteer.model.grouping import Groups, grouped
 from fairsteer.model.jobs import Size
-from fairsteer.model.jobtable import Indices, JobTable, Mask
+from fairsteer.model.jobtable import NO_JOBS, Indices, JobTable, Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, HOUR, Span
 
@@ -123,6 +125,12 @@ class Tally:
             owners.of_row[open_],
             Seen.of(runs, span),
         )
+
+    @staticmethod
+    @cache
+    def of_nothing() -> "Tally":
+        """Made once, since a range may have thousands of empty periods."""
+        return Tally.of(Runs.of(NO_JOBS, Meter(), AsOf(0)), Span(0, 0))
 
     @classmethod
     def of_sums(cls, names: pa.Table, sums: Sequence[Vector], seen: Seen) -> "Tally":

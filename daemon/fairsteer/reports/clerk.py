@@ -75,7 +75,7 @@ class Clerk:
     def _settled(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, int]:
         """The tally of the records that had ended before a horizon, and that horizon."""
         reach, jobs = Span(span.start - LOOKBACK, span.end), self.records
-        tally, horizon = Tally.of(Runs.of(NO_JOBS, meter, as_of), span), reach.start
+        tally, horizon = Tally.of_nothing(), reach.start
         if not isinstance(jobs, JobStore):
             return tally, horizon
         store, revision = TallyStore(jobs.database, jobs.cluster), jobs.marks().revision or 0

@@ -32,6 +32,8 @@ class Shelved(NamedTuple):
     """With the records that are still open."""
 
     def tally(self, span: Span, as_of: AsOf, runs_of: Callable[[JobTable], Runs]) -> Tally:
+        if not (self.plain or self.others):
+            return Tally.of_nothing()
         with ThreadPoolExecutor(_THREADS) as pool:
             coming = pool.map(lambda plain: plain.tally(span, as_of), self.plain)
             others, parts = Tally.of(runs_of(self.others), span), list(coming)
@@ -39,6 +41,8 @@ class Shelved(NamedTuple):
         return Tally.added([others, Tally.of(crossing, span), *(tally for tally, _ in parts)])
 
     def add_to(self, flow: Flow, matcher: Matcher, runs_of: Callable[[JobTable], Runs]) -> None:
+        if not (self.plain or self.others):
+            return
         with ThreadPoolExecutor(_THREADS) as pool:
             coming = pool.map(lambda plain: plain.flow(flow.grid, matcher), self.plain)
             runs = runs_of(self.others)
