@@ -10,7 +10,7 @@ from fairsteer.cli.views import blocks, paragraph
 from fairsteer.model.text import listed, printable, show_hours
 from fairsteer.model.times import Span, iso, show_duration, show_moment
 from fairsteer.policy.timeline import Decision
-from fairsteer.publish.proposal_diff import rendered
+from fairsteer.publish.proposal_diff import rendered_whole
 from fairsteer.reports.tables import percent, points, text_table
 from fairsteer.service.approving import Office, fate
 from fairsteer.store.approvals import Staged, State
@@ -89,12 +89,8 @@ class Shown:
         return blocks(top, self._settings(), _targets(review), _effect(review))
 
     def content(self) -> str:
-        """Each version whole, with its tables read in."""
-        parts = (
-            f"# From {show_moment(since, self._zone)}\n" * bool(since) + rendered(policy)
-            for since, policy in self.decision.versions
-        )
-        return "\n".join(map(printable, "\n".join(parts).splitlines()))
+        """With its tables read in. It can be saved and staged again."""
+        return "\n".join(map(printable, rendered_whole(self.decision).splitlines()))
 
     def _settings(self) -> str:
         """Whole, however long: what is left out here would be approved unseen."""

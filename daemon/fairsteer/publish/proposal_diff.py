@@ -4,14 +4,18 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import yaml
 
 from fairsteer.errors import InputError
+from fairsteer.model.times import iso
 from fairsteer.policy.schema import Policy
 from fairsteer.policy.targets import keys_of
+from fairsteer.policy.timeline import Decision
 from fairsteer.publish.proposal_rule import Edit
 from fairsteer.settings.yamltree import parse_tree
 
@@ -21,8 +25,31 @@ _NOT_NAMES = {"null", "true", "false", "yes", "no", "on", "off"}
 
 def rendered(policy: Policy) -> str:
     """What its tables gave is written out, so the text stands alone."""
+    return _dumped(_settings(policy))
+
+
+def rendered_whole(decision: Decision) -> str:
+    """As a policy file, with its later versions under `changes`."""
+    changes = [
+        {"from": iso(since, ZoneInfo(new.timezone))} | _altered(_settings(old), _settings(new))
+        for (_, old), (since, new) in pairwise(decision.versions)
+    ]
+    return _dumped(_settings(decision.versions[0][1]) | ({"changes": changes} if changes else {}))
+
+
+def _altered(old: Any, new: Any) -> Any:
+    """In a change, blocks merge key by key and `null` removes a key."""
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return new
+    return {key: _altered(old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+
+
+def _settings(policy: Policy) -> dict[str, Any]:
     tables = {"account_map", "investment_table", "xdmod"}
-    data = policy.model_dump(mode="json", exclude_defaults=True, exclude_none=True, exclude=tables)
+    return policy.model_dump(mode="json", exclude_defaults=True, exclude_none=True, exclude=tables)
+
+
+def _dumped(data: dict[str, Any]) -> str:
     return yaml.safe_dump(data, allow_unicode=True, sort_keys=False, default_flow_style=None, width=100)
 
 

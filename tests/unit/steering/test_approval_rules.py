@@ -179,6 +179,19 @@ def test_a_table_is_read_in_and_a_dated_change_is_a_change(site):
     assert "lab1" in daemon.decision.policy_at(0).domains["bio"].accounts
 
 
+def test_the_whole_policy_as_shown_is_a_file_that_says_the_same(site):
+    site.guard()
+    new = {"share": 5, "accounts": ["new"]}
+    changes = [
+        {"from": "2026-01-14", "domains": {"ai": {"share": 160, "floor": "4%"}, "bio": None, "no": new}},
+        {"from": "2026-10-25T02:30+01:00", "period": "month", "domains": {"ai": {"floor": None}}},
+    ]
+    staged = site.staged(timezone="Europe/Berlin", changes=changes)
+    (site.folder / "policy.yaml").write_text(cli.text("policy", "show", 1, "--whole"))
+    site.does("ada", "withdraw", 1)
+    assert site.does("ada", "stage", "--reason", "again")["policy"] == staged["policy"]
+
+
 def test_the_effect_is_replayed_or_estimated_or_explained(site):
     site.busy_weeks(2)
     clusters = "polling:\n      backfill: 30d\n    levers:"
