@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import math
 import shutil
+import signal
 from contextlib import closing
 from dataclasses import replace
 
@@ -141,6 +142,29 @@ def test_a_backup_that_fails_leaves_the_earlier_one(saved, tmp_path, monkeypatch
     monkeypatch.setattr(backup, "_read", full_disk)
     assert "No space left" in cli.refusal("store", "backup", file, "--store", store)
     assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], saved.read_bytes())
+
+
+def test_a_backup_never_takes_the_place_of_a_file_that_the_store_uses(saved):
+    store = saved.with_name("s.db")
+    for ending in ("-wal", "-shm", "-journal", ".d511c529.lock"):
+        assert "the store's own files" in cli.refusal("store", "backup", f"{store}{ending}", "--store", store)
+
+
+def test_a_backup_that_is_told_to_stop_leaves_no_file(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(backup, "_read", lambda *_: signal.raise_signal(signal.SIGTERM))
+    before = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        result = cli.run("store", "backup", tmp_path / "b.gz", "--store", saved.with_name("s.db"))
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert (result.code, list(tmp_path.iterdir())) == (130, [])
+
+
+def test_an_unset_shell_variable_does_not_name_the_default_store(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in (("store", "restore", saved), ("store", "prune"), ("release",)):
+        assert "leave --store out" in cli.refusal(*command, "--store", "")
+    assert list(tmp_path.iterdir()) == []
 
 
 def edited(content, old, new, sealed=True):

@@ -50,6 +50,13 @@ def number(text: str) -> int:
     return int(text)
 
 
+def _store_url(text: str) -> str:
+    """An empty one, as from an unset shell variable, must not stand for the configured store."""
+    if not text.strip():
+        raise ValueError("name a store, or leave --store out to use the configured one")
+    return text
+
+
 CycleNumber = Annotated[int | None, parsed("--cycle", number, "N", "Only this cycle's changes.")]
 Files = Annotated[
     list[Path] | None,
@@ -62,8 +69,7 @@ ConfigFile = Annotated[
     ),
 ]
 StoreUrl = Annotated[
-    str | None,
-    typer.Option("--store", metavar="URL", help="sqlite:///FILE or postgresql://USER@HOST/DATABASE."),
+    str | None, parsed("--store", _store_url, "URL", "sqlite:///FILE or postgresql://USER@HOST/DATABASE.")
 ]
 PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy file.")]
 ClusterName = Annotated[

@@ -10,6 +10,7 @@ import typer
 from fairsteer.cli import options as o
 from fairsteer.cli.clusters import configured
 from fairsteer.cli.output import as_json
+from fairsteer.cli.signals import interrupt_on_sigterm
 from fairsteer.errors import InputError
 from fairsteer.model.text import counted, listed, printable
 from fairsteer.model.times import iso, show_moment
@@ -88,6 +89,7 @@ def backup(
 
     if str(file) == "-":
         raise InputError("a backup cannot go to standard output; name a file")
+    interrupt_on_sigterm()
     with _as_found(config, store) as database:
         copied = back_up(database, file, int(time.time()))
     size, rows = file.stat().st_size, counted(sum(copied.rows.values()), "row")
@@ -121,6 +123,9 @@ def restore(
     from fairsteer.store.jobs import cluster_names
     from fairsteer.store.upkeep import AsFound
 
+    if str(file) == "-":
+        raise InputError("a backup is read twice, so it cannot come from standard input; name its file")
+    interrupt_on_sigterm()
     header = backups.check(file)
     made = f"the backup of {show_moment(header.made_at)} UTC"
     if dry_run:

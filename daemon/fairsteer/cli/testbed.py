@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shlex
-import signal
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fairsteer.cli.options import As, Format
+from fairsteer.cli.signals import interrupt_on_sigterm
 from fairsteer.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def up(
     from fairsteer.testbed.slurm import AlreadyUp, Testbed
     from fairsteer.testbed.starter import write_starter_files
 
-    _interrupt_on_sigterm()
+    interrupt_on_sigterm()
     try:
         testbed = Testbed.up(
             _folder(directory),
@@ -84,7 +84,7 @@ def load(
         raise InputError(f"--duration {duration!r}: {error}") from None
     testbed = _running(directory)
     queue = StandingQueue(testbed, testbed.accounts, depth, seed=seed)
-    _interrupt_on_sigterm()
+    interrupt_on_sigterm()
     typer.echo(f"Keeping {queue.depth} jobs waiting in each account for {duration}. Ctrl-C stops.", err=True)
     end = time.monotonic() + seconds
     with contextlib.suppress(KeyboardInterrupt), queue:
@@ -134,11 +134,6 @@ def _running(directory: Path | None) -> "Testbed":
             "read the logs in cluster/log there, then run `fairsteer testbed down` and `up`"
         )
     return testbed
-
-
-def _interrupt_on_sigterm() -> None:
-    """Lets SIGTERM clean up as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _token_file(testbed: "Testbed") -> str | None:

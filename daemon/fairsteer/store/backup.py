@@ -51,6 +51,8 @@ class Copied(NamedTuple):
 
 def back_up(database: Database, path: Path, now: int) -> Copied:
     """Of one moment, whatever is written meanwhile. It takes no lock that a cycle needs."""
+    if database.uses(path):
+        raise InputError(f"{path} is one of the store's own files; give the backup another name")
     if path.exists() and not (path.is_file() and (not path.stat().st_size or backup_file.is_backup(path))):
         raise InputError(f"{path} exists and is not a backup, so it is not replaced; name a new file")
     rows = Counter[str]()

@@ -1,6 +1,7 @@
 """Opens a store, brings its schema up to date, and lets one writer in at a time."""
 
 import fcntl
+import os
 import re
 import threading
 import time
@@ -112,6 +113,13 @@ class Database:
     def reopen(self) -> None:
         """For a store that has been away, and may have come back empty or in another format."""
         self._migrate(create=True)
+
+    def uses(self, path: Path) -> bool:
+        """Whether it is one of the files beside a SQLite store, which may be empty or absent for now."""
+        if not self._file:
+            return False
+        beside = re.escape(os.path.realpath(self._file)) + r"(-wal|-shm|-journal|\.[0-9a-f]{8}\.lock)"
+        return bool(re.fullmatch(beside, os.path.realpath(path)))
 
     def close(self) -> None:
         self.engine.dispose()
