@@ -2,16 +2,29 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-containers drills test-suite test-pyslurm lint docs
+.PHONY: demo test test-timed test-live test-rest test-containers drills test-suite test-pyslurm lint docs
 
 demo: .venv/installed
 	@$(BIN)/fairsteer demo
 
-# Tests that measure a live cluster run after the others, with the machine to themselves.
+# Three parts side by side, since tests on a live cluster mostly wait while the others compute.
+# Bytecode is kept, or each of the many commands that the tests start would compile fairsteer anew.
 test: .venv/installed-dev .venv/tried-pyslurm
-	$(PYTEST) -m "not alone and not pyslurm and not drills" -n 3 --dist loadfile
+	@PYTHONDONTWRITEBYTECODE= $(MAKE) --no-print-directory --keep-going --jobs 3 test-timed test-live test-rest
+
+# Files go out in order of their paths. By default those with few tests, which are the long ones, come last.
+BY_FILE := --dist loadfile --no-loadscope-reorder
+LIVE_WORKERS ?= 3
+
+test-timed: .venv/installed-dev
 	$(PYTEST) -m alone
 	$(PYTEST) -m quick tests/drills
+
+test-live: .venv/installed-dev
+	$(PYTEST) -m "slurm and not (alone or drills or pyslurm)" -n $(LIVE_WORKERS) $(BY_FILE)
+
+test-rest: .venv/installed-dev
+	$(PYTEST) -m "not (slurm or alone or drills or pyslurm)" -n 2 $(BY_FILE)
 
 # Every failure in docs/failures.md, against a real Slurm and PostgreSQL. The drills share so many of each.
 CLUSTERS ?= 2
