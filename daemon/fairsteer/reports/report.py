@@ -203,4 +203,4 @@ def _unassigned_accounts(books: Sequence[Book]) -> list[str]:
     totals = Counter[str]()
     for book in books:
         totals.update(book.unassigned())
-    return sorted(totals, key=lambda account: (-totals[account], account))
+    return sorted(totals, key=lambda account: (-round(totals[account], 6), account))

@@ -5,9 +5,10 @@ Any batch may be the last: each leaves the store consistent, and the next prunin
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, case, delete, func, select, tuple_, update
 
@@ -35,7 +36,8 @@ _SPARED = ("rollback", "release", FAILSAFE, BY_HAND)
 Condition = ColumnElement[bool]
 
 
-class Surplus(NamedTuple):
+@dataclass(frozen=True)
+class Surplus:
     """History that can go. Nothing is read or dropped until one of these is called."""
 
     count: Callable[[], int]
@@ -170,7 +172,8 @@ def jobs(store: Store, before: int) -> Surplus:
 def newest_end(store: Store) -> int | None:
     ended = select(_JOBS.last_time).where(_JOBS.cluster == store.cluster, _JOBS.end_time.is_not(None))
     with store.database.reading() as connection:
-        return connection.scalar(ended.order_by(_JOBS.last_time.desc()).limit(1))
+        newest: int | None = connection.scalar(ended.order_by(_JOBS.last_time.desc()).limit(1))
+    return newest
 
 
 def rejected_rows(database: Database, before: int) -> Surplus:
