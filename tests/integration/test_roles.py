@@ -1,7 +1,9 @@
 """The roles of deploy/postgresql/roles.sql, on a real PostgreSQL: each can do its work, and no more."""
 
+import re
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -12,6 +14,7 @@ from fairsteer.shipped import shipped
 from fairsteer.store.database import Database
 from fairsteer.store.store import Store
 from support import cli
+from support.approval import Site
 from support.stage import DOMAINS, Stage, steering
 
 pytestmark = pytest.mark.postgres
@@ -53,6 +56,24 @@ def test_the_daemon_steers_and_a_reader_sees_it(urls, tmp_path):
     (tmp_path / "fairsteer.yaml").write_text("clusters: {c: {}}")
     seen = cli.text("history", "--config", tmp_path / "fairsteer.yaml", "--store", urls["_web"])
     assert seen.count("applied") == len(written.entries) > 0
+
+
+def test_the_rights_in_the_manual_let_people_stage_and_approve(urls, postgres, tmp_path, monkeypatch):
+    url = make_url(urls[""])
+    manual = (Path(__file__).parents[2] / "docs" / "approval.md").read_text()
+    grants = re.search(r"```sql(.*?)```", manual, re.S)[1].replace("fairsteer", url.database)
+    people = [f"{name}_{url.database}" for name in ("ada", "ben")]
+    with connect(postgres.url(url.database)) as superuser:
+        for role in people:
+            superuser.execute(f"CREATE ROLE {role} LOGIN PASSWORD '{postgres.password}'")
+            superuser.execute(grants.replace("TO ada", f"TO {role}"))
+    one, two = (("--store", url.set(username=role).render_as_string(False)) for role in people)
+    site = Site(tmp_path, urls[""], monkeypatch, ["d"])
+    with closing(site.database):
+        site.configure(required=True, approvers=people, identity="database")
+        site.start("d").cycle()
+        staged = site.does("ada", "stage", "--reason", "why", "--no-replay", *one)
+        assert site.does("ada", "approve", staged["id"], *two)["decided_by"] == people[1]
 
 
 @pytest.mark.parametrize(
