@@ -23,8 +23,9 @@ test-timed: .venv/installed-dev
 test-live: .venv/installed-dev
 	$(PYTEST) -m "slurm and not (alone or drills or pyslurm)" -n $(LIVE_WORKERS) $(BY_FILE)
 
+# It gives way to the others, which run against the clock.
 test-rest: .venv/installed-dev
-	$(PYTEST) -m "not (slurm or alone or drills or pyslurm)" -n 2 $(BY_FILE)
+	nice -n 5 $(PYTEST) -m "not (slurm or alone or drills or pyslurm)" -n 2 $(BY_FILE)
 
 # Every failure in docs/failures.md, against a real Slurm and PostgreSQL. The drills share so many of each.
 CLUSTERS ?= 2
