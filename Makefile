@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-timed test-live test-rest test-containers drills test-suite test-pyslurm lint docs
+.PHONY: demo test test-containers drills test-suite test-pyslurm lint docs
 
 demo: .venv/installed
 	@$(BIN)/fairsteer demo
@@ -15,6 +15,8 @@ test: .venv/installed-dev .venv/tried-pyslurm
 # Files go out in order of their paths. By default those with few tests, which are the long ones, come last.
 BY_FILE := --dist loadfile --no-loadscope-reorder
 LIVE_WORKERS ?= 3
+
+.PHONY: test-timed test-live test-rest
 
 test-timed: .venv/installed-dev
 	$(PYTEST) -m alone
