@@ -51,6 +51,8 @@ class Copied(NamedTuple):
 
 def back_up(database: Database, path: Path, now: int) -> Copied:
     """Of one moment, whatever is written meanwhile. It takes no lock that a cycle needs."""
+    if database.uses(path):
+        raise InputError(f"{path} is one of the store's own files; give the backup another name")
     if path.exists() and not (path.is_file() and (not path.stat().st_size or backup_file.is_backup(path))):
         raise InputError(f"{path} exists and is not a backup, so it is not replaced; name a new file")
     rows = Counter[str]()
@@ -126,9 +128,13 @@ def restore(database: Database, path: Path, header: Header, actor: str, now: int
 
 
 def _pause(connection: Connection, cluster: str, reason: str, actor: str, now: int) -> None:
-    """The scheduler may hold values that fairsteer set after the backup."""
-    marks = update(tables.clusters).where(tables.clusters.c.cluster == cluster)
-    connection.execute(marks.values(paused=f"{reason} ({actor})"))
+    """The scheduler may hold values that fairsteer set after the backup.
+
+    An earlier pause stays in view, since the `resume` that follows a restore would end that too.
+    """
+    marks = tables.clusters.c
+    paused = f"{reason} ({actor})" + func.coalesce(", and before that: " + marks.paused, "")
+    connection.execute(update(tables.clusters).where(marks.cluster == cluster).values(paused=paused))
     note = {"cluster": cluster, "at": now, "action": RESTORE, "actor": actor, "status": Status.NOTED}
     connection.execute(insert(tables.journal), note | {"detail": reason})
 

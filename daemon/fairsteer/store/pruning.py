@@ -5,16 +5,18 @@ Any batch may be the last: each leaves the store consistent, and the next prunin
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, case, delete, func, select, tuple_, update
 
+from fairsteer.control.reconcile import BY_HAND
 from fairsteer.control.tally import LOOKBACK
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.loans import LOANS
-from fairsteer.model.plan import Status
+from fairsteer.model.plan import FAILSAFE, Status
 from fairsteer.model.times import DAY
 from fairsteer.store import bulk, outbox, tables
 from fairsteer.store.database import Database
@@ -28,12 +30,14 @@ JOB_BATCH = 10_000
 """Larger, since each batch packs anew the volumes that held its records."""
 _CYCLES, _JOURNAL, _JOBS = tables.cycles.c, tables.journal.c, tables.jobs.c
 _MEASURED = _CYCLES.digest.is_not(None)
-_UNDOING = ("rollback", "release", "failsafe")
+_SPARED = ("rollback", "release", FAILSAFE, BY_HAND)
+"""The changes that no cycle made."""
 
 Condition = ColumnElement[bool]
 
 
-class Surplus(NamedTuple):
+@dataclass(frozen=True)
+class Surplus:
     """History that can go. Nothing is read or dropped until one of these is called."""
 
     count: Callable[[], int]
@@ -94,7 +98,7 @@ def journal(store: Store, before: int) -> Surplus:
         loans_before = connection.scalar(oldest_open) or before
     due = [
         *(mine, _JOURNAL.at < before, _JOURNAL.id < newest, _JOURNAL.id.not_in(spared)),
-        *(_JOURNAL.lever.is_not(None), _JOURNAL.action.not_in(_UNDOING), _JOURNAL.status.not_in(UNSURE)),
+        *(_JOURNAL.lever.is_not(None), _JOURNAL.action.not_in(_SPARED), _JOURNAL.status.not_in(UNSURE)),
         (_JOURNAL.lever != LOANS) | (_JOURNAL.at < loans_before),
     ]
     note = partial(_note, store, "journal", before, lambda row: (row.lever, row.status))
@@ -153,7 +157,8 @@ def jobs(store: Store, before: int) -> Surplus:
                 connection.execute(delete(tables.jobs).where(*batch))
                 saving.forget(gone)
                 saving.finish()
-                _raise_mark(connection, store.cluster, "jobs_from", before)
+                for mark in ("jobs_from", "jobs_cut_to"):
+                    _raise_mark(connection, store.cluster, mark, before)
                 polled = tables.clusters.c.polled_from.is_not(None)
                 _raise_mark(connection, store.cluster, "polled_from", floor, polled)
                 days = tables.job_days.c
@@ -167,7 +172,8 @@ def jobs(store: Store, before: int) -> Surplus:
 def newest_end(store: Store) -> int | None:
     ended = select(_JOBS.last_time).where(_JOBS.cluster == store.cluster, _JOBS.end_time.is_not(None))
     with store.database.reading() as connection:
-        return connection.scalar(ended.order_by(_JOBS.last_time.desc()).limit(1))
+        newest: int | None = connection.scalar(ended.order_by(_JOBS.last_time.desc()).limit(1))
+    return newest
 
 
 def rejected_rows(database: Database, before: int) -> Surplus:
