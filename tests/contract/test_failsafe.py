@@ -1,6 +1,7 @@
 """When fairsteer cannot steer it gives its values back, and the journal comes to agree with that."""
 
 import threading
+from datetime import UTC
 
 import pytest
 import yaml
@@ -9,9 +10,13 @@ from fairsteer.actuation import restore
 from fairsteer.actuation.failsafe import Order
 from fairsteer.errors import SchedulerError
 from fairsteer.model.knobs import Field, Kind
+from fairsteer.model.plan import Status
+from fairsteer.model.times import Span
+from fairsteer.reports.watch import Watch
 from fairsteer.service import connect, rescue
 from fairsteer.service.state_checks import check_state_dir
 from fairsteer.settings.config import load_config
+from fairsteer.store.pool import Pool
 from support import cli
 from support.pair import AFTER, LEASE, POLICY, Site
 from support.stage import DOMAINS, cap, priority
@@ -167,6 +172,7 @@ def test_nothing_is_set_without_the_copy_but_all_is_given_back(site, a, tmp_path
     (tmp_path / "a").write_text("not a folder")
     assert (a.cycle(), a.line.writes) == ("failed", [])
     assert "set `state_dir` to a folder" in site.store.cycles.last().verdict
+    assert site.store.journal.open_entries() == [] and site.journal()[-1].status == "skipped"
     assert check_state_dir(a.steering.config.model_copy(update={"state_dir": tmp_path / "a"}))
     assert not check_state_dir(a.steering.config.model_copy(update={"state_dir": tmp_path / "new" / "one"}))
     site.wait(AFTER + 1)
@@ -174,13 +180,49 @@ def test_nothing_is_set_without_the_copy_but_all_is_given_back(site, a, tmp_path
     assert_journalled(site)
 
 
-def test_a_store_made_anew_learns_the_originals_from_the_copy(site, a, tmp_path):
+@pytest.mark.parametrize("planned", [False, True], ids=["untouched", "after plans"])
+def test_a_store_made_anew_learns_the_originals_from_the_copy(site, a, tmp_path, planned):
     a.die()
     anew = Site(f"sqlite:///{tmp_path}/new.db", tmp_path)
     anew.stage = site.stage
-    assert anew.daemon("a").cycle() == "applied"
+    daemon = anew.daemon("a")
+    while planned and anew.store.leases.opened().revision <= site.mirror("a").revision():
+        daemon.steering.preview()
+    assert daemon.cycle() == "applied"
+    daemon.cycle()
+    assert len(anew.store.journal.entries(action="recover")) == 1
     anew.assert_releases_exactly()
     anew.close()
+
+
+def test_a_cap_is_not_overlooked_when_its_daemon_dies_before_the_outcome(site):
+    a = site.daemon("a", levers=["gpu_caps"]).keep()
+    a.line.before = lambda call: setattr(a, "cut_off", a.cut_off or call == "write")
+    assert a.cycle() == "failed"
+    a.die()
+    site.wait(LEASE)
+
+    value = site.stage.values[cap("bio")]
+    assert value and f"bio at {value}" in site.health().caps_left[0]
+    assert [held.written for held in site.health().held] == [value]
+    assert [held.written for held in a.warden.held()] == [value]
+
+
+@both
+def test_the_report_tells_of_it_and_counts_only_what_was_restored(site, a):
+    site.stage.values[priority("ai")] = 5
+    site.wait(AFTER + 1)
+    a.watch()
+    writer = site.writer()
+    change = site.journal(action="failsafe")[0].change._replace(knob=priority("ai"))
+    site.store.journal.record([writer.entry("failsafe", Status.SKIPPED, change)._replace(actor="daemon")])
+    site.store.journal.record([writer.entry("recover", Status.NOTED, detail="from /var/lib/fairsteer")])
+
+    events = Watch(Pool([site.store]), Span(site.clock(), site.clock() + 1)).steering(UTC).events
+    assert [(event.action, event.detail) for event in events] == [
+        ("failsafe", "3 values (no cycle has been healthy for 1h)"),
+        ("recover", ""),
+    ]
 
 
 def test_lifting_caps_leaves_priorities_and_is_no_failure(site, a):

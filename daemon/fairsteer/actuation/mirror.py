@@ -17,8 +17,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from fairsteer.errors import FairsteerError
 from fairsteer.files import save_durably
+from fairsteer.model.actions import Action
 from fairsteer.model.knobs import Knob
-from fairsteer.model.plan import SEEN, Entry, Holding
+from fairsteer.model.plan import SEEN, Entry, Holding, presumed
 from fairsteer.store.backup import RESTORE
 from fairsteer.store.store import Store
 
@@ -66,6 +67,11 @@ def _last_entry(store: Store) -> int:
     return max((entry.id for entry in store.journal.entries(1)), default=0)
 
 
+def _never_steered(store: Store) -> bool:
+    told = (store.journal.entries(1, action=action) for action in (Action.STEER, Action.RECOVER))
+    return not any(told) and store.jobs.marks().journal_from is None
+
+
 class Mirror:
     def __init__(self, folder: Path, cluster: str, store: str) -> None:
         """`store` tells apart the files of two stores that share the folder."""
@@ -101,7 +107,9 @@ class Mirror:
         """The copy, if it is newer than the store, which must then have been restored or made anew."""
         revision, lease = self.revision(), store.leases.read()
         with suppress(MirrorError):
-            if revision > (lease.revision if lease else 0) and (copy := self.copy()):
+            if (copy := self.copy()) is None or (copy.holdings and _never_steered(store)):
+                return copy  # `plan` and the like may have carried a new store's revision past the copy's.
+            if revision > (lease.revision if lease else 0):
                 # What was journalled after a restore has taken the numbers of the entries that were lost.
                 backed_up = [entry.id - 1 for entry in store.journal.entries(1, action=RESTORE)]
                 return copy if copy.last_entry > min([*backed_up, _last_entry(store)]) else None
@@ -111,6 +119,11 @@ class Mirror:
         """The knobs that this host has been seen to restore since the copy was made."""
         receipts = (receipt for receipt in self.receipts().values() if receipt.last_entry >= copy.last_entry)
         return {e.change.knob for r in receipts for e in r.entries if e.change and e.detail == SEEN}
+
+    def presumed(self, copy: Copy) -> list[Holding]:
+        """What is still held, as far as this host knows."""
+        restored = self.restored(copy)
+        return [holding for holding in presumed(copy.holdings, copy.pending) if holding.knob not in restored]
 
     def refresh(self, store: Store, now: int, *, create: bool = True) -> None:
         """The files are listed before the store is read, so none of them is newer than what is saved."""

@@ -13,6 +13,7 @@ from itertools import groupby
 from fairsteer.actuation.writer import Writer, Written
 from fairsteer.control.loans import grace_is_over, protection
 from fairsteer.errors import SchedulerError
+from fairsteer.model.actions import Action
 from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.loans import (
     LAPSE,
@@ -157,7 +158,7 @@ class Recaller:
         else:
             self._conclude(entry._replace(at=math.ceil(self.writer.clock())), Status.OPEN)
 
-    def _intend(self, action: str, wanted: Wanted, *settled: Entry) -> Entry:
+    def _intend(self, action: Action, wanted: Wanted, *settled: Entry) -> Entry:
         entry = self.writer.entry(action, Status.INTENDED, wanted.change(action))._replace(cycle=self.cycle)
         return self.writer.store.journal.record([entry], settled)[0]
 

@@ -8,13 +8,14 @@ from fairsteer.actuation.restored import check_before_resuming
 from fairsteer.actuation.writer import DONE, Writer, Written
 from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
+from fairsteer.model.actions import Action
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.loans import LOANS, RECALL, Lapse, run_of
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
 from fairsteer.store.journal import Journal
 
-STEER, ROLLBACK, RELEASE = "steer", "rollback", "release"
+STEER, ROLLBACK, RELEASE = Action.STEER, Action.ROLLBACK, Action.RELEASE
 _RELEASED, _ROLLED_BACK = "released", "rolled back"
 _MOST_ENTRIES = 10_000
 
@@ -48,7 +49,7 @@ def resume(writer: Writer, retake: bool) -> list[Knob]:
         retaken = [knob for knob, holding in journal.holdings().items() if retake and holding.yielded]
         journal.record(holdings=dict.fromkeys(retaken))
         detail = f"steering again: {', '.join(map(str, retaken))}" if retaken else ""
-        journal.set_paused(None, writer.entry("resume", Status.NOTED, detail=detail))
+        journal.set_paused(None, writer.entry(Action.RESUME, Status.NOTED, detail=detail))
     return retaken
 
 
@@ -135,7 +136,9 @@ def _drop_notices(writer: Writer, why: str, dry_run: bool) -> list[str]:
 
 
 def _last_undoing(journal: Journal, *reasons: str) -> int:
-    return max((e.id for why in reasons for e in journal.entries(1, action="pause", detail=why)), default=0)
+    return max(
+        (e.id for why in reasons for e in journal.entries(1, action=Action.PAUSE, detail=why)), default=0
+    )
 
 
 def _recalls(journal: Journal, after: int) -> list[Entry]:
@@ -173,5 +176,5 @@ def _why_not(change: Change, values: Mapping[Knob, Value], holdings: Mapping[Kno
 
 
 def _set_paused(writer: Writer, reason: str) -> None:
-    note = writer.entry("pause", Status.NOTED, detail=reason)
+    note = writer.entry(Action.PAUSE, Status.NOTED, detail=reason)
     writer.store.journal.set_paused(f"{reason} ({writer.actor})", note)

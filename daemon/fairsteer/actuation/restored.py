@@ -7,6 +7,7 @@ for the site's own and forget the originals.
 from fairsteer.actuation.writer import Writer
 from fairsteer.control.reconcile import BY_HAND
 from fairsteer.errors import InputError
+from fairsteer.model.actions import Action
 from fairsteer.model.text import counted, listed
 from fairsteer.store.backup import RESTORE
 
@@ -14,7 +15,7 @@ from fairsteer.store.backup import RESTORE
 def check_before_resuming(writer: Writer) -> None:
     """Asks the scheduler only at the first `resume` after a restore."""
     journal = writer.store.journal
-    restored, resumed = (journal.entries(1, action=action) for action in (RESTORE, "resume"))
+    restored, resumed = (journal.entries(1, action=action) for action in (RESTORE, Action.RESUME))
     if not restored or (resumed and resumed[0].id > restored[0].id):
         return
     holdings = writer.catch_up(writer.scheduler.snapshot()).holdings

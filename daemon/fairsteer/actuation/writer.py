@@ -17,6 +17,7 @@ from fairsteer.actuation.mirror import Mirror, MirrorError
 from fairsteer.actuation.recovery import adopt, excuse, hand_in
 from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
+from fairsteer.model.actions import Action
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.knobs import Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
@@ -52,7 +53,7 @@ class Writer:
     mirror: Mirror | None = None
     """Only a simulated cluster goes without."""
 
-    def entry(self, action: str, status: Status, change: Change | None = None, detail: str = "") -> Entry:
+    def entry(self, action: Action, status: Status, change: Change | None = None, detail: str = "") -> Entry:
         return Entry(0, int(self.clock()), None, action, self.actor, status, change, detail)
 
     def last_check(self) -> Callable[[], None]:
@@ -66,7 +67,7 @@ class Writer:
         """Takes in what this host knows and the store does not."""
         if self.mirror:
             said = f"what is set was taken from {self.mirror.folder}, which was newer than the store"
-            adopt(self.store, self.mirror, self.entry("recover", Status.NOTED, detail=said))
+            adopt(self.store, self.mirror, self.entry(Action.RECOVER, Status.NOTED, detail=said))
             hand_in(self.store, self.mirror)
 
     def copy_out(self, *, needed: bool = False) -> None:
@@ -110,7 +111,7 @@ class Writer:
         self,
         changes: Sequence[Change],
         snapshot: Snapshot | None,
-        action: str,
+        action: Action,
         cycle: int | None = None,
         objection: Callable[[], str] = lambda: "",
     ) -> Written:
@@ -137,7 +138,7 @@ class _Writing:
     writer: Writer
     holdings: Mapping[Knob, Holding]
     loaded: str | None
-    action: str
+    action: Action
     cycle: int | None
     objection: Callable[[], str]
     written: Written = field(default_factory=Written)
@@ -195,11 +196,16 @@ class _Writing:
                 held[change.knob] = Holding(change.knob, change.lever, original, change.old, loaded)
             entries.append(entry)
         entries = self.writer.store.journal.record(entries, holdings=held)
-        takes = any(c.new != held[c.knob].original for c in batch if c.knob in held)
-        self.writer.copy_out(needed=takes and self.cycle is not None)
         self.written.entries += [entry for entry in entries if entry.status == Status.SKIPPED]
         pairs = zip(entries, batch, strict=True)
-        return [_Sent(entry, change, held[change.knob]) for entry, change in pairs if change.knob in held]
+        intended = [_Sent(entry, change, held[change.knob]) for entry, change in pairs if change.knob in held]
+        takes = any(item.change.new != item.holding.original for item in intended)
+        try:
+            self.writer.copy_out(needed=takes and self.cycle is not None)
+        except MirrorError:
+            self._drop([(item, "no copy could be saved in `state_dir`") for item in intended])
+            raise
+        return intended
 
     def _look_again(self, intended: list[_Sent]) -> list[_Sent]:
         """For when the store has kept a write waiting."""
@@ -209,12 +215,14 @@ class _Writing:
         except SchedulerError as error:
             self.written.stopped = str(error)
             whys = ["it could not be read again"] * len(intended)
-        dropped = [(item, why) for item, why in zip(intended, whys, strict=True) if why]
+        self._drop([(item, why) for item, why in zip(intended, whys, strict=True) if why])
+        return [item for item, why in zip(intended, whys, strict=True) if not why]
+
+    def _drop(self, dropped: list[tuple[_Sent, str]]) -> None:
         entries = [item.entry._replace(status=Status.SKIPPED, detail=why) for item, why in dropped]
         as_before = {item.change.knob: self.holdings.get(item.change.knob) for item, _ in dropped}
         self.writer.store.journal.record(settled=entries, holdings=as_before)
         self.written.entries += entries
-        return [item for item, why in zip(intended, whys, strict=True) if not why]
 
     def _send(self, intended: list[_Sent]) -> list[_Sent]:
         try:

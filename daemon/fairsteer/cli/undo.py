@@ -172,7 +172,7 @@ def release(
 
 
 def _caps(writer: "Writer") -> list[str]:
-    return list(caps_in_force(writer.store.journal.holdings().values()))
+    return list(caps_in_force(writer.store.journal.presumed()))
 
 
 def _answer(result: "Restored", dry_run: bool, warnings: list[str]) -> Answer:

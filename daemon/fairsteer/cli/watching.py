@@ -67,7 +67,7 @@ def _tell_from_copies(config: Path | None, store: str | None) -> None:
 
 def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     from fairsteer.cli import views
-    from fairsteer.service.health import health_json, leadership_json
+    from fairsteer.service.health import health_json
 
     now, last, measured, marks, held = health.now, health.last, health.measured, health.marks, health.held
     lines = {"Cluster": health.cluster, "Health": health.problem or "good"}
@@ -92,11 +92,7 @@ def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     head = "\n".join(views.paragraph(f"{key:<11} {value}", " " * 12) for key, value in lines.items())
     shares = views.positions_text(health.positions) if health.positions else ""
     text = views.blocks(head, shares, views.findings_text(health.findings))
-    return Answer(
-        health_json(health) | leadership_json(health) | {"approval": approval_json},
-        text,
-        ok=not health.problem,
-    )
+    return Answer(health_json(health) | {"approval": approval_json}, text, ok=not health.problem)
 
 
 @app.command()

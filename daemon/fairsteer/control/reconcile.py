@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fairsteer.model.actions import Action
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.knobs import Kind, Knob, Value
 from fairsteer.model.plan import FAILSAFE, OVERTAKEN, SEEN, Change, Entry, Holding, Status
 
-BY_HAND = "changed by hand"
-RESET = "reset"
-LATE = "landed late"
+BY_HAND, RESET, LATE = Action.BY_HAND, Action.RESET, Action.LATE
 
 
 @dataclass
@@ -17,7 +16,7 @@ class Reconciled:
     holdings: dict[Knob, Holding]
     settled: dict[int, Status] = field(default_factory=dict)
     """The outcome of journal entries that a crash or a failed read-back left open."""
-    notices: list[tuple[str, Change]] = field(default_factory=list)
+    notices: list[tuple[Action, Change]] = field(default_factory=list)
 
 
 def reconcile(

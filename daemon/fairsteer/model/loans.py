@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fairsteer.model.actions import Action
 from fairsteer.model.cluster import QueuedJob
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.plan import Change, Entry
 
 LOANS = "loans"
 """The lever's name."""
-NOTICE, RECALL, LAPSE = "notice", "recall", "lapse"
+NOTICE, RECALL, LAPSE = Action.NOTICE, Action.RECALL, Action.LAPSE
 """Its actions in the journal."""
 _FOR = "to start job "
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from fairsteer.model.actions import Action
 from fairsteer.model.knobs import Field, Knob, Value, show_value
 from fairsteer.model.text import listed
 
-FAILSAFE = "failsafe"
+FAILSAFE = Action.FAILSAFE
 """The journal's action for a value that fairsteer gave back because it could not, or would not, steer."""
 OVERTAKEN = "it landed after later writes"
 SEEN = "written without the store, and read back"
@@ -128,3 +129,13 @@ class Entry(NamedTuple):
     status: Status
     change: Change | None
     detail: str
+
+
+def presumed(holdings: Iterable[Holding], entries: Iterable[Entry]) -> list[Holding]:
+    """What to tell people is set. A first write counts from its intent, as its writer may have died."""
+    unsure = (Status.INTENDED, Status.UNCONFIRMED)
+    sent = {e.change.knob: e.change.new for e in entries if e.change and e.status in unsure}
+    return [
+        h._replace(written=sent[h.knob]) if h.knob in sent and h.written == h.original else h
+        for h in holdings
+    ]

@@ -202,7 +202,8 @@ class Event:
     at: str
     cluster: str
     action: str
-    """`policy`, `pause`, `resume`, `rollback`, `release`, or a step of an approval, as in the journal."""
+    """`policy`, `pause`, `resume`, `rollback`, `release`, `failsafe`, `recover`, `restore`, or a step of
+    an approval, as in the journal."""
     actor: str
     detail: str
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fairsteer.errors import InputError
+from fairsteer.model.actions import FREE_TEXT
 from fairsteer.model.text import listed
 from fairsteer.policy.load import NO_ACCOUNT
 from fairsteer.reports.model import Balance, DomainDetail, PeriodReport, Report
@@ -36,9 +37,9 @@ def without_users(report: Report, users: Collection[str]) -> Report:
 
     steering = report.steering
     if steering:
-        # Why somebody paused, staged or decided is free text.
-        free = ("pause", "stage", "approve", "reject", "withdraw")
-        events = [replace(e, actor="", detail="" if e.action in free else e.detail) for e in steering.events]
+        events = [
+            replace(e, actor="", detail="" if e.action in FREE_TEXT else e.detail) for e in steering.events
+        ]
         steering = replace(steering, events=events)
     details = [*map(detail, report.details)]
     summary = balance(report.summary) if report.summary else None

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from fairsteer.model.actions import Action
 from fairsteer.model.knobs import Field
 from fairsteer.model.loans import RECALL
 from fairsteer.model.plan import Status
@@ -19,7 +20,7 @@ from fairsteer.store import approvals, doings
 from fairsteer.store.pool import Pool
 
 _MOST_EVENTS = 40
-_WRITING = ("steer", RECALL)
+_WRITING = (Action.STEER, RECALL)
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,15 @@ class Watch:
     def _events(self, zone: ZoneInfo) -> list[Event]:
         found = [*self._approvals(zone), *self._policies(zone)]
         for store in self.pool.stores:
-            for at, action, actor, detail, entries in doings.deeds(store, self.span):
-                said = detail if action in ("pause", "resume") else counted(entries, "value")
-                found.append((at, Event(iso(at, zone), store.cluster, action, actor, said)))
+            for deed in doings.deeds(store, self.span):
+                event = Event(iso(deed.at, zone), store.cluster, deed.action, deed.actor, _detail(deed))
+                found.append((deed.at, event))
         return [event for _, event in sorted(found, key=lambda pair: pair[0])]
+
+
+def _detail(deed: doings.Deed) -> str:
+    """A recovery's own names a folder, which is of no use to a committee."""
+    values = counted(deed.values, "value")
+    if deed.action == Action.FAILSAFE:
+        return f"{values} ({deed.detail})"
+    return values if deed.action in doings.UNDOING else "" if deed.action == Action.RECOVER else deed.detail

@@ -60,7 +60,7 @@ def still_set(holdings: Iterable[Holding]) -> list[Holding]:
 
 def left_behind(store: Store) -> str:
     """What stays set on a cluster that the configuration does not name, if anything does."""
-    knobs = [holding.knob for holding in still_set(store.journal.holdings().values())]
+    knobs = [holding.knob for holding in still_set(store.journal.presumed())]
     if not knobs:
         return ""
     return (

@@ -79,7 +79,7 @@ def health_of(store: Store, config: Config | None, now: int) -> Health:
     with store.database.pinned():
         last, measured = store.cycles.last(), store.cycles.last(measured=True)
         positions, marks = store.cycles.positions(measured), store.jobs.marks()
-        holdings = list(store.journal.holdings().values())
+        holdings = store.journal.presumed()
         lease, present = store.leases.read(), store.leases.present()
         failed_safe = store.leases.failed_safe(lease)
     if last and last.outcome == Outcome.WRITING and (lease is None or lease.turn_abandoned):
@@ -115,10 +115,10 @@ def health_json(health: Health) -> dict[str, Any]:
         "held": [h.knob._asdict() | {"original": h.original, "value": h.written} for h in health.held],
         "changed_by_hand": [holding.knob._asdict() for holding in health.changed_by_hand],
         "findings": [finding_json(finding) for finding in health.findings],
-    }
+    } | _leadership_json(health)
 
 
-def leadership_json(health: Health) -> dict[str, Any]:
+def _leadership_json(health: Health) -> dict[str, Any]:
     lease, leader, failsafe = health.lease, None, None
     if lease and health.leader:
         leader = {"name": health.leader, "epoch": lease.epoch, "since": iso(int(lease.since))}

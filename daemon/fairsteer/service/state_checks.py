@@ -26,8 +26,7 @@ def known_here(config: Config) -> str:
     mirror = open_mirror(config).or_only_other()
     with suppress(MirrorError):
         if copy := mirror.copy():
-            restored = mirror.restored(copy)
-            held = [holding for holding in still_set(copy.holdings) if holding.knob not in restored]
+            restored, held = mirror.restored(copy), still_set(mirror.presumed(copy))
             count = counted(len(held), "value")
             said = [f"{config.cluster_name}: by the copy in {mirror.folder}, {count} still set"]
             said += ["GPU caps are among them"] if caps_in_force(held) else []

@@ -151,10 +151,9 @@ class Warden:
         """From the store if it is in touch, and else as far as this host knows."""
         with suppress(StoreError):
             if not self.trouble:
-                return list(self.steering.store.journal.holdings().values())
+                return self.steering.store.journal.presumed()
         with suppress(MirrorError):
-            restored = self.mirror.restored(copy) if (copy := self.mirror.copy()) else set()
-            return [holding for holding in copy.holdings if holding.knob not in restored] if copy else []
+            return self.mirror.presumed(copy) if (copy := self.mirror.copy()) else []
         return []
 
     def _pending_caps(self) -> bool:

@@ -23,8 +23,8 @@ from fairsteer.settings.fields import (
     written,
 )
 from fairsteer.settings.reports import Reports
-from fairsteer.settings.safety import Failsafe, Standby, state_folder
 from fairsteer.settings.retention import Retention
+from fairsteer.settings.safety import Failsafe, Standby, state_folder
 from fairsteer.settings.slurm import Slurm
 from fairsteer.settings.yamlfile import Misplaced, read_yaml, suggest
 

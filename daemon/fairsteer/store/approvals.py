@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, insert, select, update
 
+from fairsteer.model.actions import Action
 from fairsteer.model.plan import Status
 from fairsteer.policy.timeline import Decision
 from fairsteer.settings.approval import Approval
 from fairsteer.store import tables
 from fairsteer.store.database import Database
 
-STAGE, APPROVE, REJECT, WITHDRAW, RULES = ACTIONS = ("stage", "approve", "reject", "withdraw", "approval")
+ACTIONS = (Action.STAGE, Action.APPROVE, Action.REJECT, Action.WITHDRAW, Action.RULES)
+STAGE, APPROVE, REJECT, WITHDRAW, RULES = ACTIONS
 """In the journal."""
 _STAGED, _MANDATES = tables.staged_policies, tables.mandates
 _LOCK = zlib.crc32(b"fairsteer:approval")
@@ -125,7 +127,7 @@ class Register:
         self.connection.execute(update(_STAGED).where(_STAGED.c.id == staged.id).values(values))
         return staged._replace(**values)
 
-    def note(self, clusters: Sequence[str], now: int, action: str, actor: str, detail: str) -> None:
+    def note(self, clusters: Sequence[str], now: int, action: Action, actor: str, detail: str) -> None:
         """In each cluster's journal, and in the same transaction as the deed."""
         row = {"at": now, "action": action, "actor": actor, "status": Status.NOTED, "detail": detail}
         self.connection.execute(insert(tables.journal), [row | {"cluster": name} for name in clusters])

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
+from fairsteer.model.actions import Action
 from fairsteer.model.plan import Status
 from fairsteer.model.times import Span
 from fairsteer.store import tables
@@ -11,7 +12,10 @@ from fairsteer.store.approvals import ACTIONS
 from fairsteer.store.store import Store
 
 _CYCLES, _JOURNAL = tables.cycles.c, tables.journal.c
-_BY_STAFF = ("pause", "resume", "rollback", "release")
+UNDOING = (Action.ROLLBACK, Action.RELEASE, Action.FAILSAFE)
+_DEEDS = (*UNDOING, Action.PAUSE, Action.RESUME, Action.RECOVER, Action.RESTORE)
+_CHANGED = (Status.APPLIED, Status.SENT, Status.NOTED)
+"""A value that is found restored is only noted."""
 
 
 class CycleCount(NamedTuple):
@@ -38,7 +42,8 @@ class Deed(NamedTuple):
     action: str
     actor: str
     detail: str
-    entries: int
+    values: int
+    """How many it changed."""
 
 
 class Load(NamedTuple):
@@ -73,11 +78,13 @@ def write_counts(store: Store, span: Span) -> list[WriteCount]:
 
 
 def deeds(store: Store, span: Span) -> list[Deed]:
-    """Pauses and the like. The many entries of one release or rollback are one deed."""
+    """Pauses and the like. The many entries of one release, rollback or fail safe are one deed."""
     kinds, at = (_JOURNAL.action, _JOURNAL.actor), _JOURNAL.at
-    query = select(func.min(at), *kinds, func.max(_JOURNAL.detail), func.count()).group_by(at // 60, *kinds)
+    why = func.max(func.coalesce(_JOURNAL.reason, _JOURNAL.detail))
+    values = func.count(case((_JOURNAL.status.in_(_CHANGED), _JOURNAL.kind)))
+    query = select(func.min(at), *kinds, why, values).group_by(at // 60, *kinds)
     query = query.where(_JOURNAL.cluster == store.cluster, at >= span.start, at < span.end)
-    query = query.where(_JOURNAL.action.in_(_BY_STAFF)).order_by(func.min(_JOURNAL.id))
+    query = query.where(_JOURNAL.action.in_(_DEEDS)).order_by(func.min(_JOURNAL.id))
     with store.database.reading() as connection:
         return [Deed(*row) for row in connection.execute(query)]
 
@@ -89,4 +96,4 @@ def approval_deeds(store: Store, span: Span) -> list[Deed]:
     query = query.where(_JOURNAL.cluster == store.cluster, at >= span.start, at < span.end)
     with store.database.reading() as connection:
         rows = connection.execute(query.where(_JOURNAL.action.in_(ACTIONS)))
-        return [Deed(row.at, row.action, row.actor, row.detail, 1) for row in rows]
+        return [Deed(row.at, row.action, row.actor, row.detail, 0) for row in rows]

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.loans import LOANS
-from fairsteer.model.plan import OVERTAKEN, Change, Entry, Holding, Status
+from fairsteer.model.plan import OVERTAKEN, Change, Entry, Holding, Status, presumed
 from fairsteer.model.times import HOUR, Span
 from fairsteer.store import tables
 from fairsteer.store.database import Database
@@ -101,6 +101,9 @@ class Journal:
             Holding(_knob(row), row.lever, row.original, row.written, row.loaded, row.yielded) for row in rows
         )
         return {holding.knob: holding for holding in held}
+
+    def presumed(self) -> list[Holding]:
+        return presumed(self.holdings().values(), self.open_entries())
 
     def open_entries(self) -> list[Entry]:
         """Of values. A notice or a recall is settled in another way."""

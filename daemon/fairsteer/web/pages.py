@@ -5,9 +5,7 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from fairsteer.actuation.restore import RELEASE, ROLLBACK, STEER
-from fairsteer.control.reconcile import BY_HAND, RESET
-from fairsteer.model.loans import LAPSE, NOTICE, RECALL
+from fairsteer.model.actions import WORDS, Action
 from fairsteer.model.plan import Status
 from fairsteer.model.times import iso
 from fairsteer.reports.render import ReportFormat
@@ -20,7 +18,6 @@ from fairsteer.web.schema import Change
 
 router = APIRouter(include_in_schema=False)
 _BRIEF = 10
-_ACTIONS = [STEER, ROLLBACK, RELEASE, "pause", "resume", NOTICE, RECALL, LAPSE, BY_HAND, RESET]
 
 
 def _page(request: Request, read: Readings, store: Store, template: str, **context: Any) -> HTMLResponse:
@@ -59,7 +56,7 @@ def plan(request: Request, read: Read, asked: Annotated[p.PlanQuery, Query()]) -
 @router.get("/journal")
 def journal(request: Request, read: Read, asked: Annotated[p.JournalQuery, Query()]) -> HTMLResponse:
     store = read.centre.store(asked.cluster, first=True)
-    choices = {"outcomes": list(Status), "actions": _ACTIONS}
+    choices = {"outcomes": list(Status), "actions": list(Action), "words": WORDS}
     return _page(request, read, store, "journal", journal=read.journal(store, asked), **choices)
 
 

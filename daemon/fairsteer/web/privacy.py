@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from fairsteer.model.actions import FREE_TEXT, Action
 from fairsteer.model.cycles import Outcome
 from fairsteer.model.knobs import Kind
 from fairsteer.model.times import DAY, HOUR
@@ -50,11 +51,11 @@ class Mask:
         return self._scrub(_IN_PROSE.sub(rf"\1{HIDDEN}", data)) if data and key in _PROSE else data
 
     def _by_structure(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Somebody who never ran a job is in no record, and why somebody paused is free text."""
+        """Somebody who never ran a job is in no record, a reason is free text, and the rules list staff."""
         changed: dict[str, Any] = {key: HIDDEN for key in ("actor", "pause_reason") if record.get(key)}
         if "user" in record:
             changed["user"] = None
-        if record.get("action") == "pause":
+        if record.get("action") in (*FREE_TEXT, Action.RULES):
             changed["detail"] = HIDDEN
         if record.get("outcome") == Outcome.PAUSED:
             changed["verdict"] = "paused"

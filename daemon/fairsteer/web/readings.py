@@ -17,6 +17,7 @@ from fairsteer.service.explain import Explainer
 from fairsteer.service.health import MISSED_CYCLES, Health, check_domain, health_json, health_of
 from fairsteer.service.json_views import change_json, entry_json, position_json
 from fairsteer.service.sources import time_range
+from fairsteer.service.standing import Standing
 from fairsteer.store import browsing
 from fairsteer.store.store import Store
 from fairsteer.web import schema
@@ -31,12 +32,14 @@ from fairsteer.web.waiting import Waiting
 _Answer = TypeVar("_Answer", bound=BaseModel)
 _POINTS, _PLANS_SEARCHED = 48, 1000
 _FOREVER = 2**62
+_APPROVAL_KEPT = 10
 
 
 class Readings:
     def __init__(self, centre: Centre) -> None:
         self.centre, self.reporting = centre, Reporting(centre)
         self._users, self._shares, self._waiting = Users(), Memo[schema.Shares](), Memo[Waiting]()
+        self._approvals = Memo[dict[str, Any] | None]()
 
     def _answer(self, kind: type[_Answer], store: Store, data: dict[str, Any]) -> _Answer:
         """All that can name a user passes through here."""
@@ -49,7 +52,16 @@ class Readings:
         return schema.Clusters(clusters=[schema.Cluster(**_part(schema.Cluster, data)) for data in each])
 
     def status(self, store: Store) -> schema.ClusterStatus:
-        return self._answer(schema.ClusterStatus, store, self._status(store))
+        return self._answer(schema.ClusterStatus, store, self._status(store) | {"approval": self._approval()})
+
+    def _approval(self) -> dict[str, Any] | None:
+        """It reads the policy file, and so is kept for some seconds."""
+        config, now = self.centre.config, self.centre.now()
+        if config is None:
+            return None
+        return self._approvals.get(
+            None, now // _APPROVAL_KEPT, lambda: Standing.of(config, self.centre.database).summary(now)[1]
+        )
 
     def _status(self, store: Store) -> dict[str, Any]:
         health = health_of(store, self.centre.config, self.centre.now())

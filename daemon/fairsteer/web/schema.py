@@ -144,6 +144,30 @@ class Clusters(_Record):
     clusters: list[Cluster]
 
 
+class Leader(_Record):
+    """The daemon that holds the lease."""
+
+    name: str
+    """Its host and process id."""
+    epoch: int
+    """Goes up whenever the lease changes hands."""
+    since: str
+
+
+class Failsafe(_Record):
+    since: str
+    reason: str
+
+
+class Approval(_Record):
+    policy: str | None
+    """The digest of the approved policy. Null before the first."""
+    file_differs: bool
+    """The policy file is another, or cannot be read."""
+    pending: list[int]
+    """The staged changes that wait for a second person."""
+
+
 class ClusterStatus(Cluster):
     """What `fairsteer status` prints, and the age of the data."""
 
@@ -161,6 +185,14 @@ class ClusterStatus(Cluster):
     held: list[Held]
     changed_by_hand: list[Knob]
     findings: list[Finding]
+    leader: Leader | None
+    standbys: list[str]
+    failsafe: Failsafe | None
+    """Null unless the fail safe has acted, and no cycle has been healthy since."""
+    caps_unattended: bool
+    """GPU caps are in force that no daemon adjusts."""
+    approval: Approval | None
+    """Null unless policies need approval, and the server has the configuration."""
 
 
 class Point(_Shares):

@@ -9,14 +9,17 @@ import yaml
 from typer.testing import CliRunner
 
 from fairsteer.cli.main import app
+from fairsteer.model.actions import Action
+from fairsteer.model.cycles import Outcome
 from fairsteer.publish.making import Request, make_report
-from fairsteer.reports.model import Report, Steering
+from fairsteer.reports.model import Event, Report, Steering
 from fairsteer.reports.pages import cells
 from fairsteer.reports.pages.compose import compose
 from fairsteer.reports.pages.html import report_html
 from fairsteer.reports.pages.safety import cleaner
 from fairsteer.reports.privacy import narrowed
 from fairsteer.service.sources import Sources
+from fairsteer.store.backup import RESTORE
 from support.pages import Page, with_everything
 from support.samples import FOREIGN, HOSTILE, many, sample_report, write_centre
 
@@ -43,6 +46,16 @@ def numbers(row):
 
 def day(text):
     return datetime.fromisoformat(text)
+
+
+def test_every_action_and_outcome_has_words(six):
+    """mypy sees to it that what is journalled is an `Action`. A restore writes its own row."""
+    at, names = six.periods[0].start, {*Action, *Outcome, RESTORE, "policy"}
+    events = [Event(at, "", action, "", "") for action in (*Action, RESTORE, "policy")]
+    steering = Steering(at, at, 7, 7, dict.fromkeys(Outcome, 1), {}, 0, events, 0)
+    rows = read(replace(six, steering=steering)).rows["steering"]
+    assert len(rows) >= len(events) + len(Outcome)
+    assert names & {cell for row in rows for cell in row} == set()
 
 
 def test_the_first_page_has_the_models_figures(six):

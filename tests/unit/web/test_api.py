@@ -10,16 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairsteer.actuation import restore
+from fairsteer.model.actions import WORDS, Action
 from fairsteer.model.cluster import Standing
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.leases import Member
 from fairsteer.model.plan import Change, Holding, Status
 from fairsteer.model.times import DAY, HOUR
 from fairsteer.reports.render import MEDIA_TYPES
-from fairsteer.store import browsing
+from fairsteer.store import approvals, browsing
 from fairsteer.store.reports import Kept, Marks, Parcel, ReportStore
 from fairsteer.web import reporting
 from support import cli
+from support.approval import RULES
 from support.dashboard import PAGES, Scene, got
 from support.stage import START
 
@@ -31,6 +34,34 @@ def test_status_history_and_explain_are_the_commands(still, client):
     assert status["held"] and status["changed_by_hand"] and status["findings"]
     assert got(client, "explain", domain="A1") == cli.data("explain", "mat", *store)
     assert got(client, "journal")["changes"] == cli.data("history", *store)["changes"][::-1]
+
+
+def test_who_leads_the_fail_safe_and_approval_are_told(scene, tmp_path):
+    leases, config = scene.store.leases, tmp_path / "fairsteer.yaml"
+    for name in ("north:1", "south:2"):
+        leases.attend(Member(name, name, name), HOUR)
+    leases.take(leases.opened(), Member("north:1", "north:1", ""), HOUR)
+    knob = Knob(Kind.ACCOUNT, "a0", Field.GPU_CAP)
+    scene.store.journal.record(holdings={knob: Holding(knob, "gpu_caps", None, 4, "")})
+    with scene.store.database.transaction() as connection:
+        leases.note_failsafe(connection, "it was asked for", scene.stage.now)
+    settings = {"store": f"sqlite:///{scene.url}", "clusters": {"c": {}}, "approval": RULES}
+    config.write_text(yaml.safe_dump(settings))
+    client = scene.client(store_url=None, config_file=config)
+
+    status = got(client, "status")
+    assert (status["leader"]["name"], status["standbys"]) == ("north:1", ["south:2"])
+    assert (status["failsafe"]["reason"], status["caps_unattended"]) == ("it was asked for", True)
+    assert status["approval"] == {"policy": status["policy"], "file_differs": True, "pending": []}
+    page = client.get("/health").text
+    for said in ("north:1", "south:2", "The fail safe acted", "no daemon adjusts", "0 changes pending"):
+        assert said in page
+
+
+def test_the_journal_can_be_filtered_by_every_action_and_says_what_it_means(client):
+    page = client.get("/journal").text
+    for action in Action:
+        assert f'<option value="{action}"' in page and f"{action}:</b> {WORDS[action]}" in page
 
 
 def test_the_report_is_the_commands(still, client):
@@ -225,6 +256,8 @@ def test_hidden_users_appear_nowhere(scene):
         entry = writer.entry("steer", Status.APPLIED, Change(knob, 1, 2, "x", "ai", ""), f"{knob} was set")
         holding = Holding(knob, "account_priority", 1, 2, "boot")
         scene.store.journal.record([entry._replace(actor="impa")], holdings={knob: holding})
+    steps = [writer.entry(action, Status.NOTED, detail="on; by impa") for action in approvals.ACTIONS]
+    scene.store.journal.record(steps)
     restore.pause(writer, "impa asked")
     scene.cycle()
     routes = [

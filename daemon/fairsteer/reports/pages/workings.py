@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from fairsteer.model.actions import WORDS
 from fairsteer.model.text import counted, hours_of
 from fairsteer.reports.model import Event, PeriodReport, Steering, TargetReport
 from fairsteer.reports.pages import cells
@@ -35,14 +36,9 @@ _OUTCOMES = {
     "paused": "Staff had paused it",
     "withheld": "It held back, as it could not act safely",
     "failed": "The check failed",
+    "writing": "It had begun to make changes",
 }
-_ACTIONS = {
-    "policy": "A policy took effect",
-    "pause": "Steering was paused",
-    "resume": "Steering was resumed",
-    "rollback": "Changes were undone",
-    "release": "The original settings were restored",
-}
+_ACTIONS = WORDS | {"policy": "A policy took effect"}
 _PARTS = {"investment": "research investment", "priority": "policy priority", "usage": "past usage"}
 
 
