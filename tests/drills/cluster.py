@@ -28,6 +28,7 @@ _SITES_OWN = {
     "bio": ("priority=0", "grptres=gres/gpu=-1"),
     "geo": ("priority=-1", "grptres=gres/gpu=-1"),
 }
+_THROUGHOUT = 6 * 3600
 _OUTAGE = re.compile(r"Unable to contact|timed out|Zero Bytes|Connection re|no answer in|Communication conn")
 
 
@@ -132,6 +133,7 @@ class Users(threading.Thread):
     """Keeps jobs waiting in each busy account, through every outage, and notes what Slurm said to each.
 
     They also send a job that ends at once every few seconds: it is these that a gap in polling loses.
+    One job of bio's runs throughout, since a cap is lifted when none of a domain's jobs can start under it.
     """
 
     DEPTH = 4
@@ -140,6 +142,8 @@ class Users(threading.Thread):
         super().__init__(daemon=True)
         self.accepted, self.refusals = {}, []
         self._bed, self._random, self._closing = bed, random.Random(0), threading.Event()
+        self.submit("bio", 1, _THROUGHOUT, "--partition=p-bio")
+        until(lambda: bed.run("squeue", "-h", "-t", "R", "-A", "bio"), "bio's long job runs", pause=0.2)
         self._refill()
         self.start()
 

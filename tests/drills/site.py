@@ -199,8 +199,14 @@ class Site:
         if all(daemon.status() is not None for daemon in self.daemons):
             self.launch()
         accepted = set(self.users.accepted)
-        until(lambda: not self.cluster.backlog(), "accounting has caught up", pause=0.2)
-        seen, since = self.cluster.records(), int(time.time())
+
+        def accounted():
+            """slurmctld reports new jobs every five seconds, and until then they are in no backlog."""
+            found = {} if self.cluster.backlog() else self.cluster.records()
+            return accepted <= {job for job, _ in found} and found
+
+        seen = until(accounted, "accounting has every job that Slurm accepted", pause=0.2)
+        since = int(time.time())
         healthy = f"at > {since} AND at <= extract(epoch FROM now()) AND outcome = 'paused'"
         until(lambda: self.store.rows(f"SELECT 1 FROM cycles WHERE {healthy}"), "a cycle succeeds", pause=0.2)
         # A write to a job that has started since is settled when the job ends.

@@ -54,7 +54,8 @@ def test_damage_to_the_store_and_to_jobs_is_found(site):
     until(lambda: state(site.cluster.bed, job) == "RUNNING", "it runs", pause=0.3)
     site.cluster.run("scontrol", "requeue", job)
     until(lambda: state(site.cluster.bed, job) == "PENDING", "it waits", pause=0.3)
-    site.cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # slurmd refuses a job in the second in which it has ended the job's last run.
+    site.cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     until(lambda: state(site.cluster.bed, job) == "RUNNING", "it runs again", pause=0.3)
     site.cluster.run("scancel", job)
     until(lambda: finds(f"job {job} was requeued"), "the requeue is found", pause=0.5)

@@ -59,7 +59,7 @@ class Stage:
             }
             self.values |= {Knob(Kind.PARTITION, name, Field.PRIORITY): 1}
         self.records, self.queue, self.findings, self.writes, self.windows = {}, [], [], [], []
-        self.backlog, self.loaded, self.hidden, self._ids = 0, "boot", (), 0
+        self.backlog, self.started, self.loaded, self.hidden, self._ids = 0, 0, "boot", (), 0
         self.signals, self.requeued, self.ranks = [], [], Ranking()
 
     def _record(self, account, gpus, submit, partition="gpu", **fields):
@@ -129,7 +129,12 @@ class Stage:
     def snapshot(self):
         state = (tuple(self.queue), tuple(self.nodes), dict(self.accounts), dict(self.values))
         return Snapshot(
-            self.now, *state, accounting_backlog=self.backlog, loaded=self.loaded, hidden=self.hidden
+            self.now,
+            *state,
+            accounting_backlog=self.backlog,
+            started=self.started,
+            loaded=self.loaded,
+            hidden=self.hidden,
         )
 
     def inspect(self, snapshot, reach):

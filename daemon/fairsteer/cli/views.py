@@ -43,6 +43,7 @@ def _diff(steps: Iterable[tuple[str, str]]) -> str:
 
 def loans_json(plan: LoanPlan) -> list[dict[str, Any]]:
     steps = [(RECALL, each) for each in plan.recall] + [(NOTICE, each) for each in plan.notify]
+    rows: list[tuple[str, str, int, str]]
     rows = [(action, w.job.job_id, w.job.start or 0, w.change(action).reason) for action, w in steps]
     rows += [("wait", *n.run, f"under notice since {show_moment(n.at)} UTC") for n in plan.standing]
     rows += [(LAPSE, *notice.run, why) for notice, why in plan.lapsed]

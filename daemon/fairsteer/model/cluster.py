@@ -83,6 +83,8 @@ class Snapshot:
     """Reservations in force, as open records in the state `RESERVATION`, one for each account."""
     accounting_backlog: int = 0
     """Records that the scheduler has not yet handed to accounting."""
+    started: int = 0
+    """When the scheduler last started, or 0 if it does not say."""
     loaded: str = ""
     """Changes whenever the scheduler reads its configuration again, which resets partitions."""
     hidden: tuple[str, ...] = ()

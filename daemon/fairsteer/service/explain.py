@@ -28,7 +28,7 @@ _NOTABLE = 0.005
 _MOST_TOLD = 12
 _A_JOB = re.compile(r"\bjob (\d+)")
 """The journal names the job that a recall was for, which is somebody else's."""
-_DEEDS = {
+_DEEDS: dict[tuple[str, Status], str] = {
     (NOTICE, Status.OPEN): "it was given notice, which still stands",
     (NOTICE, Status.CLOSED): "it was given notice",
     (LAPSE, Status.NOTED): "the notice lapsed",

@@ -29,6 +29,8 @@ _REST = 2
 """Seconds between cycles that outlast their interval, in which a command can get the lock."""
 _FAILURES = 3
 """After so many failed cycles in a row, a leader lets a standby try."""
+_LOOKS = 4
+"""After so many looks at a cycle that hangs with the store, the log says so."""
 
 
 class Lane:
@@ -156,7 +158,13 @@ class Lane:
     def _watch(self) -> None:
         self._asked.wait(STORE_WAIT)
         self._asked.set()
+        held_up = 0
         while not self.done:
+            # A process that has just been woken has not heard from the store either, so one look is too few.
+            trouble = self._warden.trouble if self._stepped is not None else ""
+            held_up = held_up + 1 if trouble else 0
+            if held_up == _LOOKS:
+                self._say(logging.WARNING, f"a cycle is held up: {trouble}")
             self._safely(self._warden.watch)
             self._watched.set()
             self._stopping.wait(min(self._warden.interval, 1))

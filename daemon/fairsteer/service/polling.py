@@ -25,6 +25,8 @@ LOST = "LOST"
 """The state of a record that accounting dropped while it was open."""
 BACKFILL_SECONDS = 30
 """For how long one cycle goes on reading history that steering does not need."""
+SETTLING = 20
+"""Seconds in which a slurmctld that has just started may still report old jobs that are in no backlog."""
 
 
 class Interrupted(Exception):
@@ -45,11 +47,13 @@ class Poller:
         `blocked` names the waiting jobs that are no demand.
         """
         now, earliest = snapshot.taken, max(earliest, 1)
-        if self.store.marks().polled_to is None:
+        polled_to = self.store.marks().polled_to
+        restarted = polled_to is not None and polled_to <= snapshot.started > now - SETTLING
+        if polled_to is None:
             self.store.save((), polled_from=earliest, polled_to=earliest, rescanned_at=now)
         for _ in self._backwards(earliest, blocked):
             continue
-        self._forwards(snapshot, blocked)
+        self._forwards(snapshot, blocked, waits=restarted or bool(snapshot.accounting_backlog))
         deadline = self.timer() + BACKFILL_SECONDS
         try:
             for _ in self._backwards(max(now - self.settings.backfill, 1), blocked):
@@ -67,7 +71,8 @@ class Poller:
             self.store.save(self._read(start, end, blocked), fresh=True, polled_from=start)
             yield
 
-    def _forwards(self, snapshot: Snapshot, blocked: frozenset[str]) -> None:
+    def _forwards(self, snapshot: Snapshot, blocked: frozenset[str], *, waits: bool) -> None:
+        """Records that are on their way arrive with their old times, so the mark `waits` for them."""
         now, settings, marks = snapshot.taken, self.settings, self.store.marks()
         assert marks.polled_to is not None
         rescan = now - (marks.rescanned_at or 0) >= DAY
@@ -77,8 +82,7 @@ class Poller:
         for start in range(max(since, 1), now + 1, settings.chunk):
             end = min(start + settings.chunk, now + 1)
             jobs = self._read(start, end, blocked)
-            # Records in a backlog arrive later with their old times, so the mark waits for them.
-            reached = marks.polled_to if snapshot.accounting_backlog else max(min(end, now), marks.polled_to)
+            reached = marks.polled_to if waits else max(min(end, now), marks.polled_to)
             self.store.save(jobs, fresh=True, polled_to=min(reached, now))
         reservations = self._ours(snapshot.reservations)
         rest = JobTable.joined([reservations, self._vanished(JobTable.joined([jobs, reservations]), blocked)])

@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from sqlalchemy import event
 
 from fairsteer.actuation.mirror import Mirror
 from fairsteer.errors import InputError, Superseded
@@ -74,6 +75,18 @@ def test_a_cycle_that_hangs_costs_the_lease_and_ends_in_the_fail_safe(start, con
     finally:
         freed.set()
     cli.wait_for(lambda: contended.values != before)
+
+
+def test_a_cycle_that_hangs_with_the_store_is_logged(start, contended, caplog):
+    line, begun, freed = Line(contended), threading.Event(), threading.Event()
+    line.before = lambda call: call == "inspect" and (begun.set(), freed.wait(60))
+    engine = start("a", line, standby={"lease": "3s"}).steering.store.database.engine
+    try:
+        assert begun.wait(60)
+        event.listen(engine, "before_cursor_execute", lambda *_: freed.wait(60))
+        cli.wait_for(lambda: "a cycle is held up: the store" in caplog.text)
+    finally:
+        freed.set()
 
 
 @pytest.mark.parametrize("checks", [1, 2], ids=["before it starts", "as it starts"])

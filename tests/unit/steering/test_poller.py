@@ -5,7 +5,7 @@ import pytest
 from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import Standing
 from fairsteer.model.times import DAY, HOUR
-from fairsteer.service.polling import Poller
+from fairsteer.service.polling import SETTLING, Poller
 from fairsteer.settings.config import Polling
 from support.stage import START, decision, steering, stored
 
@@ -101,6 +101,17 @@ def test_records_that_waited_in_a_backlog_are_not_missed(stage, store):
     stage.ran("ai", 2, ago=4 * HOUR)
     stage.backlog = 0
     assert hours(daemon) == [2, 0, 0]
+
+
+def test_a_record_that_slurm_reports_just_after_a_long_outage_is_not_missed(stage, store):
+    daemon = steering(stage, store)
+    daemon.preview()
+    stage.now = stage.started = stage.now + 5 * HOUR
+    daemon.preview()
+    stage.ran("ai", 2, ago=4 * HOUR)
+    stage.now += SETTLING
+    assert hours(daemon) == [2, 0, 0]
+    assert store.jobs.marks().polled_to == stage.now
 
 
 def test_a_very_late_record_is_found_by_the_daily_rescan_and_reaches_its_window(stage, store):

@@ -90,6 +90,7 @@ class SlurmCommands:
             values=values,
             reservations=self._read_reservations(nodes, taken),
             accounting_backlog=counters.accounting_backlog,
+            started=int(config["BOOT_TIME"]) if config["BOOT_TIME"].isdecimal() else 0,
             loaded=controller.load_stamp(site.config, counters),
             hidden=tuple(sorted(site.hidden)),
             clock_ahead=ours - taken,
