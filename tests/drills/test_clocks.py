@@ -49,11 +49,14 @@ def test_the_clock_jumps_within_a_write_and_later_jumps_back(site, jump, said):
 
 
 def write_zone(file, at, before, after):
-    """A zone file, in version 1 of RFC 8536's format, whose offset from UTC changes once."""
-    counts = struct.pack(">6l", 0, 0, 0, 1, 2, 8)
+    """A zone file, in version 1 of RFC 8536's format, whose offset from UTC changes `at` that moment.
+
+    Python takes all time before a file's first change for standard time, so there is one in 1970 too.
+    """
+    counts, changes = struct.pack(">6l", 0, 0, 0, 2, 2, 8), struct.pack(">2l2B", 0, at, 0, 1)
     kinds = struct.pack(">lBB", before, before > after, 0) + struct.pack(">lBB", after, after > before, 4)
     file.parent.mkdir(parents=True)
-    file.write_bytes(b"TZif" + bytes(16) + counts + struct.pack(">lB", at, 1) + kinds + b"OLD\0NEW\0")
+    file.write_bytes(b"TZif" + bytes(16) + counts + changes + kinds + b"OLD\0NEW\0")
 
 
 @pytest.mark.parametrize("shift", [pytest.param(HOUR, id="begins"), pytest.param(-HOUR, id="ends")])
@@ -72,7 +75,8 @@ def test_daylight_saving_time(site, shift):
     until(lambda: time.time() > change + 3, "the change has passed")
     daemon.writes()
 
-    week = site.store.rows("SELECT period_end - period_start AS length FROM cycles WHERE digest IS NOT NULL")
+    lengths = "SELECT period_end - period_start AS length FROM cycles WHERE digest IS NOT NULL ORDER BY id"
+    week = site.store.rows(lengths)
     assert week[-1]["length"] == WEEK - shift
     assert "no writes" not in daemon.log() and "failed" not in daemon.log()
     site.check()
