@@ -144,7 +144,8 @@ def test_with_a_scope_the_cpu_queue_keeps_its_order(slurm, tmp_path):
     assert {change["name"] for change in cli.data("history", "--config", config)["changes"]} == set(
         on_gpus.values()
     )
-    assert slurm.run("sprio", "-h", "-o", "%S %B", "-j", ",".join(on_cpus.values())).split() == ["0"] * 6
+    for job in on_cpus.values():  # The sprio of 24.11 refuses a list.
+        assert slurm.run("sprio", "-h", "-o", "%S %B", "-j", job).split() == ["0", "0"]
     assert settings(slurm) == before
 
 
