@@ -11,6 +11,7 @@ demo: .venv/installed
 # Bytecode is kept, or each of the many commands that the tests start would compile fairsteer anew.
 test: .venv/installed-dev .venv/tried-pyslurm
 	@PYTHONDONTWRITEBYTECODE= $(MAKE) --no-print-directory --keep-going --jobs 3 test-timed test-live test-rest
+	$(PYTEST) -m pbs tests/pbs
 
 # Files go out in order of their paths. By default those with few tests, which are the long ones, come last.
 BY_FILE := --dist loadfile --no-loadscope-reorder
@@ -19,7 +20,7 @@ LIVE_WORKERS ?= 3
 .PHONY: test-timed test-live test-rest
 
 test-timed: .venv/installed-dev
-	$(PYTEST) -m alone
+	$(PYTEST) -m "alone and not pbs"
 	$(PYTEST) -m quick tests/drills
 
 test-live: .venv/installed-dev
@@ -27,7 +28,7 @@ test-live: .venv/installed-dev
 
 # It gives way to the others, which run against the clock.
 test-rest: .venv/installed-dev
-	nice -n 5 $(PYTEST) -m "not (slurm or alone or drills or pyslurm)" -n 2 $(BY_FILE)
+	nice -n 5 $(PYTEST) -m "not (slurm or pbs or alone or drills or pyslurm)" -n 2 $(BY_FILE)
 
 # Every failure in docs/failures.md, against a real Slurm and PostgreSQL. The drills share so many of each.
 CLUSTERS ?= 2
@@ -41,7 +42,7 @@ test-suite: .venv/installed-dev
 
 # The PBS tests, on recorded replies and on the throwaway server whose pbs.conf FAIRSTEER_TEST_PBS names.
 test-pbs: .venv/installed-dev
-	@test -n "$$FAIRSTEER_TEST_PBS" || { echo "Set FAIRSTEER_TEST_PBS to a throwaway server's pbs.conf; see docs/pbs.md" >&2; exit 1; }
+	@test -n "$$FAIRSTEER_TEST_PBS" || { echo "Set FAIRSTEER_TEST_PBS to a throwaway server's pbs.conf; see docs/pbs-tests.md" >&2; exit 1; }
 	$(PYTEST) tests/unit/pbs tests/pbs
 
 # Fails unless pyslurm matches the Slurm on PATH, from which the tests start a cluster of their own.

@@ -27,7 +27,7 @@ class Site:
         self.database = Database.open(url, create=True, durable=False)
         self.now = next(iter(self.stages.values())).now
         patch.setattr(time, "time", lambda: self.now)
-        patch.setattr("fairsteer.service.connect.open_slurm", lambda name, *_, **__: self.stages[name])
+        patch.setattr("fairsteer.service.connect.open_cluster", lambda name, *_, **__: self.stages[name])
         patch.setattr(identity, "_name", PEOPLE.__getitem__)
         patch.setattr(identity, "UID_MAP", folder / "uid_map")
         patch.delenv("SUDO_UID", raising=False)

@@ -14,7 +14,7 @@ from fairsteer.schedulers.pbs import site
 from fairsteer.schedulers.pbs.runner import Runner
 from support.pbs import SCHED_CONFIG
 
-AGAIN = "Record it again on a real server: see docs/pbs.md."
+AGAIN = "Record it again on a real server: see docs/pbs-tests.md."
 
 
 class Recorder:
