@@ -15,6 +15,7 @@ SOURCES = (
     "daemon",
     "sql",
     "slurm-conf",
+    "pbs-conf",
     "policies",
     "monitoring",
     "deploy",

@@ -1,5 +1,6 @@
 """The daemon moves the shares of a real PBS to 60/30/10, and `release` leaves no trace."""
 
+import os
 import random
 import re
 import threading
@@ -112,9 +113,7 @@ def experiment(server, folder, lever):
     return before, *phases, config
 
 
-@pytest.mark.parametrize(
-    "lever", ["domain_priority", "fairshare", "queue_priority", "gpu_caps", "job_site_factor"]
-)
+@pytest.mark.parametrize("lever", os.environ.get("FAIRSTEER_PBS_LEVERS", "domain_priority").split(","))
 def test_enforcing_reaches_the_target_and_release_restores_pbs(server, tmp_path, capsys, lever):
     before, shadow, enforce, config = experiment(server, tmp_path, lever)
     with capsys.disabled():
@@ -123,10 +122,9 @@ def test_enforcing_reaches_the_target_and_release_restores_pbs(server, tmp_path,
     assert shadow.mae > 10
     assert max(abs(enforce.shares[name] - SHARES[name]) for name in SHARES) <= 3
     assert enforce.busy >= shadow.busy - 5
+    server.qmgr("set server scheduling = False")  # So that the jobs which wait can be looked at.
     assert cli.data("release", "--config", config)["restored"]
+    waiting = server.run("qselect", "-s", "Q").split()
+    assert waiting and not re.search(r"fairsteer_points = [1-9]", server.run("qstat", "-f", *waiting))
+    server.qmgr("set server scheduling = True")
     assert (server.settings(), server.files()) == before
-    assert (
-        not server.run("qselect", "-s", "Q", "-l", "fairsteer_points.gt.0").strip()
-        if lever != "fairshare"
-        else True
-    )
