@@ -20,13 +20,13 @@ _ACCESS = f"local all all peer\nhost {_WRITER} {_WRITER},{_READER} all scram-sha
 def postgres() -> None:
     paths, data, access = programs.postgresql().paths, volumes.DATA / "database", Path("/tmp/pg_hba.conf")
     passwords = {role: _password(role) for role in _PGPASS}
-    server = [paths["postgres"], "-D", data]
+    server: list[str | Path] = [paths["postgres"], "-D", data]
 
     def fill() -> None:
         call([paths["initdb"], "-D", data, "--auth=reject", "--encoding=UTF8", "--no-locale"], {}, 180)
         # Without a server, so that nobody can connect to half a store. An error must not repeat a password.
         quiet = ["--exit_on_error=on", "--log_min_error_statement=panic"]
-        single = [paths["postgres"], "--single", "-D", data, *quiet, "postgres"]
+        single: list[str | Path] = [paths["postgres"], "--single", "-D", data, *quiet, "postgres"]
         call(single, {}, 180, input=_setup(passwords))
 
     volumes.database(fill)
