@@ -55,6 +55,16 @@ def test_doctor_says_when_slurms_commands_are_missing(tmp_path, monkeypatch):
     assert not (tmp_path / "fairsteer.db").exists()
 
 
+def test_doctor_says_when_the_store_cannot_be_made(tmp_path, monkeypatch):
+    config = cli.data("init", dump(tmp_path, {"astro": 1}), "--dir", tmp_path)["config"]
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("os.access", lambda path, _: path != tmp_path)  # Root may write anywhere.
+
+    found = {f["check"]: f for f in cli.data("doctor", "--config", config, code=1)["findings"]}
+
+    assert found["store"]["blocks"] and f"cannot make one in {tmp_path}" in found["store"]["message"]
+
+
 def test_pausing_a_misspelt_store_is_refused(tmp_path):
     config = cli.data("init", dump(tmp_path, {"astro": 1}), "--dir", tmp_path)["config"]
     assert "no store is there yet" in cli.refusal(

@@ -1,5 +1,6 @@
 """Checks everything that the daemon depends on, and changes nothing."""
 
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,7 +34,7 @@ def diagnose(config: Config, decision: Decision) -> list[Finding]:
         findings += [Finding(Level.WARNING, "left-behind", what) for what in held_elsewhere(config)]
         findings += Standing.of(config, store.database).findings(int(time.time()))
     except NoStoreYet as error:
-        findings.append(Finding(Level.OK, "store", f"the store {error.name} will be made on first use"))
+        findings.append(_yet_to_be_made(error))
     except FairsteerError as error:
         findings.append(Finding(Level.BROKEN, "store", str(error), "correct `store`, or start the database"))
     findings += check_state_dir(config)
@@ -45,6 +46,15 @@ def diagnose(config: Config, decision: Decision) -> list[Finding]:
         fix = f"correct that; the configuration has the cluster's name and `{config.cluster.scheduler}` block"
         findings.append(Finding(Level.BROKEN, "scheduler", str(error), fix))
     return findings + check_reporting(config.reports, decision, int(time.time()))
+
+
+def _yet_to_be_made(error: NoStoreYet) -> Finding:
+    if error.folder and not os.access(error.folder, os.W_OK | os.X_OK):
+        message = f"there is no store {error.name}, and this user cannot make one in {error.folder}"
+        return Finding(
+            Level.BROKEN, "store", message, "set `store` to a file in a folder of the daemon's user"
+        )
+    return Finding(Level.OK, "store", f"the store {error.name} will be made on first use")
 
 
 def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterator[Finding]:

@@ -58,9 +58,9 @@ class Occupied(StoreError):
 
 
 class NoStoreYet(InputError):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, folder: Path | None = None) -> None:
         super().__init__(f"{name}: no store is there yet; `fairsteer import` or `fairsteer run` makes one")
-        self.name = name
+        self.name, self.folder = name, folder
 
 
 def parse_url(text: str) -> URL:
@@ -106,7 +106,7 @@ class Database:
         if file and not file.parent.is_dir():
             raise InputError(f"{database.name}: the folder {file.parent} does not exist; create it")
         if file and not create and not file.exists():
-            raise NoStoreYet(database.name)
+            raise NoStoreYet(database.name, file.parent)
         database._migrate(create)
         return database
 
