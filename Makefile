@@ -11,7 +11,7 @@ demo: .venv/installed
 test: .venv/installed-dev .venv/tried-pyslurm
 	$(PYTEST) -m "not alone and not pyslurm and not drills" -n 3 --dist loadfile
 	$(PYTEST) -m alone
-	$(PYTEST) -m quick tests/drills
+	FAIRSTEER_SUITE=$(SUITE) $(PYTEST) -m quick tests/drills
 
 # Every failure in docs/failures.md, against a real Slurm and PostgreSQL. The drills share so many of each.
 CLUSTERS ?= 2
