@@ -21,7 +21,7 @@ LIVE_WORKERS ?= 3
 
 test-timed: .venv/installed-dev
 	$(PYTEST) -m "alone and not pbs"
-	$(PYTEST) -m quick tests/drills
+	FAIRSTEER_SUITE=$(SUITE) $(PYTEST) -m quick tests/drills
 
 test-live: .venv/installed-dev
 	$(PYTEST) -m "slurm and not (alone or drills or pyslurm)" -n $(LIVE_WORKERS) $(BY_FILE)
