@@ -18,6 +18,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean
 from zoneinfo import ZoneInfo
@@ -181,7 +182,9 @@ class Year:
 
 
 def _resident():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    """Without the pages of libraries: the kernel takes those back, which could hide a leak."""
+    resident, of_files = map(int, Path("/proc/self/statm").read_text().split()[1:3])
+    return (resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def checks(periods, domains):
@@ -200,8 +203,11 @@ def checks(periods, domains):
     growing = " ".join(KEPT.values()).split()
     # One cycle of each day, and the last of each period, keep a row for each domain.
     daily = domains * (late[-1].days - middle[-1].days + third)
+    # The plans that are kept are those of the latest writes, and some periods have many more than others.
+    writes = [b - a for a, b in pairwise([0, *(period.rows["journal"] for period in periods)])]
+    busier = max(max(writes[-third:]) - max(writes[-2 * third : -third]), 0)
     for name in sorted(set(late[-1].rows) - set(growing)):
-        spare = daily if name == "cycle_domains" else 2 * domains
+        spare = {"cycle_domains": daily, "plan_changes": busier + 2 * domains}.get(name, 2 * domains)
         if late[-1].rows[name] > 2 * domains:
             yield flat(f"rows of {name}", lambda p, name=name: p.rows[name], ROWS_SLACK, max, spare)
     for name in ("jobs", "cycles", "journal"):
