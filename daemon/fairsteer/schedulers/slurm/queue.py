@@ -42,7 +42,6 @@ COLUMNS = (
 
 _REQUEST = COLUMNS[COLUMNS.index("tres-per-job") :]
 _LOAN_COLUMNS = ("RestartCnt", "Requeue", "BatchFlag")
-_LOAN_FIELDS = ("restarts", "requeueable", "task_id")
 _HOLDING = {"RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"}
 _HELD = {"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 _WAITING = {"PENDING", "REQUEUED", "REQUEUE_FED", "EXPEDITING"} | _HELD
@@ -110,8 +109,7 @@ def _parse_columns(columns: Mapping[str, pa.Array]) -> tuple[QueuedJob, ...]:
     }
     if "RestartCnt" in cells:
         fields |= _loan_fields(cells, array, het)
-    else:
-        fields |= {name: [QueuedJob._field_defaults[name]] * len(job_id) for name in _LOAN_FIELDS}
+    fields = {name: [default] * len(job_id) for name, default in QueuedJob._field_defaults.items()} | fields
     rows = zip(*map(fields.__getitem__, QueuedJob._fields), strict=True)
     with _collector_paused():
         return tuple(map(partial(tuple.__new__, QueuedJob), rows))
