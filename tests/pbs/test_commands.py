@@ -6,6 +6,9 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
+from fairsteer.model.text import show_hours
+from fairsteer.service.connect import open_store
+from fairsteer.settings.config import load_config
 from support import cli
 from support.pbs import FAIR, GPUS, SCHED_CONFIG, USERS
 from support.pbs_site import ACROSS_ACCOUNTS, BY_PROJECT, findings, install_hook, write_site
@@ -55,6 +58,35 @@ def test_a_lever_changes_who_starts_and_release_leaves_no_trace(pbs, tmp_path, l
     assert cli.data("release", "--config", config)["restored"]
     assert pbs.settings() == before
     assert pbs.attribute(waiting["bio"], "Resource_List.fairsteer_points") in ("", "0")
+
+
+def test_a_subjob_that_is_sent_back_is_charged_once(pbs, tmp_path):
+    def hours():
+        cli.text("apply", "--config", config)
+        return sum(job.elapsed for job in open_store(load_config(config)).jobs.runs_of(array))
+
+    config = write_site(tmp_path, pbs, ["gpu_caps"], policy=from_now())
+    array = pbs.submit(USERS["ai"], GPUS, "-J", "1-3", "-P", "ai")
+    pbs.started(first := array.replace("[]", "[1]"))
+    pbs.pause(4)
+    assert hours() >= 4
+    pbs.qmgr("set server scheduling = False")
+    pbs.run("qrerun", first)
+    pbs.wait(first, "job_state", "Q")
+    pbs.pause(1)
+    charged = hours()
+    (run,) = (job for job in open_store(load_config(config)).jobs.runs_of(first) if "@" in job.job_id)
+    assert charged == run.elapsed >= 4
+    number = array.partition("[")[0]
+    for name in (number, f"{number}[]", first):
+        assert cli.data("explain", name, "--config", config)["state"] == "waiting"
+    pbs.run("qdel", array)
+    pbs.gone(array)
+    pbs.pause(1)
+    assert hours() == charged
+    for name in (number, array, f"{number}[1]"):
+        said = " ".join(cli.text("explain", name, "--config", config).split())
+        assert f"counts for {show_hours(GPUS * charged / 3600)} GPU" in said
 
 
 def test_a_cap_never_loosens_the_sites_general_one(pbs, tmp_path):

@@ -59,7 +59,7 @@ def explain(
 
 def _home_of(job: str, places: dict[str, "Store"]) -> str:
     """Each cluster numbers its own jobs, so one id may be on several."""
-    homes = [name for name, place in places.items() if len(places) == 1 or place.jobs.by_id(job)]
+    homes = [name for name, place in places.items() if len(places) == 1 or place.jobs.runs_of(job)]
     if len(homes) != 1:
         seen = f"{listed(homes, 20)} each have a job {job}" if homes else f"job {job} is not in the store yet"
         raise InputError(f"{seen}; add --cluster NAME")

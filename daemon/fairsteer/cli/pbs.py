@@ -7,7 +7,7 @@ import typer
 
 from fairsteer.cli import options as o
 from fairsteer.cli.clusters import configured
-from fairsteer.cli.output import as_json
+from fairsteer.cli.output import as_json, warn
 from fairsteer.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Set a PBS server up for steering.")
@@ -24,8 +24,9 @@ def hook(
     import time
 
     from fairsteer.files import save
+    from fairsteer.model.text import listed
     from fairsteer.policy.matching import Matcher
-    from fairsteer.schedulers.pbs.hook import hook_files
+    from fairsteer.schedulers.pbs.hook import for_nobody, hook_files
     from fairsteer.service.gate import starting_policy
 
     settings = configured(config, None)
@@ -40,6 +41,10 @@ def hook(
         raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None
     for name, content in files.items():
         save(content, directory / name)
+    typed = (name for leaf in policy.leaves().values() for name in (*leaf.accounts, *leaf.projects))
+    if barred := for_nobody(typed, settings.cluster.pbs):
+        fix = "list their users under `pbs.members`, and run this again"
+        warn([f"the hook would refuse every job that names {listed(barred, 20)}; {fix}"])
     if format is o.Format.JSON:
         print(as_json({"directory": str(directory), "files": list(files)}))
         return

@@ -13,7 +13,7 @@ from fairsteer.importers.slurm_fields import array_tasks
 from fairsteer.model.jobs import Job, JobKey, Size
 
 MAX_OPEN = 200_000
-_REQUEUED = "REQUEUED"
+REQUEUED = "REQUEUED"
 _INDEX = re.compile(r"\[\d+\]")
 
 
@@ -62,19 +62,19 @@ class Lives:
         if known and (known.start or 0) > job.start:  # older servers write the record twice
             return [run]
         again = job._replace(eligible=job.end, start=job.end, end=None, elapsed=0.0, suspended=0.0)
-        return [run, *self._keep(again._replace(state=_REQUEUED))]
+        return [run, *self._keep(again._replace(state=REQUEUED))]
 
     def rerun_at(self, job_id: str, moment: int) -> list[Job]:
         """Torque's R record has no text, so the run is known only from its S record."""
         known = self._open.get(job_id)
         if known is None or known.state != "RUNNING" or (known.start or 0) > moment:
             return []
-        return self.rerun(_stopped(known, moment, _REQUEUED))
+        return self.rerun(_stopped(known, moment, REQUEUED))
 
     def ended(self, job: Job) -> list[Job]:
         known = self._known(job) or self._deleted.pop(job.key, None)
         self._forget(job.job_id)
-        if known and known.state == _REQUEUED and (job.start or 0) < (known.start or 0):
+        if known and known.state == REQUEUED and (job.start or 0) < (known.start or 0):
             # It was deleted while it waited again, and the record repeats the run that R gave.
             return [_withdrawn(known, job.end or 0, "CANCELLED")]
         return [_after(job, known)]
@@ -87,7 +87,7 @@ class Lives:
         if known.state == "RUNNING" and not (even_running and known.job_id == job_id):
             return []
         self._forget(known.job_id)
-        if known.state == _REQUEUED and len(self._deleted) < MAX_OPEN:
+        if known.state == REQUEUED and len(self._deleted) < MAX_OPEN:
             self._deleted[known.key] = known
         return [(_stopped if known.state == "RUNNING" else _withdrawn)(known, moment, state)]
 
@@ -129,7 +129,7 @@ class Lives:
 
 def _sighting(job: Job) -> Job:
     """No waiting sighting can replace a running one, so a job that waits again shows as holding nothing."""
-    return job._replace(size=Size(), timelimit=None) if job.state == _REQUEUED else job
+    return job._replace(size=Size(), timelimit=None) if job.state == REQUEUED else job
 
 
 def _after(job: Job, known: Job | None) -> Job:

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from math import inf
 from zoneinfo import ZoneInfo
 
 from fairsteer.control.loans import protection
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
-from fairsteer.model.cluster import QueuedJob, Standing
+from fairsteer.importers.pbs_lives import REQUEUED
+from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
 from fairsteer.model.cycles import Cycle
 from fairsteer.model.knobs import Kind, show_value
 from fairsteer.model.loans import LAPSE, LOANS, NOTICE, RECALL
@@ -116,10 +118,10 @@ class Explainer:
         snapshot = scheduler.snapshot()
         traits, whole = snapshot.traits, job_id.partition("_")[0].partition("+")[0]
         if traits.id_suffix:
-            job_id = job_id.partition(".")[0] + traits.id_suffix
+            job_id = whole = self._full_id(job_id, snapshot)
             # A subjob that waits is known only as its array.
-            apart = any(job.job_id == job_id for job in snapshot.queue) or self._store.jobs.by_id(job_id)
-            whole = job_id if apart else _INDEX.sub("[]", job_id)
+            if all(job.job_id != job_id for job in snapshot.queue) and not self._is_over(job_id):
+                whole = _INDEX.sub("[]", job_id)
         found = [job for job in snapshot.queue if whole in (job.job_id, job.handle)]
         if "_" in job_id.partition(".")[0]:
             # Tasks that have not been split off the array yet have no name.
@@ -144,6 +146,16 @@ class Explainer:
                 said.append(self._rank(position))
         return Explanation(job_id, [*filter(None, said), *self._loans(job.job_id)], position, figures)
 
+    def _full_id(self, job_id: str, snapshot: Snapshot) -> str:
+        """Users leave out the server, which is another one's for a job that was routed here, and `[]`."""
+        head = job_id.partition(".")[0]
+        names = (name for job in snapshot.queue for name in (job.job_id, job.handle))
+        known = (name for name in names if name.partition(".")[0] in (head, f"{head}[]"))
+        return next(known, head + snapshot.traits.id_suffix)
+
+    def _is_over(self, job_id: str) -> bool:
+        return any(job.state != REQUEUED for job in self._store.jobs.by_id(job_id))
+
     def _covers(self, job: QueuedJob) -> bool:
         return Meter.of(self._term.policy, self._store.cluster).covers(job.partition, job.qos)
 
@@ -160,10 +172,10 @@ class Explainer:
         return f"It is on loan: it can be requeued, {show_duration(loans.grace)} or more after a notice."
 
     def _past_job(self, job_id: str) -> Explanation:
-        runs = self._store.jobs.by_id(job_id)
+        runs = self._store.jobs.runs_of(job_id)
         if not runs:
             raise InputError(f"no job {job_id!r} is queued or stored; give the id that the queue shows")
-        last, policy = max(runs, key=lambda job: job.submit), self._term.policy
+        last, policy = max(runs, key=lambda job: (job.submit, job.end or inf)), self._term.policy
         meter = Meter.of(policy, self._store.cluster)
         hours = float((meter.counts(runs) * meter.amounts(runs) * runs.numbers("elapsed")).sum()) / 3600
         domain = self._matcher.name(last.account, last.project, last.group, last.partition)

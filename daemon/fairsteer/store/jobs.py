@@ -140,6 +140,13 @@ class JobStore:
     def by_id(self, *job_ids: str) -> JobTable:
         return JobTable.joined(self._read(_JOBS.c.job_id.in_(job_ids)))
 
+    def runs_of(self, job_id: str) -> JobTable:
+        """By the id that a user would give. PBS adds its server, a subjob's index and a rerun's start."""
+        column, head = _JOBS.c.job_id, job_id.partition(".")[0]
+        starts = [f"{head}.", f"{head.removesuffix('[]')}["]
+        ranges = ((column >= start, column < f"{start}\x7f") for start in starts)
+        return JobTable.joined([self.by_id(head), *(p for each in ranges for p in self._read(*each))])
+
     def last_seen_at(self, moments: Sequence[int]) -> JobTable:
         return JobTable.joined(self._read(_JOBS.c.last_time.in_(moments)))
 

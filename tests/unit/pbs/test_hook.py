@@ -14,7 +14,7 @@ from fairsteer.errors import InputError
 from fairsteer.model.knobs import domain_tag
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED, Policy
-from fairsteer.schedulers.pbs.formula import Formula
+from fairsteer.schedulers.pbs.formula import EMPTY_TABLE, Formula
 from fairsteer.settings.config import load_config
 from fairsteer.shipped import shipped
 from support import cli
@@ -79,6 +79,36 @@ def test_the_example_is_a_configuration_for_which_the_hooks_can_be_written(tmp_p
     assert json.loads((tmp_path / "fairsteer.json").read_text())["members"]["dft"] == ["ann", "@chemists"]
     formula = Formula((shipped("pbs-conf") / "server.qmgr").read_text().split('"')[1])
     assert (formula.table, formula.spares_other_jobs, formula.other_terms) == ({}, True, [])
+
+
+@pytest.mark.parametrize(
+    ("pbs", "barred"),
+    [("{}", "no-group, plasma"), ("{members: {Plasma: [ann]}}", "no-group"), ("{membership: elsewhere}", "")],
+)
+def test_names_that_nobody_could_use_are_told_before_the_hook_is_installed(tmp_path, pbs, barred):
+    domain = "{share: 1, accounts: [root, no-group, mat-*], projects: [plasma], groups: [other]}"
+    (tmp_path / "policy.yaml").write_text(f"version: 1\nperiod: month\ndomains: {{a: {domain}}}\n")
+    (config := tmp_path / "fairsteer.yaml").write_text(f"clusters:\n  c: {{scheduler: pbs, pbs: {pbs}}}\n")
+    said = " ".join(cli.run("pbs", "hook", "--config", config, "--dir", tmp_path).err.split())
+    assert said.partition("every job that names ")[2].partition(";")[0].replace(" and ", ", ") == barred
+
+
+@pytest.mark.parametrize(
+    ("text", "spares", "others"),
+    [
+        (f"job_priority + (ngpus>0)*{EMPTY_TABLE} - ncpus", True, ["job_priority", "-ncpus"]),
+        (f"10 * (ngpus > 0) * {EMPTY_TABLE}", True, [f"10*(ngpus>0)*{EMPTY_TABLE}"]),
+        (f"(ngpus>0)*ncpus + {EMPTY_TABLE}", False, ["(ngpus>0)*ncpus"]),
+    ],
+)
+def test_the_term_is_found_anywhere_in_the_sites_formula(text, spares, others):
+    assert (Formula(text).spares_other_jobs, Formula(text).other_terms) == (spares, others)
+
+
+@pytest.mark.parametrize("text", ["", "ncpus - 1", "5 if ncpus else 3", "ncpus > 1", "ncpus or 2"])
+def test_the_term_that_doctor_adds_counts_for_every_job(text):
+    names = {"ncpus": 4, "fairsteer_points": 100}
+    assert eval(Formula(text).plus("fairsteer_points"), names) == eval(text or "0", names) + 100
 
 
 @pytest.mark.parametrize(

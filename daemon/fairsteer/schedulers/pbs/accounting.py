@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fairsteer.importers.notes import Notes, Reading
 from fairsteer.importers.pbs import Log
+from fairsteer.importers.pbs_lives import REQUEUED
 from fairsteer.model.jobs import Job, JobKey, Rejected
 from fairsteer.model.times import DAY, HOUR
 from fairsteer.schedulers.pbs.logs import Line, Logs, days_around
@@ -35,8 +36,8 @@ class _Reader:
                 row = self._notes.rejected.pop()
                 self._rejected[row.source, row.line] = row._replace(text="")
 
-    def forget_open(self) -> None:
-        self._log.lives.still_open()
+    def take_open(self) -> list[Job]:
+        return self._log.lives.still_open()
 
 
 class _Follower:
@@ -59,8 +60,8 @@ class _Follower:
                     self._queued.add(head[2])
                 elif head[1] in b"DAMR" or _RUN_AGAIN.search(line.text):
                     strangers.add(head[2])
-        reader.forget_open()
-        reader.ended.update((job.key, job) for job in self._accounting.lives(strangers, self.since, end))
+        reader.take_open()
+        reader.ended |= self._accounting.retraced(strangers, self.since, end).ended
         reader.ended = {key: job for key, job in reader.ended.items() if (job.end or 0) >= start}
         self.since = start
         return reader.ended.values()
@@ -85,8 +86,17 @@ class Accounting:
         self._follower = follower
         return jobs
 
-    def lives(self, numbers: Collection[bytes], start: int, end: int) -> list[Job]:
-        """These jobs' ended records. It reads back from `end` until it has seen each one queued."""
+    def lives(self, numbers: Collection[bytes], now: int) -> tuple[list[Job], list[Job]]:
+        """These jobs' ended records, and an empty one for each that was last sent back to the queue.
+
+        The queue shows no subjob that waits again, and its open record must not keep the earlier run's hours.
+        """
+        reader = self.retraced(numbers, now, now)
+        sent_back = [job for job in reader.take_open() if job.state == REQUEUED]
+        return list(reader.ended.values()), [job._replace(start=None, end=job.start) for job in sent_back]
+
+    def retraced(self, numbers: Collection[bytes], start: int, end: int) -> _Reader:
+        """It reads back from `end` until it has seen each of these jobs queued."""
         logs, unborn, found = Logs(self.folder), set(numbers), list[list[Line]]()
         days = logs.days(*days_around(start - LOOK_BACK, end)) if numbers else {}
         for names in reversed(days.values()):
@@ -100,4 +110,4 @@ class Accounting:
         for lines in reversed(found):
             for line in lines:
                 reader.take(line)
-        return list(reader.ended.values())
+        return reader

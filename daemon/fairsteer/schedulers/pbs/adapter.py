@@ -70,7 +70,8 @@ class PbsCommands:
         if now > self._open[0]:
             self._list(Server.read(self._runner))
         still_open = [job for job in self._open[1] if number_of(job.job_id) in numbers]
-        return _joined(still_open, self._accounting.lives(numbers, now, now))
+        ended, sent_back = self._accounting.lives(numbers, now)
+        return list({job.key: job for job in [*sent_back, *_joined(still_open, ended)]}.values())
 
     def _list(self, server: Server) -> tuple[list[queue.Listed], dict[Knob, Value]]:
         now, jobs = int(time.time()), queue.read_jobs(self._runner)

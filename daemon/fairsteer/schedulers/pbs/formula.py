@@ -35,21 +35,37 @@ class Formula:
         return frozenset(re.findall(r"[A-Za-z_]\w*", self.text))
 
     @cached_property
+    def _tree(self) -> ast.expr | None:
+        try:
+            return ast.parse(self.with_table({}).strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError):
+            return None
+
+    def plus(self, term: str) -> str:
+        """The text with one more term. After `a if b else c`, it would count only for some jobs."""
+        loose = isinstance(self._tree, ast.IfExp | ast.BoolOp | ast.Compare)
+        return f"({self.text}) + {term}" if loose else f"{self.text} + {term}" if self.text else term
+
+    @cached_property
     def terms(self) -> list[str]:
         """What it adds up, without spaces, and with the table shown empty."""
-        try:
-            node, terms = ast.parse(self.with_table({}).strip(), mode="eval").body, list[ast.expr]()
-        except (SyntaxError, ValueError, RecursionError):
+        node, terms = self._tree, list[ast.expr]()
+        if node is None:
             return [self.text] if self.text.strip() else []
-        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-            terms.insert(0, node.right)
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            terms.insert(
+                0, node.right if isinstance(node.op, ast.Add) else ast.UnaryOp(ast.USub(), node.right)
+            )
             node = node.left
         return [ast.unparse(term).replace(" ", "") for term in [node, *terms]]
 
     @property
     def spares_other_jobs(self) -> bool:
         """Whether the table counts only for jobs that ask for GPUs."""
-        return any(term.startswith(GPU_JOBS_ONLY) and EMPTY_TABLE in term for term in self.terms)
+        return any(
+            GPU_JOBS_ONLY + EMPTY_TABLE in term or (term.startswith(GPU_JOBS_ONLY) and EMPTY_TABLE in term)
+            for term in self.terms
+        )
 
     @property
     def other_terms(self) -> list[str]:

@@ -1,5 +1,6 @@
 """A site and the levers that are meant for it."""
 
+import shlex
 from dataclasses import dataclass
 
 from fairsteer.model.cluster import Snapshot
@@ -33,4 +34,4 @@ class Case:
 
 
 def by_qmgr(directive: str) -> str:
-    return f"As root, run: qmgr -c '{directive}'"
+    return f"As root, run: qmgr -c {shlex.quote(directive)}"

@@ -48,14 +48,18 @@ def _resource(case: Case, lever: str, name: str) -> Iterator[Finding]:
 def _lacking(case: Case, lever: str, term: str) -> Finding:
     site = case.site
     on = "server" if site.server.settings.text(FORMULA) else f"sched {case.settings.sched}"
-    formula = f"{site.formula.text} + {term}" if site.formula.text else term
+    formula = site.formula.plus(term)
     fix = by_qmgr(f'set {on.removesuffix(" default")} {FORMULA} = "{formula}"')
     return Finding(Level.NO_EFFECT, "formula", f"{FORMULA} lacks the term {term}", fix, lever)
 
 
 def _table(case: Case) -> Iterator[Finding]:
     site, on_gpus = case.site, case.reach.resource == "gpu"
-    if site.formula.table is None:
+    if site.formula.table is None and f".get({TAG}" in site.formula.text:
+        message = f"{FORMULA} has a table for {TAG} that fairsteer cannot change"
+        fix = f"Write {EMPTY_TABLE} in it once, with nothing between the braces, and use no double quotes."
+        yield Finding(Level.NO_EFFECT, "formula", message, fix, DOMAIN_PRIORITY)
+    elif site.formula.table is None:
         yield _lacking(case, DOMAIN_PRIORITY, GPU_JOBS_ONLY * on_gpus + EMPTY_TABLE)
     elif site.sched.text(FORMULA) and site.server.settings.text(FORMULA):
         message = f"the server and the scheduler both have {FORMULA}, and then PBS lets neither change"
