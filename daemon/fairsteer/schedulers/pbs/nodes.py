@@ -24,7 +24,7 @@ def read_nodes(runner: Runner, server: Server) -> tuple[Node, ...]:
     for name in working:
         vnode = vnodes[name]
         named = [vnode["queue"]] if "queue" in vnode else untied
-        queues = tuple(queue for queue in named if _admits(server.queues.get(queue, Settings()), vnode))
+        queues = _queues_on(vnode, {queue: server.queues.get(queue, Settings()) for queue in named})
         states = set(vnode.get("state", "").lower().split(","))
         up = not states & _DOWN and (not states & _CLOSED or "jobs" in vnode)
         size = Size(_amount(vnode, "ngpus"), _amount(vnode, "ncpus"), 1 / per_host[hosts[name]])
@@ -41,10 +41,15 @@ def _amount(vnode: Attributes, resource: str) -> float:
     return float(text) if text.isdecimal() else 0.0
 
 
-def _admits(queue: Settings, vnode: Attributes) -> bool:
+def _queues_on(vnode: Attributes, queues: dict[str, Settings]) -> tuple[str, ...]:
+    """A job may overrule `default_chunk`, so a vnode that fits no queue's is for jobs that do."""
+    has_gpus = _amount(vnode, "ngpus")
+    may = [name for name, queue in queues.items() if not has_gpus or queue.number("resources_max.ngpus") != 0]
+    return tuple([name for name in may if _fits(queues[name], vnode)] or may)
+
+
+def _fits(queue: Settings, vnode: Attributes) -> bool:
     """Sites tie queues to nodes by a word, such as `default_chunk.Qlist`, that the node must have too."""
-    if queue.number("resources_max.ngpus") == 0 and _amount(vnode, "ngpus"):
-        return False
     for attribute in queue:
         kind, _, resource = attribute.partition(".")
         wanted = queue.text(attribute).lower()

@@ -59,6 +59,6 @@ class DomainPriority(Lever):
                 f"{counted(len(wrong), 'waiting job')} ({listed(wrong)}) came before the hook or its last "
                 "change, and would be ordered as if in another domain or none"
             )
-            fix = "have the hook see each again, as root: qalter -l fairsteer_domain=0 $(qselect -s QHW)"
+            fix = "have the hook see each again, as root: qalter -l fairsteer_domain=0 $(qselect -s BQHW)"
             most = len(wrong) > max(2, len(queue.asked.jobs) / 2)
             yield self.finding(Level.HARM if most else Level.WARNING, "tags", message, fix)
