@@ -84,13 +84,22 @@ def test_a_deletion_finds_its_job_weeks_back_in_any_zone(tmp_path, zone):
     assert (job.state, job.submit, job.start, job.end) == ("CANCELLED", long_ago, None, MIDNIGHT)
 
 
-def test_an_end_record_that_repeats_an_old_run_does_not_count_it_twice(tmp_path):
-    server, start = Server(tmp_path), MIDNIGHT - 9 * DAY
+@pytest.mark.parametrize("polls_between", [False, True])
+def test_an_end_record_that_repeats_an_old_run_does_not_count_it_twice(tmp_path, polls_between):
+    server, reader, start = Server(tmp_path), Accounting(tmp_path), MIDNIGHT - 9 * DAY
     for at, kind in ((start, "Q"), (start, "S"), (start + HOUR, "R"), (MIDNIGHT, "D"), (MIDNIGHT, "E")):
         server.log(at, kind, 1, start, start if kind != "Q" else None)
-    assert [(job.start, job.elapsed) for job in ended(Accounting(tmp_path), MIDNIGHT + 60).values()] == [
-        (None, 0)
-    ]
+        if polls_between:
+            ended(reader, MIDNIGHT)
+    assert [(job.start, job.elapsed) for job in ended(reader, MIDNIGHT + 60).values()] == [(None, 0)]
+
+
+def test_a_job_that_was_moved_to_another_queue_is_traced_back_to_its_first(tmp_path):
+    server, start = Server(tmp_path), MIDNIGHT - 9 * DAY
+    for at, kind in ((start, "Q"), (start, "S"), (start + HOUR, "R"), *((MIDNIGHT, kind) for kind in "QDE")):
+        server.log(at, kind, 1, start, start if kind != "Q" else None)
+    (job,) = ended(Accounting(tmp_path), MIDNIGHT + 60).values()
+    assert (job.start, job.elapsed) == (None, 0)
 
 
 def test_a_bad_line_is_named_and_the_rest_is_read(tmp_path):

@@ -15,11 +15,18 @@ LOOK_BACK = 60 * DAY
 """How far back a job's earlier records are looked for."""
 _HEAD = re.compile(rb"[^;]{0,30};([A-Za-z]);(\d+)")
 _RUN_AGAIN = re.compile(rb" run_count=(?![01]\b)")
+_CREATED = re.compile(rb" ctime=(\d{1,10}) ")
 
 
 def number_of(job_id: str) -> bytes:
     """What a job shares with its subjobs and its earlier runs."""
     return re.split(r"\D", job_id, maxsplit=1)[0].encode()
+
+
+def _first_day(line: Line) -> str:
+    """The earliest file that may hold this job's records. A job that changes queue gets a second Q record."""
+    created = _CREATED.search(line.text)
+    return days_around(int(created[1]), 0)[0] if created else line.file[:8]
 
 
 class _Reader:
@@ -46,7 +53,10 @@ class _Follower:
     def __init__(self, accounting: "Accounting", since: int, begun: int) -> None:
         self.since, self.begun = since, begun
         self._accounting, self._logs = accounting, Logs(accounting.folder)
-        self._reader, self._queued = _Reader(accounting.rejected), set[bytes]()
+        self._reader = _Reader(accounting.rejected)
+        self._first_day = days_around(since, since)[0]
+        self._queued, self._strangers = set[bytes](), set[bytes]()
+        """Jobs whose first record it has read, and those whose earlier ones had to be looked for."""
 
     def ended(self, start: int, end: int) -> Iterable[Job]:
         """A deletion or a later run means something only after the job's earlier records."""
@@ -56,10 +66,13 @@ class _Follower:
                 reader.take(line)
                 if (head := _HEAD.match(line.text)) is None or head[2] in self._queued:
                     continue
+                telling = b"DAMRE" if head[2] in self._strangers else b"DAMR"
                 if head[1] == b"Q":
-                    self._queued.add(head[2])
-                elif head[1] in b"DAMR" or _RUN_AGAIN.search(line.text):
+                    if _first_day(line) >= self._first_day:
+                        self._queued.add(head[2])
+                elif head[1] in telling or _RUN_AGAIN.search(line.text):
                     strangers.add(head[2])
+        self._strangers |= strangers
         reader.take_open()
         reader.ended |= self._accounting.retraced(strangers, self.since, end).ended
         reader.ended = {key: job for key, job in reader.ended.items() if (job.end or 0) >= start}
@@ -96,16 +109,16 @@ class Accounting:
         return list(reader.ended.values()), [job._replace(start=None, end=job.start) for job in sent_back]
 
     def retraced(self, numbers: Collection[bytes], start: int, end: int) -> _Reader:
-        """It reads back from `end` until it has seen each of these jobs queued."""
-        logs, unborn, found = Logs(self.folder), set(numbers), list[list[Line]]()
+        """It reads back from `end` until it has reached the day on which each of these jobs was made."""
+        logs, born, found = Logs(self.folder), dict.fromkeys(numbers, ""), list[list[Line]]()
         days = logs.days(*days_around(start - LOOK_BACK, end)) if numbers else {}
-        for names in reversed(days.values()):
+        for day, names in reversed(days.items()):
+            if day < min(born.values()):
+                break
             heads = ((line, _HEAD.match(line.text)) for line in logs.new_lines(names))
             mine = [(line, head) for line, head in heads if head and head[2] in numbers]
             found.append([line for line, _ in mine])
-            unborn -= {head[2] for _, head in mine if head[1] == b"Q"}
-            if not unborn:
-                break
+            born |= {head[2]: _first_day(line) for line, head in mine if head[1] == b"Q"}
         reader = _Reader(self.rejected)
         for lines in reversed(found):
             for line in lines:
