@@ -135,13 +135,8 @@ def test_doctor_sees_that_gpu_use_never_reaches_fairshare(pbs, tmp_path):
     assert {"fair-share", "entity", "usage"} <= found.keys()
     assert "charged cput, so GPU use never reaches it" in found["usage"]["message"]
     pbs.put("sched_priv/sched_config", SCHED_CONFIG + FAIR)
-    found = findings(config)
-    assert (
-        found.keys() == {"usage", "no-shares"}
-        and "no job has resources_used.ngpus" in found["usage"]["message"]
-    )
+    assert findings(config).keys() == {"no-shares"}
     pbs.put("sched_priv/sched_config", SCHED_CONFIG + FAIR + "fairshare_enforce_no_shares: False\n")
-    install_hook(pbs, config, "usage.qmgr", formula="")
     assert findings(config) == {}
     pbs.qmgr('set sched preempt_prio = "express_queue, normal_jobs, fairshare"')
     assert findings(config)["preemption"]["level"] == "harm"

@@ -84,6 +84,8 @@ def set_up(server, lever):
         server.put("mom_priv/config", mom + QUICK_MOM)
         lines = (f"{group}  {10 + at} root 10  # the site's\n" for at, group in enumerate(groups.values()))
         server.put("sched_priv/resource_group", "".join(lines))
+        for group in groups.values():
+            server.run("pbsfs", "-s", group, "1")
         server.put("sched_priv/sched_config", SCHED_CONFIG + FAIR + "fairshare_decay_time: 00:00:20\n")
         return {}, {name: {"groups": [group]} for name, group in groups.items()}, lambda *_: ()
     return {}, BY_PROJECT, lambda name, _: ("-P", name)
@@ -92,9 +94,7 @@ def set_up(server, lever):
 def experiment(server, folder, lever):
     settings, rules, options = set_up(server, lever)
     config = write_site(folder, server, {lever: settings}, rules)
-    if lever == "fairshare":
-        install_hook(server, config, "usage.qmgr", formula="")
-    else:
+    if lever != "fairshare":
         install_hook(server, config, **({"formula": "queue_priority"} if lever == "queue_priority" else {}))
     before, phases = (server.settings(), server.files()), []
     with standing_queue(server, options):
@@ -123,7 +123,8 @@ def test_enforcing_reaches_the_target_and_release_restores_pbs(server, tmp_path,
     assert max(abs(enforce.shares[name] - SHARES[name]) for name in SHARES) <= 3
     assert enforce.busy >= shadow.busy - 5
     server.qmgr("set server scheduling = False")  # So that the jobs which wait can be looked at.
-    assert cli.data("release", "--config", config)["restored"]
+    restored = cli.data("release", "--config", config)["restored"]
+    assert restored or lever == "gpu_caps", "only caps are given back when the daemon stops"
     waiting = server.run("qselect", "-s", "Q").split()
     assert waiting and not re.search(r"fairsteer_points = [1-9]", server.run("qstat", "-f", *waiting))
     server.qmgr("set server scheduling = True")

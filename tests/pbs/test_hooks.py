@@ -1,4 +1,4 @@
-"""The hooks, and the scheduler's use of new shares. Only a real server can show these."""
+"""The hook, and the scheduler's fairshare. Only a real server can show these."""
 
 import re
 import time
@@ -10,7 +10,7 @@ from fairsteer.schedulers.pbs.adapter import PbsCommands
 from fairsteer.settings.pbs import Pbs
 from support import cli
 from support.pbs import FAIR, GPUS, QUICK_MOM, SCHED_CONFIG
-from support.pbs_site import install_hook, write_site
+from support.pbs_site import findings, install_hook, write_site
 
 pytestmark = pytest.mark.pbs
 
@@ -56,24 +56,28 @@ def test_the_hook_is_in_the_way_of_no_running_job_and_fails_open(server, tmp_pat
     server.started(server.submit("bin", 1, "-A", "north-ai"))
 
 
-def test_gpu_use_reaches_fairshare_only_with_the_usage_hook(server, tmp_path):
-    def charged():
+def test_doctor_says_that_gpu_use_never_reaches_fairshare_just_when_it_does_not(server, tmp_path):
+    def charged_and_warned(usage):
+        server.put("sched_priv/sched_config", SCHED_CONFIG + FAIR.replace('"ngpus*walltime"', usage))
         server.run("pbsfs", "-s", "daemon", "1")
         server.started(job := server.submit("daemon", 8))
-        for _ in range(12):
+        for _ in range(10):
             time.sleep(1)
             server.qmgr("set server scheduling = True")
+        warned = "usage" in findings(write_site(tmp_path, server, [], RULES))
         server.run("qdel", job)
         server.gone(job)
-        return float(re.search(r"\nusage\s*: (\d+)", server.run("pbsfs", "-g", "daemon"))[1])
+        return float(re.search(r"\nusage\s*: (\d+)", server.run("pbsfs", "-g", "daemon"))[1]) > 8, warned
 
     server.put("mom_priv/config", (server.home / "mom_priv" / "config").read_text() + QUICK_MOM)
     server.put("sched_priv/resource_group", "daemon 10 root 1\n")
-    server.put("sched_priv/sched_config", SCHED_CONFIG + FAIR)
-    assert charged() == 1
-    install_hook(server, write_site(tmp_path, server, ["fairshare"], RULES), "usage.qmgr", formula="")
+    assert charged_and_warned('"ngpus*walltime"') == (True, False)
+    assert charged_and_warned("cput") == charged_and_warned("ngpus * walltime") == (False, True)
+    (tmp_path / "zero.py").write_text('import pbs\npbs.event().job.resources_used["ngpus"] = 0\n')
+    script = f"import hook zero application/x-python default {tmp_path / 'zero.py'}"
+    server.qmgr("create hook zero event=execjob_begin", script)
     time.sleep(2)
-    assert 8 * 3 <= charged() <= 8 * 18
+    assert charged_and_warned('"ngpus*walltime"') == (False, True)
 
 
 def test_the_scheduler_goes_by_new_shares_at_once(server):

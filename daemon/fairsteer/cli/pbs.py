@@ -20,7 +20,7 @@ def hook(
     cluster: o.ClusterName = None,
     format: o.As = o.Format.TEXT,
 ) -> None:
-    """Write the hooks, with a table of the policy's domains and their members. It changes nothing in PBS."""
+    """Write the hook, with a table of the policy's domains and their members. It changes nothing in PBS."""
     import time
 
     from fairsteer.files import save
@@ -51,6 +51,5 @@ def hook(
     print(f"Wrote {len(files)} files to {directory}. In that folder, as root on the PBS server, run:")
     print("  qmgr < install.qmgr    the first time")
     print("  qmgr < update.qmgr     after a change to the domains or their members")
-    print("  qmgr < usage.qmgr      for the fairshare lever, so that jobs are charged for their GPUs")
     if settings.cluster.pbs.membership == "hook":
         print("PBS will then refuse a job whose account or project is not its user's; see `pbs.members`.")

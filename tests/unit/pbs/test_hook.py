@@ -66,9 +66,8 @@ def test_a_tag_never_changes():
     assert domain_tag("materials") == 601981624
 
 
-@pytest.mark.parametrize("path", sorted(HOOKS.glob("*.py")), ids=lambda path: path.name)
-def test_the_hooks_keep_to_python_3_6(path):
-    assert ast.parse(path.read_text(), feature_version=(3, 6)).body
+def test_the_hook_keeps_to_python_3_6():
+    assert ast.parse((HOOKS / "fairsteer.py").read_text(), feature_version=(3, 6)).body
 
 
 def test_the_example_is_a_configuration_for_which_the_hooks_can_be_written(tmp_path):

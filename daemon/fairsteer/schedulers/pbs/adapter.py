@@ -96,9 +96,7 @@ class PbsCommands:
             hooks=hooks,
             hook_table=site.read_hook_table(runner) if hooks and HOOK in hooks else None,
             skipped_lines=file.skipped if file else (),
-            counts_gpus=max(
-                (each.counts_gpus for each in listed if each.counts_gpus is not None), default=None
-            ),
+            zeroes_gpus={each.gpus_used for each in listed if each.queued.size.gpus} - {None} == {0},
             points={each.queued.job_id: each.points for each in listed if each.points},
         )
         tree = None

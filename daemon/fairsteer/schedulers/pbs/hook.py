@@ -1,4 +1,4 @@
-"""The files with which an administrator installs the hooks."""
+"""The files with which an administrator installs the hook."""
 
 import grp
 import json

@@ -40,8 +40,8 @@ class Listed(NamedTuple):
     record: Job
     """Under the key that the accounting log will give it."""
     points: int
-    counts_gpus: bool | None
-    """Whether its `resources_used` has `ngpus`. None unless it has run on GPUs for a while."""
+    gpus_used: int | None
+    """Its `resources_used.ngpus`, which only a site's hook sets."""
 
 
 def read_jobs(runner: Runner) -> dict[str, Attributes]:
@@ -119,9 +119,8 @@ def listing(jobs: Mapping[str, Attributes], open_queues: Collection[str], now: i
             group=printable(job.get("egroup", "")),
             tag=_whole(job.get(f"Resource_List.{TAG}")),
         )
-        has_run = state == "R" and record.size.gpus and parse_duration(job.get("resources_used.walltime", ""))
-        counts_gpus = bool(_whole(job.get("resources_used.ngpus"))) if has_run else None
-        yield Listed(queued, record, _whole(job.get(f"Resource_List.{POINTS}")), counts_gpus)
+        used = _whole(job["resources_used.ngpus"]) if "resources_used.ngpus" in job else None
+        yield Listed(queued, record, _whole(job.get(f"Resource_List.{POINTS}")), used)
 
 
 def _record(records: RecordReader, name: str, job: Attributes, now: int) -> Job:

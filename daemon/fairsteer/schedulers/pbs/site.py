@@ -15,7 +15,7 @@ from fairsteer.model.text import listed
 from fairsteer.schedulers.pbs.formula import Formula
 from fairsteer.schedulers.pbs.runner import Runner
 
-HOOK, USAGE_HOOK = "fairsteer", "fairsteer_usage"
+HOOK = "fairsteer"
 FORMULA = "job_sort_formula"
 _SETTING = re.compile(r"^set (server|queue|resource|sched) (?:(\S+) )?(\S+) \+?= (.*)$", re.MULTILINE)
 _SCHED_CONFIG = re.compile(r'^[ \t]*(\w+)[ \t]*:[ \t]*(?:"([^"\n]*)"|(\S+))', re.MULTILINE)
@@ -136,8 +136,8 @@ class Site:
     hook_table: object = None
     skipped_lines: Sequence[int] = ()
     """Of `resource_group`: those that PBS passes over."""
-    counts_gpus: bool | None = None
-    """Whether running jobs have `resources_used.ngpus`. None while none can tell."""
+    zeroes_gpus: bool = False
+    """Jobs on GPUs have `resources_used.ngpus`, and it is 0 for them all."""
     points: Mapping[str, int] = field(default_factory=dict)
     """By job id."""
 

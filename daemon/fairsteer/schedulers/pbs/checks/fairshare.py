@@ -7,7 +7,7 @@ from fairsteer.model.findings import Finding, Level
 from fairsteer.model.text import listed
 from fairsteer.schedulers.pbs.checks.case import DOMAIN_PRIORITY, FAIRSHARE, JOB_SITE_FACTOR, Case
 from fairsteer.schedulers.pbs.formula import FAIRSHARE_TERMS
-from fairsteer.schedulers.pbs.site import FORMULA, USAGE_HOOK, Settings
+from fairsteer.schedulers.pbs.site import FORMULA, Settings
 
 _USAGE = {"gpu": "ngpus*walltime", "cpu": "ncpus*walltime"}
 
@@ -34,24 +34,19 @@ def check(case: Case) -> Iterator[Finding]:
 
 
 def _uncharged(case: Case, config: Settings) -> Iterator[tuple[str, str]]:
-    """The formula is worked out on `resources_used`, to which PBS itself never adds `ngpus`."""
-    site, resource = case.site, case.reach.resource
-    usage = config.get("fairshare_usage_res", ["cput"])[-1]
-    names = set(re.findall(r"\w+", usage))
-    if resource in _USAGE and not names & ({"ngpus"} if resource == "gpu" else {"ncpus", "cput"}):
-        line = f'fairshare_usage_res: "{_USAGE[resource]}"'
-        yield (
-            f"fairshare is charged {usage}, so {resource.upper()} use never reaches it",
-            case.in_sched_config(line),
-        )
-    if "ngpus" in names and not site.counts_gpus and USAGE_HOOK not in (site.hooks or {}):
-        at_start = (event for events in (site.hooks or {}).values() for event in events)
-        maybe = site.hooks is None or any(event.startswith("exec") for event in at_start)
-        if site.counts_gpus is False or not maybe:
-            yield (
-                f"no job has resources_used.ngpus, so {usage} is 0 and GPU use never reaches fairshare",
-                "Run `fairsteer pbs hook`, and then `qmgr < usage.qmgr` as it says.",
-            )
+    """A job is charged what the formula has gained, on its `resources_used` and else on its request."""
+    resource, usage = case.reach.resource, config.get("fairshare_usage_res", ["cput"])[-1]
+    if resource not in _USAGE:
+        return
+    names, never = set(re.findall(r"\w+", usage)), f"so {resource.upper()} use never reaches it"
+    fix = case.in_sched_config(f'fairshare_usage_res: "{_USAGE[resource]}"')
+    if not names & ({"ngpus"} if resource == "gpu" else {"ncpus", "cput"}):
+        yield f"fairshare is charged {usage}, {never}", fix
+    elif not names & {"walltime", "cput"}:
+        yield f"fairshare is charged {usage}, which does not grow as a job runs, {never}", fix
+    elif resource == "gpu" and case.site.zeroes_gpus:
+        fix = "Find the hook that sets it, and have it give the job's GPUs or nothing."
+        yield f"fairshare goes by resources_used.ngpus, which is 0 for jobs that have GPUs, {never}", fix
 
 
 def _file(case: Case, config: Settings) -> Iterator[Finding]:
