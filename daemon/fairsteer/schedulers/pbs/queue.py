@@ -86,7 +86,7 @@ def listing(jobs: Mapping[str, Attributes], open_queues: Collection[str], now: i
     """A job that asks for more than any machine has is left out, so that one user cannot stop a cycle."""
     records = RecordReader()
     for name, job in jobs.items():
-        if (state := job.get("job_state")) in ("F", "X", "M"):
+        if job.get("job_state") in ("F", "X", "M"):
             continue
         try:
             record = _record(records, name, job, now)
