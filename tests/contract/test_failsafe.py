@@ -261,7 +261,7 @@ def test_a_store_that_hangs_is_not_waited_for_and_writes_nothing_when_it_wakes(s
 
 
 def test_the_command_needs_no_store_no_policy_and_no_sound_configuration(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(connect, "_slurm", lambda *_, **__: site.stage)
+    monkeypatch.setattr(connect, "_reach", lambda *_, **__: site.stage)
     file, store = tmp_path / "fairsteer.yaml", tmp_path / "own.db"
     settings = {"mode": "enforce", "store": store.name, "state_dir": "kept"}
     settings["clusters"] = {"c": {"levers": ["account_priority", "gpu_caps"]}}

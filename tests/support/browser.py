@@ -25,9 +25,12 @@ def find_chromium():
     return found
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
-    """Playwright's `Browser`, shared by all tests: close the contexts and pages that you open."""
+    """Playwright's `Browser`, shared by a module's tests: close the contexts and pages that you open.
+
+    While Playwright runs, its thread can run no other event loop, so it must not outlast the module.
+    """
     from playwright.sync_api import sync_playwright
 
     with skip_if_unavailable():
