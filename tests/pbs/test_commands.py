@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from fairsteer.model.text import show_hours
+from fairsteer.schedulers.pbs import queue, site
 from fairsteer.service.connect import open_store
 from fairsteer.settings.config import load_config
 from support import cli
@@ -87,6 +88,20 @@ def test_a_subjob_that_is_sent_back_is_charged_once(pbs, tmp_path):
     for name in (number, array, f"{number}[1]"):
         said = " ".join(cli.text("explain", name, "--config", config).split())
         assert f"counts for {show_hours(GPUS * charged / 3600)} GPU" in said
+
+
+def test_a_user_who_sees_no_groups_is_told_of_the_cap_on_theirs(pbs, tmp_path, monkeypatch):
+    config = write_site(tmp_path, pbs, ["gpu_caps"], BY_GROUP, policy=from_now(), guards={"max_step": "100%"})
+    _, waiting = crowd(pbs, lambda name: ())
+    cli.text("apply", "--config", config)
+    as_manager, read_jobs = cli.data("explain", waiting["bio"], "--config", config), queue.read_jobs
+    monkeypatch.setattr(site, "this_user", lambda: USERS["bio"])
+    monkeypatch.setattr(
+        queue, "read_jobs", lambda runner: {n: job | {"egroup": ""} for n, job in read_jobs(runner).items()}
+    )
+    said = cli.data("explain", waiting["bio"], "--config", config)
+    assert (said["verdict"], said["gpu_limit"]) == ("partly", as_manager["gpu_limit"])
+    assert "account sys, which belongs to domain bio" in str(said)
 
 
 def test_a_cap_never_loosens_the_sites_general_one(pbs, tmp_path):

@@ -1,14 +1,14 @@
 """Why a domain stands where it does, and why a job waits, in plain words."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from zoneinfo import ZoneInfo
 
 from fairsteer.control.loans import protection
 from fairsteer.control.meter import Meter
 from fairsteer.errors import InputError
-from fairsteer.importers.pbs_lives import REQUEUED
+from fairsteer.importers.pbs_lives import REQUEUED, array_of
 from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
 from fairsteer.model.cycles import Cycle
 from fairsteer.model.knobs import Kind, show_value
@@ -28,7 +28,6 @@ from fairsteer.store.store import Store
 
 _NOTABLE = 0.005
 _MOST_TOLD = 12
-_INDEX = re.compile(r"\[\d+]")
 _A_JOB = re.compile(r"\bjob (\d+)")
 """The journal names the job that a recall was for, which is somebody else's."""
 _DEEDS: dict[tuple[str, Status], str] = {
@@ -115,13 +114,13 @@ class Explainer:
 
     def job(self, job_id: str, scheduler: Scheduler, config: Config) -> Explanation:
         """Looks at the scheduler now. Nothing is written, there or in the store."""
-        snapshot = scheduler.snapshot()
+        snapshot = self._with_groups(scheduler.snapshot())
         traits, whole = snapshot.traits, job_id.partition("_")[0].partition("+")[0]
         if traits.id_suffix:
             job_id = whole = self._full_id(job_id, snapshot)
             # A subjob that waits is known only as its array.
             if all(job.job_id != job_id for job in snapshot.queue) and not self._is_over(job_id):
-                whole = _INDEX.sub("[]", job_id)
+                whole = array_of(job_id)
         found = [job for job in snapshot.queue if whole in (job.job_id, job.handle)]
         if "_" in job_id.partition(".")[0]:
             # Tasks that have not been split off the array yet have no name.
@@ -131,7 +130,10 @@ class Explainer:
         job = min(found, key=lambda job: (job.standing == Standing.RUNNING, job.standing == Standing.BLOCKED))
         domain = self._matcher.name_of(job)
         position = self._positions.get(domain)
-        home = f"Job {job_id} is in account {job.account}, which belongs to {_owner(domain)}."
+        name = whole if traits.id_suffix else job_id
+        home = f"Job {name} is in account {job.account}, which belongs to {_owner(domain)}."
+        if "groups" in snapshot.hidden and not job.group:
+            home = f"Job {name} is newer than fairsteer's last cycle, so its group is not counted yet."
         if job.standing == Standing.RUNNING:
             figures = Figures("running")
             said = [f"It is running. {self._exposure(job, config, snapshot.taken)}", home]
@@ -145,6 +147,19 @@ class Explainer:
             elif position and job.standing != Standing.BLOCKED:
                 said.append(self._rank(position))
         return Explanation(job_id, [*filter(None, said), *self._loans(job.job_id)], position, figures)
+
+    def _with_groups(self, snapshot: Snapshot) -> Snapshot:
+        """PBS shows them only to its Managers, but the daemon has stored them, in lower case."""
+        if "groups" not in snapshot.hidden:
+            return snapshot
+        spelt = {knob.name.lower(): knob.name for knob in snapshot.values if knob.kind == Kind.GROUP}
+        groups = {array_of(job.job_id): job.group for job in self._store.jobs.still_open()}
+
+        def filled(job: QueuedJob) -> QueuedJob:
+            group = groups.get(job.handle, "")
+            return job._replace(account=job.account or group, group=job.group or spelt.get(group, group))
+
+        return replace(snapshot, queue=tuple(map(filled, snapshot.queue)))
 
     def _full_id(self, job_id: str, snapshot: Snapshot) -> str:
         """Users leave out the server, which is another one's for a job that was routed here, and `[]`."""

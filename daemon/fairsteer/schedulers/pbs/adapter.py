@@ -10,7 +10,7 @@ from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import QueuedJob, ShareTree, Snapshot, Traits
 from fairsteer.model.findings import Finding
 from fairsteer.model.jobs import Job
-from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.ranking import Ranking
 from fairsteer.model.reach import Reach
 from fairsteer.schedulers.pbs import queue, site, values
@@ -157,6 +157,9 @@ class PbsCommands:
             values.write_formula(self._runner, self._settings.sched, names, value)
         elif kind == Kind.ENTITY:
             self._shares().write(names, value)
+        elif value is None and all(knob.field == Field.GPU_CAP for knob in knobs):
+            for knob in knobs:
+                values.lift_cap(self._runner, knob)
         else:
             for directive in [values.directive(knob, value) for knob in knobs]:
                 self._runner.tell("qmgr", "-c", directive)

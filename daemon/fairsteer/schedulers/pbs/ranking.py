@@ -42,4 +42,4 @@ def _doubts(site: Site) -> Iterator[str]:
     if site.config and (site.config.is_on("fair_share") or site.config.get("job_sort_key")):
         yield "Among jobs of equal priority, the site's own order holds, which is not counted here."
     if "groups" in site.hidden:
-        yield "PBS shows jobs' groups only to its Managers, so domains and limits by group are not counted."
+        yield "PBS shows jobs' groups only to its Managers, so those of fairsteer's last cycle are used."

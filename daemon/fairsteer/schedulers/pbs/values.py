@@ -74,6 +74,19 @@ def directive(knob: Knob, value: Value) -> str:
     return f'set {on} {LIMIT} -= "[{whom}]"' if value is None else f'set {on} {LIMIT} += "[{whom}={value}]"'
 
 
+def lift_cap(runner: Runner, knob: Knob) -> None:
+    """OpenPBS does not save a -= that takes the last entry, so the cap would be back after a restart.
+
+    Nor is `unset` safe for anything but that entry: with none, a restart loses the limits on other resources.
+    """
+    by_entry, server = directive(knob, None), Server.read(runner)
+    on_queue = knob.kind == Kind.QUEUE
+    settings = server.queues.get(knob.name, Settings()) if on_queue else server.settings
+    is_last = server_values(server).get(knob) is not None and settings.text(LIMIT).count("[") == 1
+    whole = f"unset {f'queue {knob.name}' if on_queue else 'server'} {LIMIT}"
+    runner.tell("qmgr", "-c", whole if is_last else by_entry)
+
+
 def write_formula(runner: Runner, sched_name: str, domains: Sequence[str], value: Value) -> None:
     server, sched = Server.read(runner), read_sched(runner, sched_name)
     formula, tags = formula_of(server, sched), [domain_tag(name) for name in domains]

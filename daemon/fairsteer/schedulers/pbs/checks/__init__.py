@@ -21,7 +21,9 @@ def inspect_site(
     if rejected:
         first = min(rejected)
         message = (
-            f"{counted(len(rejected), 'line')} of the accounting logs cannot be read; the first is {first}"
+            f"{counted(len(rejected), 'line')} of the accounting logs cannot be read, so a job may count "
+            f"for too little; the first is line {first.line} of {first.source}"
         )
-        findings.append(Finding(Level.WARNING, "log-lines", message, "Such a job may count for too little."))
+        fix = "`fairsteer usage FILE` says what is wrong with each. The warning ends as they grow old."
+        findings.append(Finding(Level.WARNING, "log-lines", message, fix))
     return findings
