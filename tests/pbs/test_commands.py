@@ -91,8 +91,9 @@ def test_a_subjob_that_is_sent_back_is_charged_once(pbs, tmp_path):
 
 
 def test_a_user_who_sees_no_groups_is_told_of_the_cap_on_theirs(pbs, tmp_path, monkeypatch):
-    config = write_site(tmp_path, pbs, ["gpu_caps"], BY_GROUP, policy=from_now(), guards={"max_step": "100%"})
-    _, waiting = crowd(pbs, lambda name: ())
+    rules = ACROSS_ACCOUNTS | {"bio": BY_GROUP["bio"]}
+    config = write_site(tmp_path, pbs, ["gpu_caps"], rules, policy=from_now(), guards={"max_step": "100%"})
+    _, waiting = crowd(pbs, lambda name: () if name == "bio" else ("-A", f"north-{name}"))
     cli.text("apply", "--config", config)
     as_manager, read_jobs = cli.data("explain", waiting["bio"], "--config", config), queue.read_jobs
     monkeypatch.setattr(site, "this_user", lambda: USERS["bio"])
