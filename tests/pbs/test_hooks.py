@@ -67,11 +67,12 @@ def test_doctor_says_that_gpu_use_never_reaches_fairshare_just_when_it_does_not(
         warned = "usage" in findings(write_site(tmp_path, server, [], RULES))
         server.run("qdel", job)
         server.gone(job)
-        return float(re.search(r"\nusage\s*: (\d+)", server.run("pbsfs", "-g", "daemon"))[1]) > 8, warned
+        # Without a time in the formula, the 8 GPUs are charged once.
+        return float(re.search(r"\nusage\s*: (\d+)", server.run("pbsfs", "-g", "daemon"))[1]) > 1 + 8, warned
 
     server.put("mom_priv/config", (server.home / "mom_priv" / "config").read_text() + QUICK_MOM)
     server.put("sched_priv/resource_group", "daemon 10 root 1\n")
-    assert charged_and_warned('"ngpus*walltime"') == (True, False)
+    assert charged_and_warned("'ngpus * walltime'") == (True, False)
     assert charged_and_warned("cput") == charged_and_warned("ngpus * walltime") == (False, True)
     (tmp_path / "zero.py").write_text('import pbs\npbs.event().job.resources_used["ngpus"] = 0\n')
     script = f"import hook zero application/x-python default {tmp_path / 'zero.py'}"

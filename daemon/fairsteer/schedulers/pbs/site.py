@@ -18,7 +18,7 @@ from fairsteer.schedulers.pbs.runner import Runner
 HOOK = "fairsteer"
 FORMULA = "job_sort_formula"
 _SETTING = re.compile(r"^set (server|queue|resource|sched) (?:(\S+) )?(\S+) \+?= (.*)$", re.MULTILINE)
-_SCHED_CONFIG = re.compile(r'^[ \t]*(\w+)[ \t]*:[ \t]*(?:"([^"\n]*)"|(\S+))', re.MULTILINE)
+_SCHED_CONFIG = re.compile(r"""^[ \t]*(\w+)[ \t]*:[ \t]*(?:(["'])(.*?)(?:\2|$)|(\S+))""", re.MULTILINE)
 _YES = ("true", "yes", "on", "1", "t", "y")
 
 
@@ -88,7 +88,7 @@ def read_sched_config(folder: Path) -> Settings | None:
     except OSError:
         return None
     settings = Settings()
-    for name, quoted, bare in _SCHED_CONFIG.findall(text):
+    for name, _, quoted, bare in _SCHED_CONFIG.findall(text):
         settings[name].append(quoted or bare)
     return settings
 
