@@ -49,16 +49,13 @@ def standing_queue(server, options):
         thread.join()
 
 
-def gpu_seconds(server, start, end):
-    """By domain, from the accounting log alone."""
+def gpu_seconds(server, earlier, start, end):
+    """By domain, from the accounting log alone. `earlier` is how much of it other tests wrote."""
     runs, owners = {}, {user: name for name, user in USERS.items()}
-    for line in "".join(server.log_since({}).values()).splitlines():
+    for line in "".join(server.log_since(dict(earlier)).values()).splitlines():
         _, kind, job, text = [*line.split(";", 3), "", "", ""][:4]
-        if (
-            kind in ("S", "E")
-            and int((said := dict(re.findall(r"(\S+?)=(\S+)", text)))["ctime"]) > start - 300
-        ):
-            runs[job] = said
+        if kind in ("S", "E"):
+            runs[job] = dict(re.findall(r"(\S+?)=(\S+)", text))
     used = Counter()
     for said in runs.values():
         seconds = min(int(said.get("end", end)), end) - max(int(said["start"]), start)
@@ -97,6 +94,7 @@ def experiment(server, folder, lever):
     if lever != "fairshare":
         install_hook(server, config, **({"formula": "queue_priority"} if lever == "queue_priority" else {}))
     before, phases = (server.settings(), server.files()), []
+    server.log_since(earlier := {})
     with standing_queue(server, options):
         time.sleep(10)
         for mode, seconds in (("shadow", SHADOW), ("enforce", ENFORCE)):
@@ -105,7 +103,7 @@ def experiment(server, folder, lever):
             write_site(folder, server, {lever: settings}, rules, mode, {"period": period})
             with cli.daemon(config) as daemon:
                 time.sleep(start + seconds - time.time())
-                used = gpu_seconds(server, start, start + seconds)
+                used = gpu_seconds(server, earlier, start, start + seconds)
             shares = {name: 100 * used[name] / used.total() for name in SHARES}
             mae = sum(abs(shares[name] - SHARES[name]) for name in SHARES) / len(SHARES)
             now = (server.settings(), server.files())
@@ -121,7 +119,7 @@ def test_enforcing_reaches_the_target_and_release_restores_pbs(server, tmp_path,
     assert shadow.settings == before and "would make" in shadow.log
     assert shadow.mae > 10
     assert max(abs(enforce.shares[name] - SHARES[name]) for name in SHARES) <= 3
-    assert enforce.busy >= shadow.busy - 5
+    assert 101 > enforce.busy >= shadow.busy - 2 > 85
     server.qmgr("set server scheduling = False")  # So that the jobs which wait can be looked at.
     restored = cli.data("release", "--config", config)["restored"]
     assert restored or lever == "gpu_caps", "only caps are given back when the daemon stops"
