@@ -40,3 +40,11 @@ def deliver(content: str | bytes, path: Path | None = None) -> None:
         sys.stdout.buffer.write(content)
     else:
         print(content)
+
+
+def make_dir(directory: Path) -> None:
+    """The folder that `--dir` names."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None

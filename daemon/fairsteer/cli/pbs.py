@@ -7,7 +7,7 @@ import typer
 
 from fairsteer.cli import options as o
 from fairsteer.cli.clusters import configured
-from fairsteer.cli.output import as_json, warn
+from fairsteer.cli.output import as_json, make_dir, warn
 from fairsteer.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Set a PBS server up for steering.")
@@ -35,10 +35,7 @@ def hook(
         raise InputError(f"cluster {settings.cluster_name} lacks `scheduler: pbs`, and only PBS takes hooks")
     policy = starting_policy(settings).policy_at(int(time.time()))
     files = hook_files(Matcher(policy, {}).outline(), settings.cluster.pbs)
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None
+    make_dir(directory)
     for name, content in files.items():
         save(content, directory / name)
     typed = (name for leaf in policy.leaves().values() for name in (*leaf.accounts, *leaf.projects))

@@ -9,7 +9,7 @@ import typer
 
 from fairsteer.cli import options as o
 from fairsteer.cli.clusters import Answer, configured, for_each, meant
-from fairsteer.cli.output import as_json, deliver, warn
+from fairsteer.cli.output import as_json, deliver, make_dir, warn
 from fairsteer.errors import InputError
 from fairsteer.model.text import counted
 
@@ -59,10 +59,7 @@ def init(
     if not store and config_file.exists():
         store = _store_in(config_file)
     config_text = starter_config(draft, os.path.relpath(policy_file, directory), store or DEFAULT_STORE)
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--dir {directory}: cannot be made ({error.strerror}); name another") from None
+    make_dir(directory)
     for path, text in ((policy_file, draft.policy), (config_file, config_text)):
         if text and path.exists():
             deliver(read_text(path, MAX_BYTES), path.with_name(f"{path.name}.old"))

@@ -1,6 +1,6 @@
 """The lever that sets the fairshare weights of sibling accounts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from fairsteer.control.levers.base import Lever, Wish
 from fairsteer.model.findings import Finding, Level
@@ -42,14 +42,19 @@ class Fairshare(Lever):
             message = f"Fair Tree compares only siblings, and the domains lie under {listed(sorted(parents))}"
             yield self.finding(Level.NO_EFFECT, "siblings", message, _INSTEAD)
         else:
-            ours = {knob.name for knob in self.knobs}
-            if others := [name for name, parent in tree.items() if parent in parents and name not in ours]:
-                message = (
-                    f"{listed(others)}: in no domain, and outweighed by siblings with up to {self.top} shares"
-                )
-                yield self.finding(
-                    Level.WARNING, "siblings", message, "put them in a domain, or raise their shares"
-                )
+            yield from self.check_siblings(tree)
         if merged := [knob.name for knob in self.knobs if ground.values[knob] == SHARE_OF_PARENT]:
             message = f"{listed(merged)}: Fairshare=parent is set, and a number there would reshape the tree"
             yield self.finding(Level.HARM, "fairshare-parent", message, _INSTEAD)
+
+    def check_siblings(self, tree: Mapping[str, str]) -> Iterable[Finding]:
+        """For those that stand beside the domains and belong to none."""
+        ours = {knob.name for knob in self.knobs}
+        parents = {tree[name] for name in ours}
+        if others := [name for name, parent in tree.items() if parent in parents and name not in ours]:
+            message = (
+                f"{listed(others)}: in no domain, and outweighed by siblings with up to {self.top} shares"
+            )
+            yield self.finding(
+                Level.WARNING, "siblings", message, "put them in a domain, or raise their shares"
+            )

@@ -68,7 +68,6 @@ class Logs:
         with self._opened(name, names) as (file, stamp):
             head = file.readline(MAX_LINE) if file and self._seen.get(name) != stamp else b""
             return head if head.endswith(b"\n") else b""
-        return b""
 
     def _rest(self, name: str, file: IO[bytes], head: bytes) -> Iterator[Line]:
         if head not in self._reached:

@@ -68,18 +68,11 @@ class EntityShares(Fairshare):
             message = f"shares compare only among siblings, and the domains lie under {listed(sorted(above))}"
             yield self.finding(Level.NO_EFFECT, "siblings", message, _INSTEAD)
         else:
-            yield from self._check_others(above)
+            yield from self.check_siblings(parents)
+            yield from self._check_strays()
 
-    def _check_others(self, above: set[str]) -> Iterable[Finding]:
+    def _check_strays(self) -> Iterable[Finding]:
         leaves, parents = self._tree
-        ours = {knob.name for knob in self.knobs}
-        if others := [name for name, parent in parents.items() if parent in above and name not in ours]:
-            message = (
-                f"{listed(others)}: in no domain, and outweighed by siblings with up to {self.top} shares"
-            )
-            yield self.finding(
-                Level.WARNING, "siblings", message, "put them in a domain, or raise their shares"
-            )
         owners = {name.partition(":")[0].lower(): self._domain_of(name) for name in parents}
         owners = {name: domain for name, domain in owners.items() if domain != UNASSIGNED}
         entity = name_on(leaves.partition(":")[0])
