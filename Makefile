@@ -75,7 +75,7 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing fairsteer and its test tools into .venv"
-	@$(BIN)/pip install --quiet --editable '.[dev]'
+	@$(BIN)/pip install --quiet --editable '.[dev,ml,hints]'
 	@touch .venv/installed $@
 
 # pyslurm compiles only against the headers of one Slurm release, so this may fail.

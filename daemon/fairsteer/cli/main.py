@@ -11,12 +11,16 @@ import typer
 from fairsteer.cli import (
     accounting,
     approval,
+    classify,
     completion,
     demo,
     explain,
     failsafe,
+    forecast,
+    hint,
     kept,
     pbs,
+    place,
     policy,
     reconcile,
     report,
@@ -30,6 +34,7 @@ from fairsteer.cli import (
     tune,
     undo,
     watching,
+    workflow,
 )
 from fairsteer.errors import FairsteerError
 from fairsteer.model.text import printable
@@ -56,10 +61,15 @@ _COMMANDS = [
     simulate,
     tune,
     study,
+    place,
     completion,
 ]
 for commands in _COMMANDS:
     app.add_typer(commands.app)
+app.add_typer(forecast.app, name="forecast")
+app.add_typer(classify.app, name="classify")
+app.add_typer(hint.app, name="hint")
+app.add_typer(workflow.app, name="workflow")
 app.add_typer(kept.app, name="reports")
 policy.app.add_typer(approval.app)
 app.add_typer(policy.app, name="policy")

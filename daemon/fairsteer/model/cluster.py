@@ -35,6 +35,42 @@ class Standing(StrEnum):
     """Is held, or waits on a dependency, a begin time or another limit, or can never fit."""
 
 
+class JobDetail(NamedTuple):
+    """What only the advisers need to know of a job. `name` and `comment` are its owner's own text."""
+
+    name: str = ""
+    comment: str = ""
+    submit: int = 0
+    memory: float = 0.0
+    """In GB, over all its nodes."""
+    constraint: str = ""
+    """The features that it requires, as its owner wrote them."""
+    required: tuple[str, ...] = ()
+    """The nodes that its owner asked for by name."""
+    nodes: tuple[str, ...] = ()
+    """Those on which it runs."""
+    dependency: str = ""
+    """What it still waits for, as the scheduler shows it."""
+    reservation: str = ""
+    array: bool = False
+    heterogeneous: bool = False
+
+
+class NodeDetail(NamedTuple):
+    """What only the advisers need to know of a node."""
+
+    features: tuple[str, ...] = ()
+    """As the scheduler spells them."""
+    memory: float = 0.0
+    """In GB, as are `scratch` and `used_memory`."""
+    scratch: float = 0.0
+    used: Size = Size()
+    used_memory: float = 0.0
+    state: str = ""
+    """The scheduler's own words, such as `mixed+drain`."""
+    takes_jobs: bool = True
+
+
 class QueuedJob(NamedTuple):
     job_id: str
     """The id under which accounting keeps it."""
@@ -65,6 +101,8 @@ class QueuedJob(NamedTuple):
     """Both as the scheduler spells them, where it has limits on them."""
     tag: int = 0
     """The `domain_tag` that it was given when it was submitted."""
+    detail: JobDetail = JobDetail()
+    """Filled only in a snapshot that is `detailed`."""
 
 
 def caps_over(job: QueuedJob, tree: AccountTree) -> list[Knob]:
@@ -80,6 +118,8 @@ class Node(NamedTuple):
     size: Size
     up: bool = True
     """Whether it runs jobs or can take them."""
+    detail: NodeDetail = NodeDetail()
+    """Filled only in a snapshot that is `detailed`."""
 
 
 class Traits(NamedTuple):
@@ -130,6 +170,9 @@ class Snapshot:
     `taken` is then by the scheduler's."""
     traits: Traits = field(default_factory=Traits)
     share_tree: ShareTree | None = None
+    detailed: bool = False
+    """Jobs and nodes have their `detail`, and `values` has waiting jobs' preferences, excluded nodes,
+    partitions and nice values."""
     site: object = field(default=None, repr=False)
     """The adapter's own view of the site's settings, for its `inspect`."""
 

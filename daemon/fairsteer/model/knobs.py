@@ -4,8 +4,8 @@ import zlib
 from enum import StrEnum
 from typing import NamedTuple
 
-Value = int | None
-"""None is "not set here": the object inherits the value or has no such limit."""
+Value = int | str | None
+"""None is "not set here": the object inherits the value or has no such limit. See `TEXT_FIELDS`."""
 
 SHARE_OF_PARENT = 2**31 - 1
 """How Slurm stores `Fairshare=parent`."""
@@ -33,8 +33,19 @@ class Field(StrEnum):
     FAIRSHARE = "fairshare"
     SITE_FACTOR = "site_factor"
     GPU_CAP = "gpu_cap"
+    PREFER = "prefer"
+    """A job's soft wish for node features, such as `a100&ssd`."""
+    EXCLUDED = "excluded_nodes"
+    """The nodes that a job may not run on, by their names in sorted order, with commas between."""
+    PARTITIONS = "partitions"
+    """The partitions in which a job waits, with commas between."""
+    NICE = "nice"
     RUN = "run"
     """Not a value that can be set: it stands for a job's run in the journal of loans."""
+
+
+TEXT_FIELDS = frozenset({Field.PREFER, Field.EXCLUDED, Field.PARTITIONS})
+"""Their values are text, and never empty. All others are whole numbers."""
 
 
 class Knob(NamedTuple):

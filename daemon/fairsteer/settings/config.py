@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
+from fairsteer.settings.advisers import Advisers
 from fairsteer.settings.approval import Approval
 from fairsteer.settings.fields import (
     Duration,
@@ -141,6 +142,7 @@ class Config(Section):
     reports: Reports = Reports()
     retention: Retention = Retention()
     approval: Approval = Approval()
+    advisers: Advisers = Advisers()
     _chosen: str | None = PrivateAttr(default=None)
     _general_mode: Mode | None = PrivateAttr(default=None)
 

@@ -60,6 +60,22 @@ def written(text: str) -> Any:
     return Field(default=text)
 
 
+def switched(data: Any) -> Any:
+    """For a block whose parts are turned on by naming them: in a list, with settings, or with `true`."""
+    if isinstance(data, str):
+        data = [data]
+    if isinstance(data, list) and all(isinstance(name, str) for name in data):
+        return {name: {} for name in data}
+    if isinstance(data, dict):
+        switches = {name: str(value).lower() for name, value in data.items()}
+        return {
+            name: {} if switches[name] in ("none", "true") else value
+            for name, value in data.items()
+            if switches[name] != "false"
+        }
+    return data
+
+
 def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(str(value)))
 

@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from fairsteer.settings.fields import Duration, Name, Names, Section, lower, written
+from fairsteer.settings.advisers.hints import JobHints
+from fairsteer.settings.advisers.placement import JobPlacement
+from fairsteer.settings.advisers.workflow import WorkflowDeadlines
+from fairsteer.settings.fields import Duration, Name, Names, Section, lower, switched, written
 
 NOT_ON = {
     "pbs": {
@@ -12,6 +15,9 @@ NOT_ON = {
         "qos_priority": "domain_priority",
         "partition_priority": "queue_priority",
         "loans": "",
+        "job_hints": "",
+        "job_placement": "",
+        "workflow_deadlines": "",
     },
     "slurm": {"domain_priority": "account_priority", "queue_priority": "partition_priority"},
 }
@@ -116,23 +122,15 @@ class Levers(Section):
     queue_priority: QueuePriority | None = None
     gpu_caps: GpuCaps | None = None
     loans: Loans | None = None
+    job_hints: JobHints | None = None
+    job_placement: JobPlacement | None = None
+    workflow_deadlines: WorkflowDeadlines | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, data: Any) -> Any:
         """Naming a lever turns it on, with or without settings."""
-        if isinstance(data, str):
-            data = [data]
-        if isinstance(data, list) and all(isinstance(name, str) for name in data):
-            return {name: {} for name in data}
-        if isinstance(data, dict):
-            switches = {name: str(value).lower() for name, value in data.items()}
-            return {
-                name: {} if switches[name] in ("none", "true") else value
-                for name, value in data.items()
-                if switches[name] != "false"
-            }
-        return data
+        return switched(data)
 
     def chosen(self) -> list[str]:
         return [name for name in type(self).model_fields if getattr(self, name) is not None]

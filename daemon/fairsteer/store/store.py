@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from math import inf
 
 from fairsteer.model.leases import Claim
+from fairsteer.store.advice import AdviceStore
 from fairsteer.store.cycles import CycleStore
 from fairsteer.store.database import Database
 from fairsteer.store.jobs import JobStore
@@ -30,6 +31,7 @@ class Store:
         self.cycles = CycleStore(database, cluster)
         self.journal = Journal(database, cluster)
         self.leases = Leases(database, cluster)
+        self.advice = AdviceStore(database, cluster)
         self._turns: Turns | None = None
         self._thread = threading.local()
 

@@ -211,6 +211,7 @@ plan_changes = Table(
     *_key(Text, "kind", "name", "field"),
     *_optional(BigInteger, "old_value", "new_value"),
     *_needed(Text, "lever", "domain", "reason"),
+    *_optional(Text, "old_text", "new_text"),
 )
 
 journal = Table(
@@ -222,6 +223,7 @@ journal = Table(
     *_needed(Text, "cluster", "action", "actor", "status", "detail"),
     *_optional(Text, "kind", "name", "field", "lever", "domain", "reason"),
     *_optional(BigInteger, "old_value", "new_value"),
+    *_optional(Text, "old_text", "new_text"),
     Index("journal_by_status", "cluster", "status"),
     Index("journal_by_cycle", "cycle_id"),
     Index("journal_by_cluster", "cluster", "id"),
@@ -235,6 +237,20 @@ holdings = Table(
     *_optional(BigInteger, "original", "written"),
     *_needed(Text, "lever", "loaded"),
     *_needed(Boolean, "yielded"),
+    *_optional(Text, "original_text", "written_text"),
+)
+
+advice = Table(
+    "advice",
+    metadata,
+    *_key(Text, "cluster", "name"),
+    *_needed(BigInteger, "made_at"),
+    *_needed(Text, "in_use", "note"),
+    *_optional(BigInteger, "data_from", "data_to"),
+    *_needed(JSON, "scores"),
+    *_needed(LargeBinary, "content"),
+    *_needed(BigInteger, "tried_at"),
+    *_needed(Text, "trouble"),
 )
 
 leases = Table(

@@ -1,0 +1,1 @@
+"""Forecasts of series, such as each domain's demand."""

@@ -1,0 +1,1 @@
+"""Wishes for placement, written in plain words."""

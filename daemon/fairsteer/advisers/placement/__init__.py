@@ -1,0 +1,1 @@
+"""Which nodes suit a job, and when to move work."""

@@ -1,0 +1,1 @@
+"""Predictions of how long jobs run."""

@@ -1,0 +1,5 @@
+"""`fairsteer forecast`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, help="Forecast demand and run times.")

@@ -1,0 +1,5 @@
+"""`fairsteer place`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,7 @@
+"""The settings of job classes."""
+
+from fairsteer.settings.fields import Section
+
+
+class Classify(Section):
+    """Gives each waiting job a class."""

@@ -1,0 +1,7 @@
+"""The settings of demand forecasts."""
+
+from fairsteer.settings.fields import Section
+
+
+class Forecast(Section):
+    """Forecasts each domain's demand."""
