@@ -1,0 +1,119 @@
+"""Pegasus DAX, versions 2 and 3."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from fairsteer.errors import InputError
+from fairsteer.importers.workflows.parts import LONGEST, amount, passed
+from fairsteer.model.workflow import Task, Workflow, build_workflow
+
+MAX_DEPTH = 20
+_TASKS = ("job", "dax", "dag")
+
+
+@dataclass
+class _Job:
+    id: str
+    kind: str
+    place: str
+    values: dict[str, str] = field(default_factory=dict)
+    """Its attributes and profiles."""
+
+    def task(self) -> Task:
+        if "runtime" not in self.values:
+            raise InputError(f'{self.place}: it has no run time. Add runtime="SECONDS".')
+        return Task(
+            self.id,
+            amount(self.values["runtime"], f"{self.place}, runtime", LONGEST),
+            cpus=max(1, self._count("cores")),
+            gpus=self._count("gpus"),
+            memory_mb=self._count("memory"),
+            kind=self.kind,
+        )
+
+    def _count(self, key: str) -> int:
+        return round(amount(self.values.get(key, 0), f"{self.place}, {key}", 1e9))
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.parser = expat.ParserCreate("utf-8")
+        self.parser.StartElementHandler = self._open
+        self.parser.EndElementHandler = self._close
+        self.parser.CharacterDataHandler = self._text
+        self.parser.StartDoctypeDeclHandler = self._doctype
+        self.open: list[str] = []
+        self.jobs: list[_Job] = []
+        self.pairs: list[tuple[str, str]] = []
+        self.inputs: dict[str, dict[str, int]] = defaultdict(dict)
+        self.outputs: dict[str, dict[str, int]] = defaultdict(dict)
+        self.child = ""
+        self.profile: str | None = None
+        self.words: list[str] = []
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}, line {self.parser.CurrentLineNumber}"
+
+    def _doctype(self, *_: object) -> None:
+        raise InputError(f"{self.place}: a DOCTYPE can define entities, and a DAX needs none. Remove it.")
+
+    def _open(self, tag: str, attributes: dict[str, str]) -> None:
+        self.open.append(tag.rpartition(":")[2])
+        if len(self.open) > MAX_DEPTH:
+            raise InputError(f"{self.place}: nested more than {MAX_DEPTH} deep. Check that it is a DAX.")
+        match self.open:
+            case [root] if root != "adag":
+                raise InputError(f"{self.place}: it begins with <{root:.40}>, and a DAX with <adag>.")
+            case [_, kind] if kind in _TASKS:
+                id = self._needed(attributes, "id")
+                self.jobs.append(
+                    _Job(id, attributes.get("name", ""), f"{self.place}, job {id!r:.80}", attributes)
+                )
+            case [_, kind, "uses"] if kind in _TASKS:
+                self._uses(attributes)
+            case [_, kind, "profile"] if kind in _TASKS and attributes.get("namespace") == "pegasus":
+                self.profile, self.words = attributes.get("key", ""), []
+            case [_, "child"]:
+                self.child = self._needed(attributes, "ref")
+            case [_, "child", "parent"]:
+                self.pairs.append((self._needed(attributes, "ref"), self.child))
+
+    def _close(self, _: str) -> None:
+        self.open.pop()
+        if self.profile is not None:
+            self.jobs[-1].values.setdefault(self.profile, "".join(self.words))
+            self.profile = None
+
+    def _text(self, text: str) -> None:
+        if self.profile is not None:
+            self.words.append(text)
+
+    def _needed(self, attributes: Mapping[str, str], key: str) -> str:
+        if not attributes.get(key):
+            raise InputError(f'{self.place}: <{self.open[-1]}> has no {key}. Add {key}="...".')
+        return attributes[key]
+
+    def _uses(self, attributes: Mapping[str, str]) -> None:
+        file = attributes.get("file") or self._needed(attributes, "name")
+        size = round(amount(attributes.get("size", 0), f"{self.place}, size"))
+        if attributes.get("link") in ("input", "inout"):
+            self.inputs[self.jobs[-1].id][file] = size
+        if attributes.get("link") in ("output", "inout"):
+            self.outputs[self.jobs[-1].id][file] = size
+
+
+def read_dax(text: str, source: str, name: str) -> Workflow:
+    reader = _Reader(source)
+    try:
+        reader.parser.Parse(text.encode(), True)
+    except expat.ExpatError as error:
+        raise InputError(
+            f"{source}, line {error.lineno}: not well-formed XML ({expat.ErrorString(error.code)}). "
+            "Correct it there, or copy the file again if it is cut short."
+        ) from None
+    tasks = [job.task() for job in reader.jobs]
+    return build_workflow(name, tasks, passed(reader.pairs, reader.outputs, reader.inputs))
