@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from fairsteer.errors import SchedulerError
 from fairsteer.importers.sacct_names import FREE_TEXT
 from fairsteer.model.cluster import Node, Standing
+from fairsteer.model.hostlist import expand
 from fairsteer.model.jobs import Size
 from fairsteer.schedulers.slurm import accounting, controller, database, nodes, queue, tables
-from fairsteer.schedulers.slurm.hostlist import expand
 from fairsteer.schedulers.slurm.reservations import parse_reservations
 from fairsteer.schedulers.slurm.site_factors import parse_site_factors
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from fairsteer.importers.slurm_fields import parse_tres
 from fairsteer.model.cluster import Node
+from fairsteer.model.hostlist import expand
 from fairsteer.model.jobs import RESERVATION, Job, Size
-from fairsteer.schedulers.slurm.hostlist import expand
 from fairsteer.schedulers.slurm.nodes import total_size
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.site import words

@@ -6,28 +6,28 @@ import re
 MOST_NODES = 1_000_000
 
 
-def expand(hostlist: str) -> list[str]:
+def expand(hostlist: str, most: int = MOST_NODES) -> list[str]:
     names: list[str] = []
     for pattern in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", hostlist):
         # Splitting on a group leaves plain text at even places and ranges at odd ones.
         parts = re.split(r"\[([^\]]*)\]", pattern)
-        choices = [_numbers(part) if place % 2 else [part] for place, part in enumerate(parts)]
+        choices = [_numbers(part, most) if place % 2 else [part] for place, part in enumerate(parts)]
         for combination in itertools.product(*choices):
             names.append("".join(combination))
-            _check_count(len(names))
+            _check_count(len(names), most)
     return names
 
 
-def _numbers(ranges: str) -> list[str]:
+def _numbers(ranges: str, most: int) -> list[str]:
     numbers: list[str] = []
     for item in ranges.split(","):
         first, _, last = item.partition("-")
         span = range(int(first), int(last or first) + 1)
-        _check_count(len(numbers) + span.stop - span.start)
+        _check_count(len(numbers) + span.stop - span.start, most)
         numbers.extend(str(number).zfill(len(first)) for number in span)
     return numbers
 
 
-def _check_count(count: int) -> None:
-    if count > MOST_NODES:
-        raise ValueError(f"a list of more than {MOST_NODES} nodes")
+def _check_count(count: int, most: int) -> None:
+    if count > most:
+        raise ValueError(f"a list of more than {most} nodes")
