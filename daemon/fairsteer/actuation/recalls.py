@@ -15,6 +15,7 @@ from fairsteer.control.loans import grace_is_over, protection
 from fairsteer.errors import SchedulerError
 from fairsteer.model.actions import Action
 from fairsteer.model.cluster import QueuedJob, Standing
+from fairsteer.model.knobs import amount
 from fairsteer.model.loans import (
     LAPSE,
     NOTICE,
@@ -78,7 +79,9 @@ def _fate(recall: Entry, job: QueuedJob | None) -> tuple[Status, str]:
     if job is None:
         return Status.FAILED, "the job has left the queue; `sacct -D` shows whether it was requeued first"
     return (
-        (Status.APPLIED, "") if job.restarts >= recall.change.new else (Status.FAILED, "it was not requeued")
+        (Status.APPLIED, "")
+        if job.restarts >= amount(recall.change.new)
+        else (Status.FAILED, "it was not requeued")
     )
 
 

@@ -5,7 +5,7 @@ from textwrap import fill
 from typing import Any
 
 from fairsteer.model.findings import Finding
-from fairsteer.model.knobs import show_value
+from fairsteer.model.knobs import amount, show_value
 from fairsteer.model.loans import LAPSE, LOANS, NOTICE, RECALL, LoanPlan
 from fairsteer.model.plan import Change, Entry, Position
 from fairsteer.model.text import printable, show_hours
@@ -60,7 +60,7 @@ def _object_and_value(change: Change | None) -> list[str]:
     if change is None:
         return ["", ""]
     if change.lever == LOANS:
-        return [f"job {change.knob.name}", f"run of {show_moment(change.old or 0)}"]
+        return [f"job {change.knob.name}", f"run of {show_moment(amount(change.old))}"]
     return [str(change.knob), f"{show_value(change.old)} -> {show_value(change.new)}"]
 
 

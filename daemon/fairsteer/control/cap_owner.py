@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, caps_over
-from fairsteer.model.knobs import ANY_OTHER, Field, Kind, Knob, Value
+from fairsteer.model.knobs import ANY_OTHER, Field, Kind, Knob, Value, amount, number
 from fairsteer.model.plan import Holding
 from fairsteer.model.ranking import Ranking
 
@@ -50,10 +50,10 @@ class Limits:
         for knob in knobs:
             held = self._held.get(knob)
             if held and held.written is not None:
-                ours.append(Limit(True, knob, held.written, self._in_use[knob]))
+                ours.append(Limit(True, knob, amount(held.written), self._in_use[knob]))
             own = held.original if held else self._snapshot.values.get(knob)
-            if (own := site_cap(knob, own, self._snapshot.values)) is not None:
-                sites.append(Limit(False, knob, own, self._in_use[knob]))
+            if (cap := number(site_cap(knob, own, self._snapshot.values))) is not None:
+                sites.append(Limit(False, knob, cap, self._in_use[knob]))
 
         def room(limit: Limit) -> float:
             return limit.gpus - limit.in_use

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from fairsteer.control.queue import Queue
 from fairsteer.model.cluster import QueuedJob, Standing, lineage
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Field, Kind, Knob, number
 from fairsteer.model.loans import Run, Wanted
 from fairsteer.model.plan import Position
 from fairsteer.model.times import DAY, HOUR
@@ -116,7 +116,7 @@ class _Room:
         return all(
             job.size.gpus + sum(held for at, held in self._under.items() if bound in above(*at)) <= cap
             for bound in above(job.account, job.qos)
-            if (cap := snapshot.values.get(Knob(*bound, Field.GPU_CAP))) is not None
+            if (cap := number(snapshot.values.get(Knob(*bound, Field.GPU_CAP)))) is not None
         )
 
     def enough_for(self, waiter: QueuedJob, offered: Iterable[QueuedJob]) -> list[QueuedJob] | None:

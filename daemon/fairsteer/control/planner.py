@@ -4,18 +4,23 @@ import math
 from collections.abc import Iterable, Sequence
 
 from fairsteer.control.levers.base import Ground, Lever, Wish
-from fairsteer.model.knobs import Field, Value
+from fairsteer.model.knobs import TEXT_FIELDS, Field, Knob, Value, amount
 from fairsteer.model.plan import Change, Plan, Position
 from fairsteer.settings.config import Guards
 
 
 def make_plan(levers: Sequence[Lever], positions: Sequence[Position], ground: Ground, guards: Guards) -> Plan:
-    """`levers` are the usable ones. Whatever fairsteer holds through any other is handed back."""
+    """`levers` are the usable ones. Whatever fairsteer holds through any other is handed back.
+
+    Of two levers that wish for one knob, the first has its way.
+    """
     anyone_waits = any(position.waiting_jobs for position in positions)
     changes = list(_handed_back(levers, ground))
+    wishes: dict[Knob, Wish] = {}
     for lever in levers:
-        if anyone_waits or lever.acts_when_idle:
-            changes.extend(_steps(lever.wishes(positions), ground, guards))
+        for wish in lever.wishes(positions) if anyone_waits or lever.acts_when_idle else ():
+            wishes.setdefault(wish.knob, wish)
+    changes.extend(_steps(wishes.values(), ground, guards))
     changes.sort(key=lambda change: not loosens_cap(change))
     return Plan(tuple(changes[: guards.max_writes]), max(len(changes) - guards.max_writes, 0))
 
@@ -23,7 +28,7 @@ def make_plan(levers: Sequence[Lever], positions: Sequence[Position], ground: Gr
 def loosens_cap(change: Change) -> bool:
     if change.knob.field != Field.GPU_CAP or change.old is None:
         return False
-    return change.new is None or change.new > change.old
+    return change.new is None or amount(change.new) > amount(change.old)
 
 
 def _handed_back(levers: Sequence[Lever], ground: Ground) -> Iterable[Change]:
@@ -44,8 +49,9 @@ def _steps(wishes: Iterable[Wish], ground: Ground, guards: Guards) -> Iterable[C
 
 def _bounded(wish: Wish, old: Value, step: int) -> Value:
     """A cap comes down in steps from the whole cluster, but is raised or lifted at once."""
-    if wish.value is None:
-        return None
+    if wish.value is None or wish.knob.field in TEXT_FIELDS:
+        return wish.value
+    value, now = amount(wish.value), amount(old)
     if wish.knob.field == Field.GPU_CAP:
-        return max(wish.value, min(wish.span, wish.span if old is None else old) - step)
-    return min(max(wish.value, (old or 0) - step), (old or 0) + step)
+        return max(value, min(wish.span, wish.span if old is None else now) - step)
+    return min(max(value, now - step), now + step)

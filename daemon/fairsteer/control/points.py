@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fairsteer.control.fair_ranks import factors_with
 from fairsteer.model.cluster import QueuedJob, Snapshot, lineage
-from fairsteer.model.knobs import Field, Kind, Knob, Value, domain_tag
+from fairsteer.model.knobs import Field, Kind, Knob, Value, amount, domain_tag, number
 from fairsteer.model.plan import Holding
 from fairsteer.model.ranking import Factor, Member, Ranking
 
@@ -63,7 +63,7 @@ class _Settings:
         largest = dict.fromkeys(_SCALED, 1) | {Factor.ACCOUNT: max(self._root, 1)}
         for knob, value in values.items():
             if value and (factor := factor_of(knob)) in largest and factor not in ranking.unscaled:
-                largest[factor] = max(largest[factor], value)
+                largest[factor] = max(largest[factor], amount(value))
         self.unit = {
             f: ranking.weights.get(f, 0) / (1 if f in ranking.unscaled else largest[f]) for f in _SCALED
         }
@@ -77,8 +77,8 @@ class _Settings:
             return max(self._own(Kind.QOS, name) or 0 for name in qos.lower().split(","))
         return self._own(Kind.PARTITION, partition) or self._own(Kind.QUEUE, partition) or 0
 
-    def _own(self, kind: Kind, name: str) -> Value:
-        return self._values.get(Knob(kind, name, Field.PRIORITY))
+    def _own(self, kind: Kind, name: str) -> int | None:
+        return number(self._values.get(Knob(kind, name, Field.PRIORITY)))
 
 
 class Scales:
@@ -92,7 +92,7 @@ class Scales:
         self, snapshot: Snapshot, ranking: Ranking, held: Mapping[Knob, Holding], lately: Collection[Factor]
     ) -> None:
         self._snapshot, self._ranking = snapshot, ranking
-        self._jobs = {knob.name: h for knob, h in held.items() if knob.kind == Kind.JOB}
+        self._jobs = {knob.name: h for knob, h in held.items() if knob.field == Field.SITE_FACTOR}
         self._domains = {domain_tag(knob.name): h for knob, h in held.items() if knob.kind == Kind.DOMAIN}
         moved = {*map(factor_of, held), *lately}
         self._scaled = [factor for factor in _SCALED if factor in moved and ranking.weights.get(factor)]
@@ -100,7 +100,7 @@ class Scales:
         self._now = _Settings(now, snapshot, ranking)
         self._unsteered = _Settings(now | {knob: h.original for knob, h in held.items()}, snapshot, ranking)
         shares = {
-            knob.name: 1 if holding.original is None else holding.original
+            knob.name: 1 if holding.original is None else amount(holding.original)
             for knob, holding in held.items()
             if knob.field == Field.FAIRSHARE
         }
@@ -123,9 +123,9 @@ class Scales:
                 by_factor[factor] = has - unsteered
                 coming += 0.0 if due is None else due - has
         if (held := self._jobs.get(job.handle)) and self._carries(held, seen.job if seen else None):
-            by_factor[Factor.JOB] = (held.written or 0) - (held.original or 0)
+            by_factor[Factor.JOB] = amount(held.written) - amount(held.original)
         if seen and seen.domain and (held := self._domains.get(job.tag)):
-            by_factor[Factor.DOMAIN] = seen.domain - (held.original or 0)
+            by_factor[Factor.DOMAIN] = seen.domain - amount(held.original)
         now, unsteered = (whole(n, self._ranking.least) for n in (total, total - sum(by_factor.values())))
         return Points(now, unsteered, by_factor, coming)
 

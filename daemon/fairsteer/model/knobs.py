@@ -68,5 +68,16 @@ def domain_tag(domain: str) -> int:
     return zlib.crc32(domain.encode()) % 999_999_999 + 1
 
 
+def number(value: Value) -> int | None:
+    """The value of a field that is not text."""
+    assert not isinstance(value, str), value
+    return value
+
+
+def amount(value: Value) -> int:
+    """The same, with 0 for unset."""
+    return number(value) or 0
+
+
 def show_value(value: Value) -> str:
     return "unset" if value is None else str(value)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fairsteer.model.actions import Action
 from fairsteer.model.cluster import QueuedJob
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Field, Kind, Knob, amount
 from fairsteer.model.plan import Change, Entry
 
 LOANS = "loans"
@@ -53,7 +53,7 @@ class Wanted(NamedTuple):
 def run_of(entry: Entry) -> Run:
     """Of a notice, a recall or a lapse."""
     assert entry.change is not None
-    return Run(entry.change.knob.name, entry.change.old or 0)
+    return Run(entry.change.knob.name, amount(entry.change.old))
 
 
 def waiter_of(entry: Entry) -> str:

@@ -11,7 +11,7 @@ from fairsteer.model.cluster import AccountTree, Node, QueuedJob, Snapshot, Stan
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.jobs import Job, Size
 from fairsteer.model.jobtable import Indices, JobTable
-from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.knobs import Field, Kind, Knob, Value, amount
 from fairsteer.model.ranking import Factor, Ranking
 from fairsteer.model.reach import Reach
 from fairsteer.sim.engine import Engine
@@ -189,7 +189,9 @@ class SimulatedCluster:
 
     def _set(self, knob: Knob, value: Value) -> bool:
         job = self._owner(knob)
-        return self.engine.set(knob, value) if job is None else self.engine.set_site_factor(job, value or 0)
+        return (
+            self.engine.set(knob, value) if job is None else self.engine.set_site_factor(job, amount(value))
+        )
 
     def _owner(self, knob: Knob) -> int | None:
         """The job whose site factor this is."""

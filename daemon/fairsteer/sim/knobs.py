@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob, Value
+from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob, Value, amount, number
 from fairsteer.sim.accounts import Accounts
 from fairsteer.sim.limits import Limits
 from fairsteer.sim.priority import Multifactor
 
-_Setter = Callable[[int, Value], None]
+_Setter = Callable[[int, int | None], None]
 _LARGEST = {Kind.PARTITION: 65_533}
 
 
@@ -27,18 +27,18 @@ class Knobs:
     def set(self, knob: Knob, value: Value) -> bool:
         """Returns whether there is such a knob and it takes the value. None gives Slurm's default."""
         found = self._setters.get(knob)
-        if found is None or not 0 <= (value or 0) <= _LARGEST.get(knob.kind, SHARE_OF_PARENT - 1):
+        if found is None or not 0 <= amount(value) <= _LARGEST.get(knob.kind, SHARE_OF_PARENT - 1):
             return False
-        setter, number, default = found
+        setter, index, default = found
         value = default if value is None else value
         if value != self.values[knob]:
             self.values[knob] = value
-            setter(number, value)
+            setter(index, number(value))
         return True
 
     def _add(
         self, kind: Kind, names: Mapping[str, int], field: Field, setter: _Setter, default: Value
     ) -> None:
-        for name, number in names.items():
+        for name, index in names.items():
             self.values[Knob(kind, name, field)] = default
-            self._setters[Knob(kind, name, field)] = (setter, number, default)
+            self._setters[Knob(kind, name, field)] = (setter, index, default)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.loans import LOANS
 from fairsteer.model.plan import OVERTAKEN, Change, Entry, Holding, Status, presumed
 from fairsteer.model.times import HOUR, Span
@@ -16,7 +16,9 @@ from fairsteer.store.jobs import JobStore
 from fairsteer.store.leases import Leases
 
 _JOURNAL, _HOLDINGS = tables.journal, tables.holdings
-_NO_CHANGE = dict.fromkeys(("kind", "name", "field", "old_value", "new_value", "lever", "domain", "reason"))
+_NO_CHANGE = dict.fromkeys(
+    (*Knob._fields, "old_value", "old_text", "new_value", "new_text", *Change._fields[3:])
+)
 _MAY_LAND = HOUR
 """How long a write that was not seen is still looked for."""
 
@@ -24,8 +26,19 @@ HoldingUpdates = Mapping[Knob, Holding | None]
 """None forgets the knob."""
 
 
+def _cells(value: Value, as_number: str, as_text: str) -> dict[str, Value]:
+    return {as_number: None, as_text: value} if isinstance(value, str) else {as_number: value, as_text: None}
+
+
+def _holding_row(held: Holding) -> dict[str, Any]:
+    values = _cells(held.original, "original", "original_text") | _cells(
+        held.written, "written", "written_text"
+    )
+    return values | {"lever": held.lever, "loaded": held.loaded, "yielded": held.yielded}
+
+
 def change_row(change: Change) -> dict[str, Any]:
-    values = {"old_value": change.old, "new_value": change.new}
+    values = _cells(change.old, "old_value", "old_text") | _cells(change.new, "new_value", "new_text")
     return (
         change.knob._asdict()
         | values
@@ -88,19 +101,14 @@ class Journal:
         if keys:
             same = [column == bindparam(column.name) for column in _HOLDINGS.primary_key]
             connection.execute(delete(_HOLDINGS).where(*same), list(keys.values()))
-        kept = [
-            keys[h.knob] | dict(zip(Holding._fields[1:], h[1:], strict=True)) for h in updates.values() if h
-        ]
+        kept = [keys[h.knob] | _holding_row(h) for h in updates.values() if h]
         if kept:
             connection.execute(insert(_HOLDINGS), kept)
 
     def holdings(self) -> dict[Knob, Holding]:
         with self.database.reading() as connection:
             rows = connection.execute(select(_HOLDINGS).where(_HOLDINGS.c.cluster == self.cluster)).all()
-        held = (
-            Holding(_knob(row), row.lever, row.original, row.written, row.loaded, row.yielded) for row in rows
-        )
-        return {holding.knob: holding for holding in held}
+        return {holding.knob: holding for holding in map(_holding_of, rows)}
 
     def presumed(self) -> list[Holding]:
         return presumed(self.holdings().values(), self.open_entries())
@@ -186,7 +194,13 @@ def _knob(row: Any) -> Knob:
     return Knob(Kind(row.kind), row.name, Field(row.field))
 
 
+def _holding_of(row: Any) -> Holding:
+    original, written = row.original_text or row.original, row.written_text or row.written
+    return Holding(_knob(row), row.lever, original, written, row.loaded, row.yielded)
+
+
 def change_of(row: Any) -> Change | None:
     if row.kind is None:
         return None
-    return Change(_knob(row), row.old_value, row.new_value, row.lever, row.domain, row.reason)
+    old, new = row.old_text or row.old_value, row.new_text or row.new_value
+    return Change(_knob(row), old, new, row.lever, row.domain, row.reason)

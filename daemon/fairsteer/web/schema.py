@@ -50,9 +50,9 @@ class Held(Knob):
 
 
 class Change(Knob):
-    old: int | None
+    old: int | str | None
     """Null is unset."""
-    new: int | None
+    new: int | str | None
     lever: str
     domain: str
     reason: str
@@ -287,8 +287,8 @@ class Entry(_Record):
     kind: str | None = None
     name: str | None = None
     field: str | None = None
-    old: int | None = None
-    new: int | None = None
+    old: int | str | None = None
+    new: int | str | None = None
     lever: str | None = None
     domain: str | None = None
     reason: str | None = None

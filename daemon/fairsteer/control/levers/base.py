@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from fairsteer.control.queue import Queue
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.knobs import Kind, Knob, Value, amount
 from fairsteer.model.plan import Holding, Position
 from fairsteer.model.text import listed
 from fairsteer.policy.matching import partition_in_scope, qos_in_scope
@@ -116,7 +116,7 @@ class Lever(ABC):
 
     def wish(self, knob: Knob, value: int, reason: str) -> Wish:
         """Coming down from a site's value far above `top` in steps of `top` could take days."""
-        span = max(self.top, self.ground.original(knob) or 0)
+        span = max(self.top, amount(self.ground.original(knob)))
         return Wish(knob, value, self.name, self.knobs[knob], reason, span)
 
     def in_order(self, positions: Mapping[str, Position]) -> list[tuple[Knob, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from fairsteer.control.levers.base import Lever, Wish
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob
+from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob, amount
 from fairsteer.model.plan import Position
 from fairsteer.model.text import listed
 
@@ -27,7 +27,7 @@ class Fairshare(Lever):
         for knob, domain in self.in_order(by_domain):
             position = by_domain[domain]
             value = max(1, round(self.top * position.weight))
-            if abs(value - (self.ground.values[knob] or 0)) > _DEAD_BAND * value:
+            if abs(value - amount(self.ground.values[knob])) > _DEAD_BAND * value:
                 reason = f"{domain} should hold {position.weight:.1%} for now: it {position.reason}"
                 yield self.wish(knob, value, reason)
 

@@ -8,7 +8,7 @@ from fairsteer.control.cap_owner import site_cap
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.model.cluster import Standing, lineage
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Field, Kind, Knob, number
 from fairsteer.model.plan import Position
 from fairsteer.model.shares import water_fill
 from fairsteer.model.text import listed
@@ -76,7 +76,7 @@ class GpuCaps(Lever):
 
     def _with_room(self, knob: Knob, position: Position, limit: float, why: str) -> tuple[float, str]:
         """Raises a limit so far that no job is stuck under it for good."""
-        queue, now = self.ground.queue, self.ground.values[knob]
+        queue, now = self.ground.queue, number(self.ground.values[knob])
         index = queue.matcher.domains.index(position.domain)
         limit, waiting = max(limit, 1), queue.waiting[index]
         options = [(limit, why), (self._widest(knob), f"{why}, but a job asks for more")]
@@ -111,7 +111,7 @@ class GpuCaps(Lever):
 
     def _wish(self, knob: Knob, domain: str, limit: float, why: str) -> Wish:
         original = self.ground.original(knob)
-        sites = site_cap(knob, original, self.ground.values)
+        sites = number(site_cap(knob, original, self.ground.values))
         most = self._capacity if sites is None else min(sites, self._capacity)
         # A cap replaces the site's general one, so its steps must start below that.
         span = most if original is None else self._capacity

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from fairsteer.control.levers.base import Ground, Lever
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Field, Kind, Knob, amount
 from fairsteer.model.text import listed
 from fairsteer.policy.matching import partition_in_scope
 
@@ -17,7 +17,7 @@ class _Normalised(Lever):
     def check_scale(self) -> Iterable[Finding]:
         ground, priority = self.ground, Field.PRIORITY
         others = {
-            knob: (ground.original(knob) if knob in ground.holdings else value) or 0
+            knob: amount(ground.original(knob) if knob in ground.holdings else value)
             for knob, value in ground.values.items()
             if knob.field == priority and knob.kind in self.kinds and knob not in self.knobs
         }
@@ -27,7 +27,7 @@ class _Normalised(Lever):
                 f"the site has a priority of {largest}, beside which values up to {self.top} hardly count"
             )
             yield self.finding(Level.WARNING, "scale", message, f"set `top: {largest}` on this lever")
-        ours = max((ground.original(knob) or 0 for knob in self.knobs), default=0)
+        ours = max((amount(ground.original(knob)) for knob in self.knobs), default=0)
         if len(set(others.values())) > 1 and (self.top > max(largest, ours) or ours > largest):
             scoped = ground.other_partitions or ground.other_qos
             message = (

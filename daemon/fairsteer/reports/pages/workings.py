@@ -30,6 +30,9 @@ _LEVERS = {
     "queue_priority": "The priority of a domain's queue",
     "gpu_caps": "The most GPUs that a domain may use at once",
     "loans": "Jobs on borrowed GPUs, sent back to the queue",
+    "job_hints": "Where a waiting job runs, as its owner wished",
+    "job_placement": "The kind of node that a waiting job prefers",
+    "workflow_deadlines": "The order among one person's waiting jobs",
 }
 _OUTCOMES = {
     "applied": "It made changes",

@@ -39,9 +39,9 @@ class Association(NamedTuple):
     user: str
     partition: str
     parent: str
-    priority: Value
-    fairshare: Value
-    gpu_cap: Value
+    priority: int | None
+    fairshare: int | None
+    gpu_cap: int | None
 
     @property
     def name(self) -> str:
@@ -80,11 +80,11 @@ def _association(line: str) -> Association:
     )
 
 
-def _number(text: str) -> Value:
+def _number(text: str) -> int | None:
     return int(text) if text else None
 
 
-def _gpu_cap(limits: str) -> Value:
+def _gpu_cap(limits: str) -> int | None:
     return _number(tres_counts(limits).get(GPU, ""))
 
 

@@ -6,7 +6,7 @@ from fairsteer.control.levers.base import Lever
 from fairsteer.control.levers.pbs.names import strays
 from fairsteer.control.levers.priorities import Named
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import Field, Kind, Knob, domain_tag
+from fairsteer.model.knobs import Field, Kind, Knob, amount, domain_tag
 from fairsteer.model.text import counted, listed
 
 
@@ -20,8 +20,10 @@ class QueuePriority(Named):
         yield from self.leak([name for name in ground.other_partitions if name in ours], [])
         yield from strays(self, lambda job: ours.get(job.partition), "ordered")
         with_gpus = ground.queue.snapshot.gpu_partitions - ours.keys()
-        lowest = min((ground.original(knob) or 0 for knob in self.knobs), default=0)
-        theirs = {name: ground.values.get(Knob(Kind.QUEUE, name, Field.PRIORITY)) or 0 for name in with_gpus}
+        lowest = min((amount(ground.original(knob)) for knob in self.knobs), default=0)
+        theirs = {
+            name: amount(ground.values.get(Knob(Kind.QUEUE, name, Field.PRIORITY))) for name in with_gpus
+        }
         if passed := sorted(name for name, value in theirs.items() if lowest <= value < self.top):
             message = f"priorities up to {self.top} would put the domains' queues before {listed(passed)}"
             fix = f"if that is not meant, give each a Priority above {self.top}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fairsteer.model.cluster import Standing
 from fairsteer.model.findings import Finding, Level
+from fairsteer.model.knobs import amount
 from fairsteer.model.text import listed
 from fairsteer.schedulers.pbs.checks.case import (
     DOMAIN_PRIORITY,
@@ -85,7 +86,7 @@ def _queues(case: Case) -> Iterator[Finding]:
         message = f"a queue with Priority {top} is an express queue, whose jobs preempt others"
         yield Finding(Level.HARM, "preemption", message, f"Set `top` below {express} on this lever.", lever)
     elif names := sorted(
-        k.name for k in case.reach.knobs[lever] if (case.snapshot.values[k] or 0) >= express
+        k.name for k in case.reach.knobs[lever] if amount(case.snapshot.values[k]) >= express
     ):
         message = f"{listed(names)} is an express queue, and at a lower Priority its jobs could be preempted"
         yield Finding(Level.HARM, "preemption", message, "Name another queue, or use another lever.", lever)

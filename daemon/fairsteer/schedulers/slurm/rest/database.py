@@ -9,7 +9,6 @@ from fairsteer.importers.json_fields import Fields
 from fairsteer.importers.resizes import mend_resizes
 from fairsteer.importers.slurm_json import job_from_json
 from fairsteer.model.jobtable import NO_JOBS, JobTable
-from fairsteer.model.knobs import Value
 from fairsteer.schedulers.slurm.accounting import LONGEST_NAME, NOT_IN_A_NAME
 from fairsteer.schedulers.slurm.database import ROOT, Association, confirm_registered
 from fairsteer.schedulers.slurm.rest.client import Client, Item, listed, reading
@@ -91,7 +90,7 @@ def is_gpu(limit: Item) -> bool:
     return (limit["type"], limit["name"]) == ("gres", "gpu")
 
 
-def _gpu_cap(limits: list[Item]) -> Value:
+def _gpu_cap(limits: list[Item]) -> int | None:
     return next((int(limit["count"]) for limit in limits if is_gpu(limit) and limit["count"] >= 0), None)
 
 
