@@ -13,7 +13,7 @@ from fairsteer.actuation.restore import Restored
 from fairsteer.actuation.writer import DONE, Clock, Writer, batches_of, outcome_of
 from fairsteer.control.reconcile import settle_entries
 from fairsteer.errors import SchedulerError, Superseded
-from fairsteer.model.knobs import Field, Kind, Knob, Value, show_value
+from fairsteer.model.knobs import HOLDING_BACK, Field, Kind, Knob, Value, show_value
 from fairsteer.model.leases import uptime
 from fairsteer.model.plan import FAILSAFE, SEEN, Change, Entry, Holding, Status
 from fairsteer.schedulers.base import Scheduler
@@ -157,7 +157,7 @@ def _groups(holdings: Iterable[Holding], pending: Sequence[Entry], order: Order)
         return knob.field != Field.GPU_CAP, knob.kind == Kind.JOB, knob.kind
 
     knobs = {holding.knob for holding in holdings} | {entry.change.knob for entry in pending if entry.change}
-    wanted = sorted(knob for knob in knobs if knob.field == Field.GPU_CAP or not order.caps_only)
+    wanted = sorted(knob for knob in knobs if knob.field in HOLDING_BACK or not order.caps_only)
     return [list(group) for _, group in groupby(sorted(wanted, key=place), key=place)]
 
 

@@ -9,7 +9,7 @@ from fairsteer.actuation.writer import DONE, Writer, Written
 from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
 from fairsteer.model.actions import Action
-from fairsteer.model.knobs import Kind, Knob, Value, show_value
+from fairsteer.model.knobs import TEXT_FIELDS, Kind, Knob, Value, show_value
 from fairsteer.model.loans import LOANS, RECALL, Lapse, run_of
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
@@ -72,6 +72,8 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
                 then = "" if force else "; --force forgets it"
                 result.left.append(f"{knob.kind} {knob.name} no longer exists{then}")
                 finished += [knob] if force else []
+            elif knob not in snapshot.values and knob.field in TEXT_FIELDS:
+                result.left.append(f"{knob} cannot be restored now; it counts only if the job waits again")
             elif now == holding.original and knob in snapshot.values:
                 finished.append(knob)
             elif holding.yielded and not force:

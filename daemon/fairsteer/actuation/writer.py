@@ -19,7 +19,7 @@ from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
 from fairsteer.model.actions import Action
 from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import Kind, Knob, Value, show_value
+from fairsteer.model.knobs import TEXT_FIELDS, Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
 from fairsteer.schedulers.base import Scheduler
@@ -162,7 +162,7 @@ class _Writing:
             sent = self._round(batches, values, alone=not tried)
             if sent:
                 values, statuses = self._read_back(knobs, sent)
-                if self.cycle is not None and statuses.isdisjoint(DONE):
+                if self.cycle is not None and statuses.isdisjoint((*DONE, Status.SKIPPED)):
                     return False
             tried, values = tried or bool(sent), values if sent else None
         return True
@@ -263,7 +263,8 @@ def _obstacle(change: Change, original: Value, values: Mapping[Knob, Value]) -> 
     if change.knob in values:
         return "" if values[change.knob] == change.old else f"it had become {show_value(values[change.knob])}"
     # A job keeps its value while it runs or is held, and would be requeued with it.
-    return "" if change.knob.kind == Kind.JOB and change.new == original else "it was gone or had started"
+    settable = change.knob.kind == Kind.JOB and change.knob.field not in TEXT_FIELDS
+    return "" if settable and change.new == original else "it was gone or had started"
 
 
 def outcome_of(entry: Entry, change: Change, after: Mapping[Knob, Value] | None, complaint: str) -> Entry:
@@ -271,6 +272,8 @@ def outcome_of(entry: Entry, change: Change, after: Mapping[Knob, Value] | None,
     if after is not None and change.knob in after:
         if after[change.knob] == change.new:
             return entry._replace(status=Status.APPLIED)
+        if not complaint and change.knob.field in TEXT_FIELDS and after[change.knob] == change.old:
+            return entry._replace(status=Status.SKIPPED, detail="the job had started")
         complaint = complaint or f"it reads back as {show_value(after[change.knob])}"
     elif not complaint and change.knob.kind == Kind.JOB:
         return entry._replace(

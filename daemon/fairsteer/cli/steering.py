@@ -122,6 +122,7 @@ def run(
 ) -> None:
     """Run the daemon, or a standby if one runs already. SIGHUP reloads its files; SIGTERM stops it."""
     from fairsteer.publish.background import Reporter
+    from fairsteer.service.advising.counsel import Counsel
     from fairsteer.service.daemon import Daemon
     from fairsteer.service.notify import Manager, Notifier
     from fairsteer.service.pruning_daily import DailyPruning
@@ -139,6 +140,7 @@ def run(
         daemon.around_reload = notifier.reloading
     daemon.companions.append(Reporter(config_path(config), store))
     daemon.companions.append(DailyPruning(daemon.leads))
+    daemon.companions.append(Counsel(daemon.led))
     daemon.run()
     if cycles and not daemon.healthy:
         raise typer.Exit(1)

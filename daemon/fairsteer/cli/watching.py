@@ -67,6 +67,7 @@ def _tell_from_copies(config: Path | None, store: str | None) -> None:
 
 def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     from fairsteer.cli import views
+    from fairsteer.service.advising.standing import advice_line
     from fairsteer.service.health import health_json
 
     now, last, measured, marks, held = health.now, health.last, health.measured, health.marks, health.held
@@ -89,7 +90,8 @@ def _status(health: "Health", approval: str, approval_json: object) -> Answer:
     lines["Set"] = f"{counted(len(held), 'value')}; `fairsteer release` restores them" if held else "nothing"
     if health.caps_left:
         lines["Warning"] = health.caps_left[0]
-    head = "\n".join(views.paragraph(f"{key:<11} {value}", " " * 12) for key, value in lines.items())
+    rows = [*lines.items(), *(("Adviser", advice_line(advice, now)) for advice in health.advice)]
+    head = "\n".join(views.paragraph(f"{key:<11} {value}", " " * 12) for key, value in rows)
     shares = views.positions_text(health.positions) if health.positions else ""
     text = views.blocks(head, shares, views.findings_text(health.findings))
     return Answer(health_json(health) | {"approval": approval_json}, text, ok=not health.problem)

@@ -26,6 +26,8 @@ def make_plan(levers: Sequence[Lever], positions: Sequence[Position], ground: Gr
 
 
 def loosens_cap(change: Change) -> bool:
+    if change.knob.field == Field.EXCLUDED:
+        return change.new is None
     if change.knob.field != Field.GPU_CAP or change.old is None:
         return False
     return change.new is None or amount(change.new) > amount(change.old)

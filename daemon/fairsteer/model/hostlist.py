@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 
 MOST_NODES = 1_000_000
 
@@ -16,6 +17,24 @@ def expand(hostlist: str, most: int = MOST_NODES) -> list[str]:
             names.append("".join(combination))
             _check_count(len(names), most)
     return names
+
+
+def compress(names: Iterable[str]) -> str:
+    """The same names always give the same text."""
+    groups: dict[tuple[str, int], list[int]] = {}
+    for name in set(names):
+        stem = name.rstrip("0123456789")
+        digits = name[len(stem) :]
+        groups.setdefault((stem, len(digits)), []).append(int(digits or 0))
+    return ",".join(stem + _ranges(numbers, width) for (stem, width), numbers in sorted(groups.items()))
+
+
+def _ranges(numbers: list[int], width: int) -> str:
+    if len(numbers) == 1:
+        return f"{numbers[0]:0{width}}" if width else ""
+    runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    spans = ([f"{number:0{width}}" for _, number in run] for _, run in runs)
+    return "[" + ",".join("-".join(dict.fromkeys((span[0], span[-1]))) for span in spans) + "]"
 
 
 def _numbers(ranges: str, most: int) -> list[str]:

@@ -34,9 +34,10 @@ class Field(StrEnum):
     SITE_FACTOR = "site_factor"
     GPU_CAP = "gpu_cap"
     PREFER = "prefer"
-    """A job's soft wish for node features, such as `a100&ssd`."""
+    """A job's soft wish for node features, such as `a100&ssd`. Slurm tries it in place of the job's own
+    constraint and not beside it, so it must never be set on a job that has one."""
     EXCLUDED = "excluded_nodes"
-    """The nodes that a job may not run on, by their names in sorted order, with commas between."""
+    """The nodes that a job may not run on, as `hostlist.compress` writes them."""
     PARTITIONS = "partitions"
     """The partitions in which a job waits, with commas between."""
     NICE = "nice"
@@ -46,6 +47,8 @@ class Field(StrEnum):
 
 TEXT_FIELDS = frozenset({Field.PREFER, Field.EXCLUDED, Field.PARTITIONS})
 """Their values are text, and never empty. All others are whole numbers."""
+HOLDING_BACK = frozenset({Field.GPU_CAP, Field.EXCLUDED})
+"""These can keep a job from free nodes, so they are lifted when no daemon looks after them."""
 
 
 class Knob(NamedTuple):

@@ -86,11 +86,13 @@ class Holding(NamedTuple):
     """Somebody else changed it since, so fairsteer leaves it alone."""
 
 
+def still_set(holdings: Iterable[Holding]) -> list[Holding]:
+    return [holding for holding in holdings if not holding.yielded and holding.written != holding.original]
+
+
 def caps_in_force(holdings: Iterable[Holding]) -> list[str]:
     """A warning, if there is need of one, for when fairsteer is not writing."""
-    ours = (
-        h for h in holdings if h.knob.field == Field.GPU_CAP and h.written != h.original and not h.yielded
-    )
+    ours = (holding for holding in still_set(holdings) if holding.knob.field == Field.GPU_CAP)
     caps = listed(f"{holding.knob.name} at {holding.written}" for holding in ours)
     return (
         [f"GPU caps stay in force ({caps}) and can hold jobs back; `fairsteer release` lifts them"]

@@ -14,12 +14,12 @@ from fairsteer.settings.slurm import Slurm
 
 
 def open_cluster(
-    name: str, cluster: Cluster, *, site_factors: bool = False, loans: bool = False
+    name: str, cluster: Cluster, *, site_factors: bool = False, loans: bool = False, detailed: bool = False
 ) -> Scheduler:
-    """Makes no call. `site_factors` and `loans` make snapshots include what those levers need."""
+    """Makes no call. The flags make snapshots include what those levers, or the advisers, need."""
     if cluster.scheduler == "pbs":
         return PbsCommands(name, cluster.pbs)
-    return open_slurm(name, cluster.slurm, site_factors=site_factors, loans=loans)
+    return open_slurm(name, cluster.slurm, site_factors=site_factors, loans=loans, detailed=detailed)
 
 
 def find_local(scheduler: str | None, name: str | None) -> tuple[str, dict[str, Any]]:

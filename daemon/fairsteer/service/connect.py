@@ -3,7 +3,6 @@
 import getpass
 import os
 import time
-from collections.abc import Iterable
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -11,13 +10,14 @@ from pathlib import Path
 from fairsteer.actuation.mirror import Mirror
 from fairsteer.actuation.writer import Writer
 from fairsteer.errors import StoreDown
-from fairsteer.model.knobs import Kind
-from fairsteer.model.plan import Holding
+from fairsteer.model.knobs import Field, Kind
+from fairsteer.model.plan import still_set
 from fairsteer.model.text import counted, listed
 from fairsteer.policy.load import load_policy
 from fairsteer.policy.timeline import Decision
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.schedulers.connect import open_cluster
+from fairsteer.service.advising.registry import needs_details
 from fairsteer.service.rescue import Rescuer
 from fairsteer.service.steering import Steering
 from fairsteer.settings.config import Config
@@ -52,10 +52,6 @@ def check_store(config: Config, *, create: bool = False) -> None:
     Database.open(config.store, create=create).close()
 
 
-def still_set(holdings: Iterable[Holding]) -> list[Holding]:
-    return [holding for holding in holdings if not holding.yielded and holding.written != holding.original]
-
-
 def left_behind(store: Store) -> str:
     """What stays set on a cluster that the configuration does not name, if anything does."""
     knobs = [holding.knob for holding in still_set(store.journal.presumed())]
@@ -74,27 +70,35 @@ def held_elsewhere(config: Config) -> list[str]:
     return [f"cluster {name} is not configured, and has {what}" for name, what in held.items() if what]
 
 
-def open_scheduler(config: Config, store: Store | None = None, *, tasks: bool = False) -> Scheduler:
-    """Site factors cost a query, so they are read only while fairsteer sets or holds some.
+def open_scheduler(
+    config: Config, store: Store | None = None, *, tasks: bool = False, detailed: bool = False
+) -> Scheduler:
+    """Site factors and details cost queries, so they are read only while fairsteer uses or holds some.
 
     `tasks` adds the names of array tasks and their restarts, which a cycle needs only for loans.
     """
     try:
         held = store.journal.holdings() if store else {}
     except StoreDown:
-        return _reach(config, True, tasks)
-    wanted = config.cluster.levers.job_site_factor is not None or any(knob.kind == Kind.JOB for knob in held)
-    return _reach(config, wanted, tasks)
+        return _reach(config, True, tasks, detailed=True)
+    fields = {knob.field for knob in held if knob.kind == Kind.JOB}
+    wanted = config.cluster.levers.job_site_factor is not None or Field.SITE_FACTOR in fields
+    detailed = detailed or needs_details(config) or bool(fields - {Field.SITE_FACTOR})
+    return _reach(config, wanted, tasks, detailed)
 
 
-def _reach(config: Config, site_factors: bool, tasks: bool = False) -> Scheduler:
+def _reach(config: Config, site_factors: bool, tasks: bool = False, detailed: bool = False) -> Scheduler:
     loans = tasks or config.cluster.levers.loans is not None
-    return open_cluster(config.cluster_name, config.cluster, site_factors=site_factors, loans=loans)
+    return open_cluster(
+        config.cluster_name, config.cluster, site_factors=site_factors, loans=loans, detailed=detailed
+    )
 
 
 def open_writer(config: Config) -> Writer:
     store = open_store(config)
-    return Writer(_reach(config, site_factors=True), store, time.time, who(), open_mirror(config))
+    return Writer(
+        _reach(config, site_factors=True, detailed=True), store, time.time, who(), open_mirror(config)
+    )
 
 
 def open_rescuer(config: Config, *, unasked: bool) -> Rescuer:

@@ -66,6 +66,10 @@ class Daemon:
         lane = self._lanes.get(cluster)
         return lane is not None and lane.leads
 
+    def led(self) -> list[Steering]:
+        """Of the clusters whose lease it holds at this moment."""
+        return [lane.steering for lane in list(self._lanes.values()) if lane.leads]
+
     def run(self) -> None:
         """The main thread only waits for signals, so none can land in the middle of a write."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -69,7 +69,7 @@ def _cluster(config: Config, decision: Decision, store: Store | None) -> Iterato
         config.cluster_name, term, snapshot, snapshot.accounts, store.journal.holdings() if store else {}
     )
     ceilings = hard_ceilings(term.policy, compute_targets(term.policy, term.span))
-    levers, findings = examine(config, scheduler, ground, ceilings)
+    levers, findings = examine(config, scheduler, ground, ceilings, store)
     yield from findings
     for lever in levers:
         yield Finding(

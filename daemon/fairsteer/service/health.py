@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairsteer.errors import InputError
+from fairsteer.model.advice import Advice
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding
 from fairsteer.model.leases import Lease
-from fairsteer.model.plan import Holding, Position, caps_in_force
+from fairsteer.model.plan import Holding, Position, caps_in_force, still_set
 from fairsteer.model.text import listed
 from fairsteer.model.times import iso, show_duration
-from fairsteer.service.connect import still_set
+from fairsteer.service.advising.standing import advice_in_use, advice_json
 from fairsteer.service.json_views import finding_json, position_json
 from fairsteer.settings.config import Config
 from fairsteer.store.database import Database
@@ -35,6 +36,7 @@ class Health:
     lease: Lease | None
     standbys: list[str]
     failed_safe: bool
+    advice: list[Advice]
 
     @property
     def leader(self) -> str | None:
@@ -81,11 +83,11 @@ def health_of(store: Store, config: Config | None, now: int) -> Health:
         positions, marks = store.cycles.positions(measured), store.jobs.marks()
         holdings = store.journal.presumed()
         lease, present = store.leases.read(), store.leases.present()
-        failed_safe = store.leases.failed_safe(lease)
+        failed_safe, advice = store.leases.failed_safe(lease), advice_in_use(store, config)
     if last and last.outcome == Outcome.WRITING and (lease is None or lease.turn_abandoned):
         last = last._replace(outcome=Outcome.FAILED)
     standbys = [member.name for member in present if not lease or member.token != lease.token]
-    patience, leading = patience_of(config, store.cluster), (lease, standbys, failed_safe)
+    patience, leading = patience_of(config, store.cluster), (lease, standbys, failed_safe, advice)
     return Health(store.cluster, now, last, measured, positions, marks, holdings, patience, *leading)
 
 
@@ -115,6 +117,7 @@ def health_json(health: Health) -> dict[str, Any]:
         "held": [h.knob._asdict() | {"original": h.original, "value": h.written} for h in health.held],
         "changed_by_hand": [holding.knob._asdict() for holding in health.changed_by_hand],
         "findings": [finding_json(finding) for finding in health.findings],
+        "advisers": [advice_json(advice) for advice in health.advice],
     } | _leadership_json(health)
 
 

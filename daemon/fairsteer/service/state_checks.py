@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from fairsteer.actuation.mirror import MirrorError
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.plan import caps_in_force
+from fairsteer.model.plan import caps_in_force, still_set
 from fairsteer.model.text import counted
-from fairsteer.service.connect import open_mirror, still_set
+from fairsteer.service.connect import open_mirror
 from fairsteer.settings.config import Config
 
 

@@ -34,6 +34,7 @@ from fairsteer.policy.timeline import Decision, Term, Timeline
 from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.schedulers.base import Scheduler
+from fairsteer.service.advising.contained import advised_levers
 from fairsteer.service.gate import Gate
 from fairsteer.service.lending import check_loans, loans_due
 from fairsteer.service.outlook import Lookout
@@ -58,6 +59,8 @@ class Steering:
     ) -> None:
         self.config, self.decision, self.scheduler, self.store = config, decision, scheduler, store
         self.writer = Writer(scheduler, store, clock, actor, mirror)
+        self.seen: tuple[Term, Snapshot] | None = None
+        """What the last cycle saw, if it measured anything. Any thread may ask."""
         self._lookout = Lookout(store, config.controller)
         self._gate = Gate(config, store.database, decision, actor)
         names = config.cluster_names
@@ -78,6 +81,7 @@ class Steering:
                 assessment = self._assess(record=True, stopping=stopping)
                 cycle = foreseen(assessment, self.config.mode)
                 cycle = self.store.cycles.add(cycle, assessment.positions, assessment.changes)
+                self.seen = (assessment.term, assessment.queue.snapshot)
                 lapsed = lapse(self.writer, assessment.loans.lapsed, cycle.id)
                 if not assessment.will_write(self.config.mode):
                     return cycle, Written(lapsed)
@@ -165,7 +169,7 @@ class Steering:
         )
         positions = for_the_record(steer(situation, config.controller), situation, deviation, all_books)
 
-        levers, findings = examine(config, self.scheduler, ground, ceilings)
+        levers, findings = examine(config, self.scheduler, ground, ceilings, store)
         findings += [*ghosts(snapshot, recent), *notices, *self._gate.findings]
         findings += [finding for peer in peers for finding in peer.findings(now, config)]
         plan = make_plan(levers, positions, ground, config.guards)
@@ -202,14 +206,19 @@ def survey(
 
 
 def examine(
-    config: Config, scheduler: Scheduler, ground: Ground, ceilings: Mapping[str, float]
+    config: Config,
+    scheduler: Scheduler,
+    ground: Ground,
+    ceilings: Mapping[str, float],
+    store: Store | None = None,
 ) -> tuple[list[Lever], list[Finding]]:
     """The levers that can be used, and what was found about them all."""
-    levers = build_levers(config, ground, ceilings)
+    advised, findings = advised_levers(config, ground, store)
+    levers = [*build_levers(config, ground, ceilings), *advised]
     reach = reach_of(levers, ground, config.cluster.accept_preemption)
     if loans := config.cluster.levers.loans:
         reach = replace(reach, loan_qos=frozenset(loans.qos))
-    findings = [*scheduler.inspect(ground.queue.snapshot, reach), *check_policy(levers, ground, ceilings)]
+    findings += [*scheduler.inspect(ground.queue.snapshot, reach), *check_policy(levers, ground, ceilings)]
     findings += [
         Finding(
             Level.WARNING,

@@ -12,8 +12,9 @@ from fairsteer.actuation.failsafe import Order, Rescued
 from fairsteer.actuation.mirror import MirrorError
 from fairsteer.actuation.recovery import hand_in
 from fairsteer.errors import FairsteerError, StoreError
+from fairsteer.model.knobs import HOLDING_BACK, Field
 from fairsteer.model.leases import Lease, uptime
-from fairsteer.model.plan import Holding, caps_in_force
+from fairsteer.model.plan import Holding, still_set
 from fairsteer.model.text import counted
 from fairsteer.model.times import show_duration
 from fairsteer.service.leadership import RENEWALS, Leadership
@@ -131,9 +132,12 @@ class Warden:
         )
 
     def lift_caps(self, reason: str) -> None:
-        """Priorities only order the queue, but a cap that nobody adjusts can leave GPUs idle."""
-        if caps_in_force(self.held()) or self._pending_caps():
-            self._report(f"lifting GPU caps, as {reason}", self._rescue(Order(reason, caps_only=True)))
+        """Priorities only order the queue, but a cap that nobody adjusts can leave GPUs idle, and so
+        can the nodes from which a hint has excluded a job."""
+        fields = {held.knob.field for held in still_set(self.held())} & HOLDING_BACK
+        if fields or self._pending_caps():
+            what = "GPU caps and jobs' excluded nodes" if Field.EXCLUDED in fields else "GPU caps"
+            self._report(f"lifting {what}, as {reason}", self._rescue(Order(reason, caps_only=True)))
 
     def hand_over(self) -> bool:
         """The last thing, once `keep` is no longer called. Returns whether another daemon leads."""

@@ -19,6 +19,8 @@ ACCOUNTS = tuple(f"{parent}-{field}" for parent in PARENTS for field in ("ai", "
 SIZES = {"nodes": range(1, 33), "gpus_per_node": range(1, 17), "cpu_nodes": range(9)}
 _CPUS_PER_GPU = 4
 _JWT = "AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key={}/jwt.key"
+_NODE = "NodeName="
+_NODE_TRAITS = re.compile(r"((Features|Weight|RealMemory|TmpDisk)=[\w,.:-]+( |$))+")
 # These keys make the cluster a testbed: with other values it could reach a site's own services.
 _FIXED = {
     *("clustername", "slurmctldhost", "slurmctldport", "authinfo", "statesavelocation", "slurmdspooldir"),
@@ -88,15 +90,28 @@ def check_sizes(**sizes: int) -> None:
 
 def check_overrides(extra_conf: Mapping[str, str]) -> None:
     for key, value in extra_conf.items():
-        if not re.fullmatch(r"[A-Za-z]\w*|(?i:PartitionName)=[\w-]+", key) or not str(value).isprintable():
+        if key.startswith(_NODE) and not _NODE_TRAITS.fullmatch(value):
+            raise InputError(
+                f"slurm.conf override {key!r}: {value!r}: give Features, Weight, RealMemory or TmpDisk"
+            )
+        if (
+            not re.fullmatch(r"[A-Za-z]\w*|((?i:PartitionName)|NodeName)=[\w-]+", key)
+            or not str(value).isprintable()
+        ):
             raise InputError(f"slurm.conf override {key!r}: {value!r}: give a setting's name and one line")
         if key.lower() in _FIXED:
             raise InputError(f"slurm.conf override {key!r}: the testbed sets this itself; leave it out")
 
 
 def override(conf: str, extra_conf: Mapping[str, str]) -> str:
-    """Replaces or adds settings. An empty value removes one. `PartitionName=X` names X's whole line."""
+    """Replaces or adds settings. An empty value removes one. `PartitionName=X` names X's whole line,
+    and what is given for `NodeName=X` is added to that node's."""
     check_overrides(extra_conf)
+    for key in (key for key in extra_conf if key.startswith(_NODE)):
+        conf, found = re.subn(f"(?m)^{key} .*", rf"\g<0> {extra_conf[key]}", conf)
+        if not found:
+            raise InputError(f"slurm.conf override {key!r}: the testbed has no such node")
+    extra_conf = {key: value for key, value in extra_conf.items() if not key.startswith(_NODE)}
     starts = tuple(f"{key}{_joint(key)}".lower() for key in extra_conf)
     kept = [line for line in conf.splitlines() if not line.lower().startswith(starts)]
     added = [f"{key}{_joint(key)}{value}" for key, value in extra_conf.items() if value != ""]

@@ -13,7 +13,7 @@ from fairsteer.store.store import Store
 from fairsteer.web.memo import Memo
 
 HIDDEN = "(hidden)"
-_PROSE = ("account", "detail", "explanation", "fix", "message", "reason", "verdict")
+_PROSE = ("account", "detail", "explanation", "fix", "message", "note", "reason", "trouble", "verdict")
 _WORD = re.compile(r"\w[\w.@$-]*\w|\w")
 _ASSOCIATION = re.compile(r"(?<![\w/])([^\s/]+/)[^\s/,:;]+")
 """The user is the second part."""

@@ -38,15 +38,16 @@ class Knob(_Record):
     """`account`, `association`, `qos`, `partition` or `job`."""
     name: str
     field: str
-    """`priority`, `fairshare`, `site_factor`, `gpu_cap`, or `run` for a loan."""
+    """`priority`, `fairshare`, `site_factor`, `gpu_cap`, `nice`, or `run` for a loan. The values of
+    `prefer`, `excluded_nodes` and `partitions` are text."""
 
 
 class Held(Knob):
     """A value that `fairsteer release` would restore."""
 
-    original: int | None
+    original: int | str | None
     """Null is unset."""
-    value: int | None
+    value: int | str | None
 
 
 class Change(Knob):
@@ -127,6 +128,19 @@ class Cycle(LastCycle):
     attainable_mae: float | None
 
 
+class Adviser(_Record):
+    name: str
+    in_use: str | None
+    """The method in service, which may be a plain fallback."""
+    note: str
+    made: str | None
+    data_from: str | None
+    data_to: str | None
+    scores: dict[str, float]
+    trouble: str | None
+    """Why the last try failed, if it did."""
+
+
 class Cluster(_Record):
     cluster: str
     healthy: bool
@@ -185,6 +199,7 @@ class ClusterStatus(Cluster):
     held: list[Held]
     changed_by_hand: list[Knob]
     findings: list[Finding]
+    advisers: list[Adviser]
     leader: Leader | None
     standbys: list[str]
     failsafe: Failsafe | None

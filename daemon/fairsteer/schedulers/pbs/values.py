@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from fairsteer.errors import SchedulerError
-from fairsteer.model.knobs import ANY_OTHER, Field, Kind, Knob, Value, domain_tag, number
+from fairsteer.model.knobs import ANY_OTHER, Field, Kind, Knob, Value, amount, domain_tag
 from fairsteer.schedulers.pbs.formula import EMPTY_TABLE, POINTS, Formula
 from fairsteer.schedulers.pbs.queue import GONE, IDS_AT_ONCE, JOB_ID
 from fairsteer.schedulers.pbs.runner import Runner
@@ -95,7 +95,7 @@ def write_formula(runner: Runner, sched_name: str, domains: Sequence[str], value
     if value is None:
         table = {tag: points for tag, points in formula.table.items() if tag not in tags}
     else:
-        table = formula.table | dict.fromkeys(tags, number(value))
+        table = formula.table | dict.fromkeys(tags, amount(value))
     named = "sched" if sched_name == "default" else f"sched {sched_name}"
     on = named if sched.text(FORMULA) else "server"
     runner.tell("qmgr", "-c", f'set {on} {FORMULA} = "{formula.with_table(table)}"')

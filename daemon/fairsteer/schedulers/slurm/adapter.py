@@ -10,7 +10,7 @@ from fairsteer.model.jobs import Job
 from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.ranking import Ranking
 from fairsteer.model.reach import Reach
-from fairsteer.schedulers.slurm import accounting, controller, database, recalls, writes
+from fairsteer.schedulers.slurm import accounting, controller, database, details, recalls, writes
 from fairsteer.schedulers.slurm.checks import inspect_site
 from fairsteer.schedulers.slurm.family import Family, selection
 from fairsteer.schedulers.slurm.nodes import read_nodes
@@ -33,7 +33,7 @@ def local_cluster_name(environment: Mapping[str, str] = {}, timeout: float = 60)
 
 class SlurmCommands:
     """A `Scheduler`. `site_factors` makes snapshots include waiting jobs' site factors, and `loans`
-    what a recall depends on.
+    what a recall depends on, and `detailed` what the advisers need.
 
     A job's site factor, a QOS's priority, an account's fairshare and a partition's priority always have
     a value, so they never read as None. Writing None gives the first three Slurm's default.
@@ -47,12 +47,14 @@ class SlurmCommands:
         timeout: float = 60,
         site_factors: bool = False,
         loans: bool = False,
+        detailed: bool = False,
     ) -> None:
         writes.check_cluster_name(cluster)
         self.cluster = cluster
         self._runner = Runner(environment, timeout)
         self._site_factors = site_factors
         self._loans = loans
+        self._detailed = detailed
         self._confirmed = False
         self._registered = False
         self._family = Family()
@@ -82,6 +84,10 @@ class SlurmCommands:
         values |= database.qos_values(site.qos) | controller.partition_values(site.partitions)
         if self._site_factors and site.multifactor:
             values |= read_site_factors(runner, queue)
+        if self._detailed:
+            rows = details.read_jobs(runner)
+            queue, nodes = details.with_job_details(queue, rows), details.with_node_details(runner, nodes)
+            values |= details.job_values(rows)
         return Snapshot(
             taken=taken,
             queue=queue,
@@ -94,6 +100,7 @@ class SlurmCommands:
             loaded=controller.load_stamp(site.config, counters),
             hidden=tuple(sorted(site.hidden)),
             clock_ahead=ours - taken,
+            detailed=self._detailed,
             site=site,
         )
 
@@ -117,16 +124,17 @@ class SlurmCommands:
             values |= database.qos_values(database.read_qos(runner))
         if Kind.PARTITION in kinds:
             values |= controller.partition_values(controller.read_partitions(runner))
-        if Kind.JOB in kinds:
-            values |= read_site_factors(
-                runner, self._read_queue({k.name for k in knobs if k.kind is Kind.JOB})
-            )
+        if handles := {knob.name for knob in knobs if knob.field is Field.SITE_FACTOR}:
+            values |= read_site_factors(runner, self._read_queue(handles))
+        if handles := {knob.name for knob in knobs if knob.field in details.KEYS}:
+            rows = (row for row in details.read_jobs(runner) if handles & {row["JobID"], row["ArrayJobID"]})
+            values |= details.job_values(rows, started_too=True)
         return {knob: values[knob] for knob in knobs if knob in values}
 
     def write(self, knobs: Sequence[Knob], value: Value) -> None:
         if not knobs:
             return
-        setting = writes.assignment(knobs, value)
+        setting = (details if knobs[0].field in details.KEYS else writes).assignment(knobs, value)
         kind, names = knobs[0].kind, [knob.name for knob in knobs]
         self._confirm_cluster({kind})
         if kind is Kind.ASSOCIATION:

@@ -6,9 +6,9 @@ from fairsteer.settings.slurm import Slurm
 
 
 def open_slurm(
-    cluster: str, settings: Slurm, *, site_factors: bool = False, loans: bool = False
+    cluster: str, settings: Slurm, *, site_factors: bool = False, loans: bool = False, detailed: bool = False
 ) -> Scheduler:
-    """Makes no call. `site_factors` and `loans` make snapshots include what those levers need."""
+    """Makes no call. The flags are those of `SlurmCommands`. REST gives no details."""
     environment, timeout = settings.environment, settings.timeout
     if settings.via == "rest" and settings.rest:
         from fairsteer.schedulers.slurm.rest.adapter import SlurmRest
@@ -19,4 +19,11 @@ def open_slurm(
         from fairsteer.schedulers.slurm.library import SlurmLibrary
 
         adapter = SlurmLibrary
-    return adapter(cluster, environment=environment, timeout=timeout, site_factors=site_factors, loans=loans)
+    return adapter(
+        cluster,
+        environment=environment,
+        timeout=timeout,
+        site_factors=site_factors,
+        loans=loans,
+        detailed=detailed,
+    )

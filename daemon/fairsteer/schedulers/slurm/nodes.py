@@ -46,10 +46,18 @@ def _node(rows: list[Row], partitions: Mapping[str, Partition]) -> Node:
 
 def is_up(state: str) -> bool:
     """Whether a node in a state such as `mixed+drain` runs jobs or can take them."""
-    flags = set(state.lower().replace("*", "+not_responding").split("+"))
+    flags = _flags(state)
     if flags & _GONE or ("not_responding" in flags and not flags & _POWER_SAVING):
         return False
     return bool(flags & _BUSY) or not flags & _CLOSED
+
+
+def takes_jobs(state: str) -> bool:
+    return is_up(state) and not _flags(state) & _CLOSED
+
+
+def _flags(state: str) -> set[str]:
+    return set(state.lower().replace("*", "+not_responding").split("+"))
 
 
 def _shards(gres: str) -> float:

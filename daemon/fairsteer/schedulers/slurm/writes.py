@@ -149,6 +149,7 @@ def run_all(runner: Runner, all_commands: Iterable[Command]) -> None:
 
 
 def _only_jobs_gone(stderr: str) -> bool:
-    """scontrol goes on past a job that has ended. For an array it also lists the tasks that went well."""
+    """scontrol goes on past a job that has ended or started. For an array it lists the other tasks too."""
+    harmless = ("No error", "no longer pending execution")
     lines = [line for line in stderr.splitlines() if line.strip()]
-    return bool(lines) and all(JOB_IS_GONE.search(line) or line.endswith("No error") for line in lines)
+    return bool(lines) and all(JOB_IS_GONE.search(line) or any(h in line for h in harmless) for line in lines)

@@ -16,6 +16,7 @@ FAIRSHARE = "fairshare"
 QOS_PRIORITY = "qos_priority"
 PARTITION_PRIORITY = "partition_priority"
 GPU_CAPS = "gpu_caps"
+_NO_PRIORITY = (GPU_CAPS, "job_hints", "job_placement")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Case:
     @property
     def priority_levers(self) -> list[str]:
         """The levers in use that move jobs' priorities."""
-        return [lever for lever in self.reach.knobs if lever != GPU_CAPS]
+        return [lever for lever in self.reach.knobs if lever not in _NO_PRIORITY]
 
     def names(self, lever: str, kind: Kind) -> set[str]:
         return {knob.name for knob in self.reach.knobs.get(lever, ()) if knob.kind is kind}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import Field, Kind
+from fairsteer.model.knobs import Field, Kind, amount
 from fairsteer.schedulers.slurm.checks.case import (
     ACCOUNT_PRIORITY,
     FAIRSHARE,
@@ -83,7 +83,7 @@ def _rivals(case: Case) -> dict[str, float]:
     site = case.site
     granted = frozenset().union(*site.granted_qos.values())
     on_accounts = (
-        value or 0
+        amount(value)
         for knob, value in case.snapshot.values.items()
         if knob.field is Field.PRIORITY and knob.kind in (Kind.ACCOUNT, Kind.ASSOCIATION)
     )

@@ -1,0 +1,22 @@
+"""Which advisers take part in the daemon."""
+
+from collections.abc import Callable
+
+from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.service.advising.chore import Chore
+from fairsteer.settings.config import Config
+from fairsteer.store.store import Store
+
+CHORES: list[Callable[[Config], list[Chore]]] = []
+LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
+"""By the lever's name in the configuration. There is no store before the first cycle of a new site."""
+
+
+def chores(config: Config) -> list[Chore]:
+    return [chore for chores_of in CHORES for chore in chores_of(config)]
+
+
+def needs_details(config: Config) -> bool:
+    advisers, levers = config.advisers, config.cluster.levers
+    readers = (advisers.classify, advisers.placement, advisers.hints, advisers.run_times)
+    return any((*readers, levers.job_hints, levers.job_placement, levers.workflow_deadlines))
