@@ -1,0 +1,192 @@
+"""The forecasters that need no training. At any origin, each sees only the steps before it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.signal import lfilter
+
+from fairsteer.advisers.forecast.quantiles import Steps, between, filled, mean_of, quantiles_of
+from fairsteer.model.series import Series
+from fairsteer.model.shares import Vector, vector
+from fairsteer.model.times import DAY, HOUR, show_duration
+
+Method = Callable[[Steps, Steps], Vector]
+"""From origins and leads to streams by origins by leads, with one more axis if it gives quantiles."""
+_SEASONS = {"hour": (HOUR, 12), "day": (DAY, 7), "week": (7 * DAY, 4), "year": (round(365.25 * DAY), 3)}
+"""The length of each, and how many of them make a profile."""
+_WINDOWS = (12, 48, 336, 1344)
+_SAMPLES = 224
+_ANALOGUES = 40
+
+
+class Plain:
+    """Every plain method on one series. `probes` are the leads at which their errors are measured."""
+
+    def __init__(self, series: Series, probes: Steps) -> None:
+        self.series, self.probes = series, probes
+        self._raw, self._held = _after_a_gap(series.values), _after_a_gap(filled(series.values))
+        self._now = self._held if series.closing is None else _after_a_gap(filled(series.closing))
+        self._stride = _odd_stride(min(max(672, 8 * int(probes[-1])), series.length) / _SAMPLES)
+        self._floor = np.where(np.fmin.accumulate(self._raw, axis=1) < 0, -np.inf, 0.0)
+        self.methods = self._methods()
+
+    def _methods(self) -> dict[str, Method]:
+        step, seasons = self.series.step, seasons_of(self.series.step)
+        points: dict[str, Method] = {"last value": partial(_flat, self._now)}
+        points["smoothing, quick"] = partial(_flat, _smoothed(self._held, 0.3))
+        points["smoothing, slow"] = partial(_flat, _smoothed(self._held, 0.04))
+        points["smoothing with trend"] = _trending(self._held, 0.1)
+        for name, (period, count) in seasons.items():
+            points[f"seasonal, {name}"] = partial(self._seasonal, self._profile(period, count), period)
+            points[f"smoothing with {name}"] = self._holt_winters(period, 2 * count)
+        methods: dict[str, Method] = {name: partial(self._with_errors, f) for name, f in points.items()}
+        for window in _WINDOWS:
+            methods[f"recent quantiles, {show_duration(window * step)}"] = partial(self._recent, window)
+        if "day" in seasons:
+            methods["recent quantiles, by time of day"] = partial(self._same_time, seasons["day"][0])
+        return methods | {"analogues": self._analogues}
+
+    def at(self, origins: Steps, leads: Steps) -> Vector:
+        """Methods by streams by origins by leads by quantiles. NaN before a stream's first value."""
+        last = self._held[:, origins, None, None]
+        found = np.empty((len(self.methods), len(last), len(origins), len(leads), 3))
+        for row, method in zip(found, self.methods.values(), strict=True):
+            quantiles = method(origins, leads)
+            row[:] = np.where(np.isnan(quantiles), last, quantiles)
+        return self.bounded(found, origins)
+
+    def bounded(self, forecast: Vector, origins: Steps) -> Vector:
+        """A stream that has never been negative stays so, and none passes the capacity last seen."""
+        capacity = self.series.capacity
+        most = None if capacity is None else np.fmin(capacity[:, origins - 1, None, None], np.inf)
+        return np.clip(forecast, self._floor[:, origins, None, None], most, out=forecast)
+
+    def _with_errors(self, point: Method, origins: Steps, leads: Steps) -> Vector:
+        """Puts the quantiles of a method's own recent errors around it."""
+        stride = self._stride
+        block = stride * (8 if self.series.length > _SAMPLES else 1)
+        marks, which = np.unique(origins // block * block, return_inverse=True)
+        targets = np.arange(max(marks[0] - stride * _SAMPLES, 0), marks[-1] + 1, stride)
+        sample = np.maximum((marks[:, None] - targets[0]) // stride - np.arange(_SAMPLES), 0)
+        offsets = np.zeros((len(self._raw), len(marks), len(self.probes), 3))
+        for n, lead in enumerate(self.probes):
+            errors = self._raw[:, targets] - point(np.maximum(targets - lead, 0), np.array([lead]))[..., 0]
+            found = quantiles_of(errors[:, sample])
+            few = np.count_nonzero(~np.isnan(errors[:, sample]), axis=-1, keepdims=True) < (8 if n else 1)
+            grown = offsets[:, :, n - 1] * np.sqrt(lead / self.probes[n - 1]) if n else 0.0
+            offsets[:, :, n] = np.where(few, grown, found)
+        offsets = np.sort(offsets * [1, 0, 1], axis=-1)
+        return vector(point(origins, leads)[..., None] + (between(self.probes, leads) @ offsets)[:, which])
+
+    def _profile(self, period: int, count: int) -> Vector:
+        """At each step, the median of it and of the same step in the seasons before."""
+        at = np.maximum(np.arange(self._raw.shape[1])[:, None] - period * np.arange(count), 0)
+        return np.stack([quantiles_of(stream[at])[:, 1] for stream in self._raw])
+
+    def _seasonal(self, profile: Vector, period: int, origins: Steps, leads: Steps) -> Vector:
+        found = profile[:, _season_before(origins, leads, period)]
+        return np.where(np.isnan(found), self._held[:, origins, None], found)
+
+    def _holt_winters(self, period: int, count: int) -> Method:
+        """A smoothed level, plus the mean by which each step of the season has differed from its season."""
+        steps = np.arange(self._raw.shape[1])
+        sums = np.nancumsum(self._held, axis=1)
+        before = np.maximum(steps - period, 0)
+        whole = ~np.isnan(self._held[:, before])
+        apart = np.where(whole, self._raw - (sums - sums[:, before]) / period, np.nan)
+        at = np.maximum(steps[:, None] - period * np.arange(count), 0)
+        shape = np.nan_to_num(np.stack([mean_of(stream[at], 1) for stream in apart]))
+        level = _smoothed(self._held - shape[:, before], 0.2)
+        return lambda origins, leads: (
+            level[:, origins, None] + shape[:, _season_before(origins, leads, period)]
+        )
+
+    def _recent(self, window: int, origins: Steps, leads: Steps) -> Vector:
+        back = np.arange(0, window, _odd_stride(window / (2 * _SAMPLES)))
+        return quantiles_of(self._raw[:, np.maximum(origins[:, None] - back, 0)])[:, :, None]
+
+    def _same_time(self, period: int, origins: Steps, leads: Steps) -> Vector:
+        latest = _season_before(origins, leads, period)
+        marks, which = np.unique(latest, return_inverse=True)
+        near = np.unique(np.array([-1, 0, 1]) * (period // 24))
+        back = (period * np.arange(14)[:, None] + near).ravel()
+        found = quantiles_of(self._raw[:, np.maximum(marks[:, None] - back[back >= 0], 0)])
+        return found[:, which.reshape(latest.shape)]
+
+    def _analogues(self, origins: Steps, leads: Steps) -> Vector:
+        """What followed the past moments at which the stream stood most nearly as it does now."""
+        past = np.maximum(origins[:, None] - 1 - self._stride * np.arange(2 * _SAMPLES), 0)
+        found = np.empty((len(self._raw), len(origins), len(leads), 3))
+        for row, raw, held, usual in zip(
+            found, self._raw, self._now, _smoothed(self._held, 0.1), strict=True
+        ):
+            unlike = np.abs(held[past] - held[origins, None]) + np.abs(usual[past] - usual[origins, None]) / 2
+            order = np.argsort(unlike, axis=1, kind="stable")[:, :_ANALOGUES]
+            then = np.take_along_axis(past, order, 1)[:, None]
+            at = then + leads[:, None]
+            later = raw[np.where((at <= origins[:, None, None]) & (then > 0), at, 0)]
+            shift = (held[origins, None, None] - held[then]) * np.exp(-leads[:, None] / 12)
+            row[:] = quantiles_of(later + shift)
+            few = np.count_nonzero(~np.isnan(later), axis=-1) < 8
+            row[few] = np.nan
+        return np.where(np.isnan(found), self._recent(_WINDOWS[2], origins, leads), found)
+
+
+class Drifts(Plain):
+    """The methods for a running total: it goes on at the pace of some recent stretch."""
+
+    def _methods(self) -> dict[str, Method]:
+        windows = {days: max(1, days * DAY // self.series.step) for days in (1, 7, 28)}
+        return {
+            f"pace of {d}d": partial(self._with_errors, partial(self._pace, w)) for d, w in windows.items()
+        }
+
+    def _pace(self, window: int, origins: Steps, leads: Steps) -> Vector:
+        since = np.maximum(origins - window, 1)
+        pace = (self._held[:, origins] - self._held[:, since]) / np.maximum(origins - since, 1)
+        return vector(self._held[:, origins, None] + pace[..., None] * leads)
+
+
+def seasons_of(step: int) -> dict[str, tuple[int, int]]:
+    """Those that are a whole number of steps, or nearly, and not thousands of them."""
+    periods = {name: (length / step, count) for name, (length, count) in _SEASONS.items()}
+    return {
+        name: (round(period), count)
+        for name, (period, count) in periods.items()
+        if 3.5 < period <= (400 if name == "year" else 2100) and abs(period / round(period) - 1) < 0.02
+    }
+
+
+def _after_a_gap(values: Vector) -> Vector:
+    """Column `n` is then the last step that origin `n` has seen, and column 0 stands for all earlier time."""
+    return np.concatenate([np.full((len(values), 1), np.nan), values], axis=1)
+
+
+def _odd_stride(least: float) -> int:
+    """One that meets every time of day in turn."""
+    return next(n for n in range(max(1, int(least)), 10**9) if n % 2 and n % 5 and (n % 3 or n == 3))
+
+
+def _season_before(origins: Steps, leads: Steps, period: int) -> Steps:
+    return np.asarray(np.maximum(origins[:, None] - (-leads % period), 0), np.intp)
+
+
+def _flat(levels: Vector, origins: Steps, leads: Steps) -> Vector:
+    return np.broadcast_to(levels[:, origins, None], (len(levels), len(origins), len(leads)))
+
+
+def _smoothed(values: Vector, weight: float) -> Vector:
+    first = np.take_along_axis(values, np.argmax(~np.isnan(values), axis=1, keepdims=True), 1)
+    level = first + lfilter([weight], [1, weight - 1], np.nan_to_num(values - first), axis=1)
+    return np.where(np.isnan(values), np.nan, level)
+
+
+def _trending(values: Vector, weight: float) -> Method:
+    """Brown's double smoothing, with a trend that dies away."""
+    once = _smoothed(values, weight)
+    twice = _smoothed(once, weight)
+    level, slope = 2 * once - twice, (once - twice) * weight / (1 - weight)
+    return lambda origins, leads: (
+        level[:, origins, None] + slope[:, origins, None] * 200 * -np.expm1(-leads / 200)
+    )
