@@ -18,6 +18,7 @@ from fairsteer.cli import (
     failsafe,
     forecast,
     hint,
+    hint_explain,
     kept,
     pbs,
     place,
@@ -68,6 +69,7 @@ for commands in _COMMANDS:
     app.add_typer(commands.app)
 app.add_typer(forecast.app, name="forecast")
 app.add_typer(classify.app, name="classify")
+hint.app.add_typer(hint_explain.app)
 app.add_typer(hint.app, name="hint")
 app.add_typer(workflow.app, name="workflow")
 app.add_typer(kept.app, name="reports")

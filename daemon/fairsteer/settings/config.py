@@ -20,6 +20,7 @@ from fairsteer.settings.fields import (
     Section,
     Version,
     lower,
+    one_or_more,
     written,
 )
 from fairsteer.settings.levers import NOT_ON, Levers
@@ -63,6 +64,8 @@ class Cluster(Section):
     pbs: Pbs = Pbs()
     polling: Polling = Polling()
     levers: Levers = Levers()
+    topology: Annotated[tuple[Path, ...], BeforeValidator(one_or_more)] = ()
+    """For hints: Slurm's `topology.conf`, tables of nodes, or both. They add to what node features tell."""
     accept_preemption: bool = False
     """Steer even where priority decides who is preempted, so that steering can get running jobs killed."""
 
@@ -226,4 +229,8 @@ def load_config(path: Path, *, essentials: Sequence[str] | None = None) -> Confi
         store = f"sqlite:///{path.parent / store.removeprefix('sqlite:///')}"
     paths = {"policy": path.parent / config.policy, "reports": config.reports.within(path.parent)}
     paths["state_dir"] = state_folder(config.state_dir, path.parent)
-    return config.model_copy(update=paths | {"store": store})
+    clusters = {
+        name: cluster.model_copy(update={"topology": tuple(path.parent / file for file in cluster.topology)})
+        for name, cluster in config.clusters.items()
+    }
+    return config.model_copy(update=paths | {"store": store, "clusters": clusters})

@@ -118,7 +118,7 @@ def _no_thousands_point(value: Any) -> Any:
     return value
 
 
-def _one_or_more(value: Any) -> Any:
+def one_or_more(value: Any) -> Any:
     return value if isinstance(value, list | tuple | dict) else [value]
 
 
@@ -147,7 +147,7 @@ Factor = Annotated[Weight, BeforeValidator(_no_percentage)]
 Amount = Annotated[Factor, BeforeValidator(_no_thousands_point)]
 Weights = Annotated[
     tuple[Annotated[Weight, BeforeValidator(_no_thousands_point)], ...],
-    BeforeValidator(_one_or_more),
+    BeforeValidator(one_or_more),
     _shown_as("number or list", "number", "string", "array"),
 ]
 Date = Annotated[datetime, _from_text(parse_date), _shown_as("date", "string")]
@@ -156,7 +156,7 @@ Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 LowerName = Annotated[Name, BeforeValidator(lower)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names), _shown_as("list of names", "array", "string")]
 Phrases = Annotated[
-    tuple[Name, ...], BeforeValidator(_one_or_more), _shown_as("text or list", "array", "string")
+    tuple[Name, ...], BeforeValidator(one_or_more), _shown_as("text or list", "array", "string")
 ]
 """Names that may hold spaces and commas."""
 Years = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from fairsteer.settings.advisers.hints import JobHints
+from fairsteer.settings.advisers.job_hints import JobHints
 from fairsteer.settings.advisers.placement import JobPlacement
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 from fairsteer.settings.fields import Duration, Name, Names, Section, lower, switched, written

@@ -8,7 +8,7 @@ from fairsteer.errors import SchedulerError
 from fairsteer.importers.slurm_fields import parse_count, parse_gres
 from fairsteer.model.cluster import JobDetail, Node, NodeDetail, QueuedJob
 from fairsteer.model.hostlist import compress, expand
-from fairsteer.model.knobs import TEXT_FIELDS, Field, Kind, Knob, Value
+from fairsteer.model.knobs import TEXT_FIELDS, Field, Kind, Knob, Value, LONGEST_TEXT
 from fairsteer.schedulers.slurm.nodes import takes_jobs
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.tables import (
@@ -34,9 +34,8 @@ _JOBS = (
     *("Prefer", "Partition", "Nice"),
 )
 _NODES = ("NodeList", "features_act", "Memory", "AllocMem", "Disk", "CPUsState", "GresUsed", "StateComplete")
-_SETTABLE = re.compile(r"[\w(\[][\w.:+@&|*,()\[\]-]{0,16383}", re.ASCII)
+_SETTABLE = re.compile(rf"[\w(\[][\w.:+@&|*,()\[\]-]{{0,{LONGEST_TEXT - 1}}}", re.ASCII)
 _UNKNOWN = "?"
-_LONGEST_TEXT = 8192
 _LARGEST_NICE = 2**31 - 3
 _MOST_NODES = 100_000
 
@@ -62,8 +61,8 @@ def with_job_details(queue: Iterable[QueuedJob], rows: Iterable[Row]) -> tuple[Q
 
 def _job_detail(row: Row) -> JobDetail:
     return JobDetail(
-        name=row["Name"][:_LONGEST_TEXT],
-        comment=row["Comment"][:_LONGEST_TEXT],
+        name=row["Name"][:LONGEST_TEXT],
+        comment=row["Comment"][:LONGEST_TEXT],
         submit=int(row["SubmitTime"]),
         memory=_gigabytes(row["tres-alloc"]),
         constraint=row["Feature"],
@@ -92,7 +91,7 @@ def _names(hostlist: str) -> tuple[str, ...]:
     try:
         return tuple(expand(hostlist, _MOST_NODES))
     except ValueError:
-        return (hostlist[:_LONGEST_TEXT],)
+        return (hostlist[:LONGEST_TEXT],)
 
 
 def job_values(rows: Iterable[Row], *, started_too: bool = False) -> dict[Knob, Value]:

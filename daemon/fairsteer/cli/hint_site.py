@@ -1,0 +1,137 @@
+"""The cluster that a `hint` command knows of: a configured one, this host's, one from files, or none."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from fairsteer.advisers.hints.placing.floor import Floor
+from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue, excluded_knob, hinted_jobs, prefer_knob
+from fairsteer.advisers.hints.placing.topology import read_topology
+from fairsteer.advisers.hints.reader import by_rules, open_reader
+from fairsteer.errors import InputError, SchedulerError, StoreError
+from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
+from fairsteer.model.hints import NO_NAMES, SiteNames
+from fairsteer.model.jobs import Size
+from fairsteer.model.knobs import Knob, Value
+from fairsteer.model.plan import still_set
+from fairsteer.model.text import listed
+from fairsteer.settings.advisers.hints import Hints
+from fairsteer.settings.advisers.job_hints import JobHints
+from fairsteer.settings.config import Config, config_path, load_config
+
+
+@dataclass
+class HintSite:
+    settings: Hints = field(default_factory=Hints)
+    scheduler: str = "slurm"
+    queue: HintedQueue | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        config_file: Path | None,
+        cluster: str | None,
+        nodes: Path | None,
+        topology: Sequence[Path],
+        local: bool,
+        scheduler: str | None = None,
+    ) -> Self:
+        """A cluster that nobody asked for and that does not answer is done without."""
+        asked = bool(config_file or cluster is not None or local)
+        from_files = bool(nodes or (topology and not asked))
+        config = _config(config_file, cluster, local, scheduler) if config_file or not from_files else None
+        site = cls(config.advisers.hints or Hints(), config.cluster.scheduler) if config else cls()
+        facts = read_topology([*(config.cluster.topology if config else ()), *topology])
+        lever = config.cluster.levers.job_hints if config else None
+        originals: Mapping[Knob, Value] = {}
+        if from_files:
+            snapshot = Snapshot(int(time.time()), (), _nodes(nodes, list(facts)), {}, {})
+        elif config:
+            try:
+                snapshot, originals = _look(config)
+            except SchedulerError as error:
+                if asked:
+                    raise
+                site.warnings.append(f"going on without the cluster: {error}")
+                return site
+            if config_path(config_file).exists() and not (lever and config.mode == "enforce"):
+                site.warnings.append("this cluster does not carry out hints; use the options instead")
+        else:
+            return site
+        floor = Floor(snapshot.nodes, facts)
+        site.queue = HintedQueue(snapshot, floor, lever or JobHints(), {**snapshot.values, **originals}.get)
+        if unknown := [name for name in facts if name not in floor.number]:
+            site.warnings.append(f"the topology names {listed(unknown)}, which the cluster does not have")
+        return site
+
+    @property
+    def names(self) -> SiteNames:
+        return self.queue.floor.site_names if self.queue else NO_NAMES
+
+    def check_partition(self, partition: str) -> None:
+        known = sorted({name for node in self.queue.floor.nodes for name in node.partitions}) if self.queue else []
+        if unknown := set(filter(None, partition.split(","))).difference(known):
+            fix = f"the partitions are {listed(known, 20)}" if known else "only a live cluster has partitions"
+            raise InputError(f"--partition {listed(sorted(unknown))} is not known; {fix}")
+
+    def waiting(self, job_id: str) -> QueuedJob:
+        if not (self.queue and self.queue.snapshot.detailed):
+            raise InputError("--job needs Slurm's commands; give the hint itself instead")
+        jobs = [job for job in self.queue.snapshot.queue if job_id.partition("_")[0] in (job.job_id, job.handle)]
+        if not jobs:
+            raise InputError(f"--job {job_id[:40]!r} is not in the queue; `squeue` lists the jobs that are")
+        if waiting := [job for job in jobs if job.standing is not Standing.RUNNING]:
+            return waiting[0]
+        where = listed(jobs[0].detail.nodes)
+        raise InputError(f"job {job_id} runs already, on {where}; a hint counts only while its job waits")
+
+    def place(self, job: QueuedJob, text: str) -> Hinted:
+        """The owner's older hinted jobs are placed first, as in a cycle."""
+        reader = open_reader(self.settings)
+        reading = reader.read(text, self.names)
+        self.warnings += reader.notes
+        if not (queue := self.queue):
+            return Hinted(job, reading)
+        readings = {}
+        if job not in queue.snapshot.queue:
+            values = {**queue.snapshot.values, prefer_knob(job): None, excluded_knob(job): None}
+            snapshot = replace(queue.snapshot, queue=(*queue.snapshot.queue, job), values=values)
+            queue = replace(queue, snapshot=snapshot)
+        else:
+            read = hinted_jobs(queue.snapshot.queue, queue.settings)
+            readings = {each: by_rules(hint, self.names) for each, hint in read.items() if each.user == job.user}
+            if job.detail.comment.endswith(text) and job.handle not in {each.handle for each in read}:
+                self.warnings.append("this hint is not read yet, as too many hinted jobs wait before it")
+        return next(each for each in queue.place(readings | {job: reading}) if each.job == job)
+
+
+def _config(file: Path | None, cluster: str | None, local: bool, scheduler: str | None) -> Config | None:
+    if file or config_path(None).exists():
+        config = load_config(config_path(file))
+        return config.on(config.cluster_name if cluster is None else cluster)
+    if not local and cluster is None:
+        return None
+    from fairsteer.schedulers.connect import find_local
+
+    name, block = find_local(scheduler, cluster)
+    return Config.model_validate({"clusters": {name: block}})
+
+
+def _look(config: Config) -> tuple[Snapshot, Mapping[Knob, Value]]:
+    """Without the store, what fairsteer has set on a job is taken for its owner's doing."""
+    from fairsteer.service.connect import open_scheduler, open_store
+
+    held = []
+    with suppress(StoreError, InputError):
+        held = still_set(open_store(config).journal.presumed())
+    return open_scheduler(config, detailed=True).snapshot(), {each.knob: each.original for each in held}
+
+
+def _nodes(file: Path | None, names: Sequence[str]) -> tuple[Node, ...]:
+    from fairsteer.advisers.placement.files import read_nodes
+
+    return read_nodes(file).nodes if file else tuple(Node(name, (), Size()) for name in names)

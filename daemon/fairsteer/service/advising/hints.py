@@ -1,0 +1,102 @@
+"""Hints in the daemon. A cycle reads them by the rules, unless a chore has stored a better reading."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.errors import InputError
+from fairsteer.model.actions import Action
+from fairsteer.model.advice import Advice
+from fairsteer.model.cluster import Snapshot
+from fairsteer.model.findings import Finding, Level
+from fairsteer.model.hints import Method, Reading
+from fairsteer.model.plan import Status
+from fairsteer.model.text import counted
+from fairsteer.service.advising.chore import Chore, Work
+from fairsteer.settings.advisers.hints import Hints
+from fairsteer.settings.advisers.job_hints import JobHints
+from fairsteer.settings.config import Config
+from fairsteer.store.store import Store
+
+if TYPE_CHECKING:
+    from fairsteer.advisers.hints.placing.floor import Floor
+
+NAME, LEVER = "hints", "job_hints"
+_MOST_ENTRIES = 20_000
+
+
+def chores(config: Config) -> list[Chore]:
+    """The rules need none, so a site that does not name the adviser has only them."""
+    wanted = config.cluster.levers.job_hints and config.advisers.hints
+    return [Chore(NAME, read_queue, fallback=Method.RULES)] if wanted else []
+
+
+def floor_of(config: Config, snapshot: Snapshot) -> "Floor":
+    from fairsteer.advisers.hints.placing.floor import Floor
+    from fairsteer.advisers.hints.placing.topology import read_topology
+
+    return Floor(snapshot.nodes, read_topology(config.cluster.topology))
+
+
+def _key(text: str, settings: Hints | None) -> str:
+    return hashlib.sha256(f"{settings!r} {text}".encode(errors="replace")).hexdigest()[:32]
+
+
+def _stored(store: Store | None) -> Mapping[str, Reading]:
+    advice = store.advice.get(NAME) if store else None
+    with suppress(ValueError, AttributeError):
+        if advice:
+            return {key: Reading.from_json(data) for key, data in json.loads(advice.content).items()}
+    return {}
+
+
+def read_queue(work: Work) -> Advice | None:
+    """Only intents are stored, and none of the users' words."""
+    from fairsteer.advisers.hints.placing.queue import hinted_jobs
+    from fairsteer.advisers.hints.reader import open_reader
+
+    settings, lever = work.config.advisers.hints, work.config.cluster.levers.job_hints
+    texts = {_key(text, settings): text for text in hinted_jobs(work.snapshot.queue, lever or JobHints()).values()}
+    known = {key: each for key, each in _stored(work.store).items() if each.method is not Method.RULES}
+    if texts.keys() <= known.keys():
+        return None
+    reader, names = open_reader(settings or Hints()), floor_of(work.config, work.snapshot).site_names
+    readings = {key: known.get(key) or reader.read(text, names) for key, text in texts.items()}
+    bare = {
+        key: each._replace(intents=tuple(i._replace(words="") for i in each.intents), not_understood=()).to_json()
+        for key, each in readings.items()
+    }
+    method = next((each.method for each in readings.values() if each.method is not Method.RULES), Method.RULES)
+    note = " ".join([f"It read {counted(len(readings), 'hint')}.", *reader.notes])
+    return Advice(NAME, work.now, method, note, content=json.dumps(bare).encode())
+
+
+def levers(config: Config, ground: Ground, store: Store | None) -> list[Lever]:
+    from fairsteer.advisers.hints.placing.floor import Floor
+    from fairsteer.advisers.hints.placing.lever import JobHintsLever
+    from fairsteer.advisers.hints.placing.queue import HintedQueue, hinted_jobs
+    from fairsteer.advisers.hints.reader import by_rules
+
+    snapshot, settings = ground.queue.snapshot, config.cluster.levers.job_hints or JobHints()
+    try:
+        floor, findings = floor_of(config, snapshot), []
+    except InputError as error:
+        fault = Finding(Level.NO_EFFECT, "topology", str(error), "correct the file under `topology`", LEVER)
+        floor, findings = Floor((), {}), [fault]
+    texts, stored = hinted_jobs(snapshot.queue, settings), _stored(store if chores(config) else None)
+    distinct = {
+        text: stored.get(_key(text, config.advisers.hints)) or by_rules(text, floor.site_names)
+        for text in set(texts.values())
+    }
+    queue = HintedQueue(snapshot, floor, settings, ground.original)
+    hinted = list(queue.place({job: distinct[text] for job, text in texts.items()}))
+    since = min((job.detail.submit for job in texts), default=None)
+    entries = (
+        store.journal.entries(_MOST_ENTRIES, since, lever=LEVER, status=Status.APPLIED, action=Action.STEER)
+        if store and since is not None
+        else []
+    )
+    return [JobHintsLever(ground, queue, hinted, (e.change for e in entries if e.change), findings)]
