@@ -16,9 +16,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-NodesFile = Annotated[Path | None, typer.Option("--nodes", metavar="FILE", help="A nodes file, as for `place`.")]
+NodesFile = Annotated[
+    Path | None, typer.Option("--nodes", metavar="FILE", help="A nodes file, as for `place`.")
+]
 TopologyFiles = Annotated[
-    list[Path] | None, typer.Option("--topology", metavar="FILE", help="A topology.conf, or a table of nodes.")
+    list[Path] | None,
+    typer.Option("--topology", metavar="FILE", help="A topology.conf, or a table of nodes."),
 ]
 Local = Annotated[bool, typer.Option("--local", help="Ask this host's scheduler, with no configuration.")]
 
@@ -26,7 +29,9 @@ Local = Annotated[bool, typer.Option("--local", help="Ask this host's scheduler,
 @app.command()
 def explain(
     hint: Annotated[list[str] | None, typer.Argument(metavar="HINT", help="The hint, in quotes.")] = None,
-    job: Annotated[str | None, typer.Option(metavar="ID", help="A waiting job, whose comment has the hint.")] = None,
+    job: Annotated[
+        str | None, typer.Option(metavar="ID", help="A waiting job, whose comment has the hint.")
+    ] = None,
     gpus: Annotated[int, typer.Option(min=0, max=10**6, help="Without --job: the GPUs that it needs.")] = 0,
     partition: Annotated[str, typer.Option(metavar="NAME", help="Without --job: where it would wait.")] = "",
     nodes: NodesFile = None,
@@ -36,7 +41,9 @@ def explain(
     cluster: o.ClusterName = None,
     scheduler: Annotated[
         Literal["slurm", "pbs"] | None,
-        typer.Option(case_sensitive=False, help="Whose options to give.", show_default="the cluster's, or slurm"),
+        typer.Option(
+            case_sensitive=False, help="Whose options to give.", show_default="the cluster's, or slurm"
+        ),
     ] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many nodes to show.")] = 5,
     format: o.As = o.Format.TEXT,
@@ -55,7 +62,9 @@ def explain(
     subject = _imagined(site, gpus, partition) if job is None else site.waiting(job)
     text = (hint_in(" ".join(hint)) or " ".join(hint)) if hint else hint_in(subject.detail.comment)
     if text is None:
-        raise InputError(f'job {job} has no hint; add one with `scontrol update JobId={job} Comment="hint: ..."`')
+        raise InputError(
+            f'job {job} has no hint; add one with `scontrol update JobId={job} Comment="hint: ..."`'
+        )
     account = Account(text, site.place(subject, text), site.queue, scheduler or site.scheduler, top)
     warn(site.warnings)
     if format is o.Format.JSON:

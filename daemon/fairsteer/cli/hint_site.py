@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Self
 
 from fairsteer.advisers.hints.placing.floor import Floor
-from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue, excluded_knob, hinted_jobs, prefer_knob
+from fairsteer.advisers.hints.placing.queue import (
+    Hinted,
+    HintedQueue,
+    excluded_knob,
+    hinted_jobs,
+    prefer_knob,
+)
 from fairsteer.advisers.hints.placing.topology import read_topology
 from fairsteer.advisers.hints.reader import by_rules, open_reader
 from fairsteer.errors import InputError, SchedulerError, StoreError
@@ -73,7 +79,11 @@ class HintSite:
         return self.queue.floor.site_names if self.queue else NO_NAMES
 
     def check_partition(self, partition: str) -> None:
-        known = sorted({name for node in self.queue.floor.nodes for name in node.partitions}) if self.queue else []
+        known = (
+            sorted({name for node in self.queue.floor.nodes for name in node.partitions})
+            if self.queue
+            else []
+        )
         if unknown := set(filter(None, partition.split(","))).difference(known):
             fix = f"the partitions are {listed(known, 20)}" if known else "only a live cluster has partitions"
             raise InputError(f"--partition {listed(sorted(unknown))} is not known; {fix}")
@@ -81,7 +91,9 @@ class HintSite:
     def waiting(self, job_id: str) -> QueuedJob:
         if not (self.queue and self.queue.snapshot.detailed):
             raise InputError("--job needs Slurm's commands; give the hint itself instead")
-        jobs = [job for job in self.queue.snapshot.queue if job_id.partition("_")[0] in (job.job_id, job.handle)]
+        jobs = [
+            job for job in self.queue.snapshot.queue if job_id.partition("_")[0] in (job.job_id, job.handle)
+        ]
         if not jobs:
             raise InputError(f"--job {job_id[:40]!r} is not in the queue; `squeue` lists the jobs that are")
         if waiting := [job for job in jobs if job.standing is not Standing.RUNNING]:
@@ -103,7 +115,9 @@ class HintSite:
             queue = replace(queue, snapshot=snapshot)
         else:
             read = hinted_jobs(queue.snapshot.queue, queue.settings)
-            readings = {each: by_rules(hint, self.names) for each, hint in read.items() if each.user == job.user}
+            readings = {
+                each: by_rules(hint, self.names) for each, hint in read.items() if each.user == job.user
+            }
             if job.detail.comment.endswith(text) and job.handle not in {each.handle for each in read}:
                 self.warnings.append("this hint is not read yet, as too many hinted jobs wait before it")
         return next(each for each in queue.place(readings | {job: reading}) if each.job == job)

@@ -59,17 +59,23 @@ def read_queue(work: Work) -> Advice | None:
     from fairsteer.advisers.hints.reader import open_reader
 
     settings, lever = work.config.advisers.hints, work.config.cluster.levers.job_hints
-    texts = {_key(text, settings): text for text in hinted_jobs(work.snapshot.queue, lever or JobHints()).values()}
+    texts = {
+        _key(text, settings): text for text in hinted_jobs(work.snapshot.queue, lever or JobHints()).values()
+    }
     known = {key: each for key, each in _stored(work.store).items() if each.method is not Method.RULES}
     if texts.keys() <= known.keys():
         return None
     reader, names = open_reader(settings or Hints()), floor_of(work.config, work.snapshot).site_names
     readings = {key: known.get(key) or reader.read(text, names) for key, text in texts.items()}
     bare = {
-        key: each._replace(intents=tuple(i._replace(words="") for i in each.intents), not_understood=()).to_json()
+        key: each._replace(
+            intents=tuple(i._replace(words="") for i in each.intents), not_understood=()
+        ).to_json()
         for key, each in readings.items()
     }
-    method = next((each.method for each in readings.values() if each.method is not Method.RULES), Method.RULES)
+    method = next(
+        (each.method for each in readings.values() if each.method is not Method.RULES), Method.RULES
+    )
     note = " ".join([f"It read {counted(len(readings), 'hint')}.", *reader.notes])
     return Advice(NAME, work.now, method, note, content=json.dumps(bare).encode())
 

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.service.advising import hints
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
-CHORES: list[Callable[[Config], list[Chore]]] = []
-LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
+CHORES: list[Callable[[Config], list[Chore]]] = [
+    hints.chores,
+]
+LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
+    "job_hints": hints.levers,
+}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
 

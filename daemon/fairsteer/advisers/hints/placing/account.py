@@ -62,13 +62,20 @@ class Account:
         floor = self.queue.floor
         if intent.name is IntentName.FINISH_WITHIN:
             yield "A hint never raises priority, so a deadline only favours the nodes that have room now."
-            if job.timelimit and isinstance(intent.value, int | float) and job.timelimit > intent.value * HOUR:
+            if (
+                job.timelimit
+                and isinstance(intent.value, int | float)
+                and job.timelimit > intent.value * HOUR
+            ):
                 yield f"The job's own time limit, {show_duration(job.timelimit)}, is past that deadline."
         elif intent.name in OF_JOBS and not choice.scores.fits[choice.scores.intents.index(intent)].any():
             yield f'"{said(intent)}" changes nothing now: no such job{" of yours" * (not self.queue.settings.others_jobs)} runs.'
         elif is_fixed(intent) and (unknown := floor.unknown(intent)):
             yield f"This cluster is not known to have {thing(intent, len(unknown))} {listed(unknown)}."
-        elif is_fixed(intent) and not (choice.scores.candidates & (floor.matching(intent) ^ avoids(intent))).any():
+        elif (
+            is_fixed(intent)
+            and not (choice.scores.candidates & (floor.matching(intent) ^ avoids(intent))).any()
+        ):
             yield f'No node that this job can use is known to meet "{said(intent)}".'
 
     @property
@@ -81,7 +88,10 @@ class Account:
             {
                 "name": floor.names[node],
                 "score": scores.points[node],
-                "fits": {it.name.value: round(float(fit), 3) for it, fit in zip(scores.intents, scores.fits[:, node], strict=True)},
+                "fits": {
+                    it.name.value: round(float(fit), 3)
+                    for it, fit in zip(scores.intents, scores.fits[:, node], strict=True)
+                },
             }
             for node in scores.order[: self.top]
         ]
@@ -102,7 +112,11 @@ class Account:
 
     def as_json(self) -> dict[str, Any]:
         conflicts = [
-            {"intents": [c.first.name, c.second.name], "dropped": [i.name for i in c.dropped], "message": str(c)}
+            {
+                "intents": [c.first.name, c.second.name],
+                "dropped": [i.name for i in c.dropped],
+                "message": str(c),
+            }
             for c in self._settled[1]
         ]
         return self.hinted.reading.to_json() | {
@@ -117,7 +131,8 @@ class Account:
     def sections(self) -> Iterator[tuple[str, list[str]]]:
         reading, command = self.hinted.reading, "qsub" if self.scheduler == "pbs" else "sbatch"
         understood = [
-            f"{said(it)} ({strength_word(it)}, {it.confidence:.0%} sure)" + f', from "{it.words}"' * bool(it.words)
+            f"{said(it)} ({strength_word(it)}, {it.confidence:.0%} sure)"
+            + f', from "{it.words}"' * bool(it.words)
             for it in reading.intents
         ]
         yield "Understood", understood or ["no wish about placement"]
@@ -145,7 +160,9 @@ class Account:
             yield f"Prefer={written['prefer']}, which Slurm drops whenever those nodes have no room"
         if written["excluded_nodes"]:
             lifted, wait = self.queue.lifted_at(job), show_duration(self.queue.settings.wait)
-            until = f"{show_moment(lifted)} UTC" if lifted and job.job_id != "0" else f"it has waited for {wait}"
+            until = (
+                f"{show_moment(lifted)} UTC" if lifted and job.job_id != "0" else f"it has waited for {wait}"
+            )
             nodes = compress(choice.excluded)
             yield f"ExcNodeList={nodes[:_LONGEST_LIST]}{'...' * (len(nodes) > _LONGEST_LIST)}, until {until}"
         if not (written["prefer"] or written["excluded_nodes"]):

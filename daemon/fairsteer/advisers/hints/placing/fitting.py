@@ -75,8 +75,12 @@ class Fitting:
         """Those of them that take jobs and are large enough."""
         if (key := (job.size, job.detail.memory, None)) not in self._known:
             types = job.size.typed_gpus().keys()
-            able = [n.up and n.detail.takes_jobs and types <= n.size.typed_gpus().keys() for n in self.floor.nodes]
-            self._known[key] = np.array(able, dtype=np.bool_) & (self._size >= need_of(job) - _SLACK).all(axis=1)
+            able = [
+                n.up and n.detail.takes_jobs and types <= n.size.typed_gpus().keys() for n in self.floor.nodes
+            ]
+            self._known[key] = np.array(able, dtype=np.bool_) & (self._size >= need_of(job) - _SLACK).all(
+                axis=1
+            )
         return self._known[key] & self.allowed(job) & ~self.floor.called(excluded)
 
     def room(self, job: QueuedJob) -> Vector:

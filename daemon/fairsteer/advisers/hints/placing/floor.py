@@ -130,7 +130,9 @@ class Floor:
             return self.where(lambda n: any(wanted & spellings(kind) for kind in n.gpu_types | n.features))
         level = what.removesuffix("s")
         places = {place_named(level, name) for name in names}
-        return self.where(lambda n: place_named(level, getattr(n, level)) in places or n.features & set(names))
+        return self.where(
+            lambda n: place_named(level, getattr(n, level)) in places or n.features & set(names)
+        )
 
 
 def _allowing_for_overhead(what: str, value: object) -> float:

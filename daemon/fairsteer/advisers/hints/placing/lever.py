@@ -34,7 +34,9 @@ class JobHintsLever(Lever):
         self._queue, self._hinted, self._findings = queue, hinted, findings
         changes = list(earlier)
         self._writes = Counter(change.knob.name for change in changes)
-        self._lifted = {c.knob for c in changes if c.knob.field is Field.EXCLUDED and c.reason.startswith(_LIFTED)}
+        self._lifted = {
+            c.knob for c in changes if c.knob.field is Field.EXCLUDED and c.reason.startswith(_LIFTED)
+        }
         self._wishes = [wish for each in hinted for wish in self._wishes_for(each)]
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
@@ -63,7 +65,11 @@ class JobHintsLever(Lever):
         if not (knob.field is Field.EXCLUDED and hinted.choice and hinted.choice.excluded):
             return "its hint no longer calls for it"
         waited = self.ground.queue.snapshot.taken - hinted.job.eligible >= self._queue.settings.wait
-        why = f"it has waited for {show_duration(self._queue.settings.wait)}" if waited else "it could not start"
+        why = (
+            f"it has waited for {show_duration(self._queue.settings.wait)}"
+            if waited
+            else "it could not start"
+        )
         return f"{_LIFTED}, as {why}"
 
     def check(self) -> Iterable[Finding]:

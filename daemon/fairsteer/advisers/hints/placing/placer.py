@@ -38,7 +38,9 @@ class Choice(NamedTuple):
 class Placer:
     """Give it the jobs of a group in a fixed order: each counts as placed for those that follow."""
 
-    def __init__(self, floor: Floor, queue: Sequence[QueuedJob], now: float, *, others_jobs: bool = False) -> None:
+    def __init__(
+        self, floor: Floor, queue: Sequence[QueuedJob], now: float, *, others_jobs: bool = False
+    ) -> None:
         self.floor, self.fitting, self._now = floor, Fitting(floor), now
         self._placements = Placements(floor, queue, others_jobs=others_jobs)
         self._scorer = Scorer(floor, self._placements, now)
@@ -48,7 +50,11 @@ class Placer:
             self._tasks[job.handle] += job.tasks
 
     def place(
-        self, job: QueuedJob, intents: Sequence[Intent], excluded: Iterable[str] = (), earlier: Mask | None = None
+        self,
+        job: QueuedJob,
+        intents: Sequence[Intent],
+        excluded: Iterable[str] = (),
+        earlier: Mask | None = None,
     ) -> Choice:
         """`excluded` is the job's own list. `earlier` is where it was sent before, which settles ties."""
         candidates, room = self.fitting.candidates(job, excluded), self.fitting.room(job)

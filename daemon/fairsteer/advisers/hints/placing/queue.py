@@ -40,7 +40,11 @@ def hinted_jobs(queue: Sequence[QueuedJob], settings: JobHints) -> dict[QueuedJo
     """The waiting jobs whose hints are read, each person's oldest first, with their hints."""
     by_user: dict[str, dict[str, tuple[QueuedJob, str]]] = {}
     for job in queue:
-        if job.detail.comment and job.standing is not Standing.RUNNING and (text := hint_in(job.detail.comment)):
+        if (
+            job.detail.comment
+            and job.standing is not Standing.RUNNING
+            and (text := hint_in(job.detail.comment))
+        ):
             by_user.setdefault(job.user, {})[job.handle] = (job, text)
     lines = [
         sorted(jobs.values(), key=lambda pair: (pair[0].detail.submit, int(pair[0].handle)))
@@ -70,7 +74,11 @@ class HintedQueue:
 
     def _unreadable(self, job: QueuedJob) -> str:
         known = all(knob in self.snapshot.values for knob in (prefer_knob(job), excluded_knob(job)))
-        return "" if known else "its preference or its excluded nodes cannot be read, or differ between its tasks"
+        return (
+            ""
+            if known
+            else "its preference or its excluded nodes cannot be read, or differ between its tasks"
+        )
 
     def _earlier(self, job: QueuedJob) -> Mask:
         return ~self.floor.called(_nodes(self.snapshot.values[excluded_knob(job)]))

@@ -41,7 +41,9 @@ def _read(path: Path) -> Facts:
 def _hosts(text: str, where: str, known: int) -> list[str]:
     hostlist = re.sub(r"[\s;]+", ",", re.sub(r"\s*([,-])\s*", r"\1", text.strip().lower()))
     try:
-        names = expand(hostlist, MOST_NODES - known) if re.fullmatch(r"([^\[\]]|\[[^\[\]]+\])+", hostlist) else []
+        names = (
+            expand(hostlist, MOST_NODES - known) if re.fullmatch(r"([^\[\]]|\[[^\[\]]+\])+", hostlist) else []
+        )
     except ValueError:
         names = []
     if not names:
@@ -140,12 +142,16 @@ def _from_table(path: Path) -> Facts:
         if max(row.cells, default=0) >= max(sheet.rows[0].width, len(sheet.rows[0].texts)):
             raise sheet.fault(row, None, "it has more cells than the header; quote any cell that has a comma")
         nodes = _hosts(sheet.cell(row, at).text, f"{sheet}, {sheet.spot(row, at)}", named)
-        given = {name: _value(sheet, row, name, column) for name, column in columns.items() if column in row.cells}
+        given = {
+            name: _value(sheet, row, name, column) for name, column in columns.items() if column in row.cells
+        }
         named += len(nodes)
         for node in nodes:
             before = facts.setdefault(node, {})
             if clash := next((name for name in given if before.get(name, given[name]) != given[name]), None):
-                raise sheet.fault(row, columns[clash], f"an earlier row gives {node} another {clash}; keep one")
+                raise sheet.fault(
+                    row, columns[clash], f"an earlier row gives {node} another {clash}; keep one"
+                )
             before |= given
     if not facts:
         raise InputError(f"{sheet}: there is no row below the header; add one for each group of nodes")
