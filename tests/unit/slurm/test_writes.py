@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fairsteer.errors import SchedulerError
 from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob
-from fairsteer.schedulers.slurm import writes
+from fairsteer.schedulers.slurm import details, writes
 from fairsteer.schedulers.slurm.adapter import SlurmCommands
 
 NAMES = {Kind.ASSOCIATION: "a/u/", Kind.JOB: "7"}
@@ -22,6 +22,9 @@ LEVERS = {
     (Kind.QOS, Field.GPU_CAP): ("GrpTRES=gres/gpu=5", "GrpTRES=gres/gpu=-1"),
     (Kind.PARTITION, Field.PRIORITY): ("PriorityJobFactor=5", None),
     (Kind.JOB, Field.SITE_FACTOR): ("SiteFactor=5", "SiteFactor=0"),
+    (Kind.JOB, Field.NICE): ("Nice=5", "Nice=0"),
+    (Kind.JOB, Field.PREFER): (None, "Prefer="),
+    (Kind.JOB, Field.EXCLUDED): (None, "ExcNodeList="),
 }
 
 
@@ -47,7 +50,8 @@ def test_only_the_levers_fields_are_written(refused, kind, field):
         if expected is None:
             refused([knob(kind, field)], value)
         else:
-            assert writes.assignment([knob(kind, field)], value) == expected
+            module = details if field in details.KEYS else writes
+            assert module.assignment([knob(kind, field)], value) == expected
 
 
 def test_the_share_of_the_parent_is_written_as_a_word():
