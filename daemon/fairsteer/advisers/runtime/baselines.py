@@ -6,7 +6,8 @@ from fairsteer.advisers.runtime.history import Asks, History
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR
 
-_SEARCHED = 200
+_ORDERS = (("stop", "to end", 2), ("submit", "submitted that have ended", 100))
+"""By which event jobs are the last, in words, and how many are searched for two that have ended."""
 
 
 def last_two(history: History, asks: Asks, now: int) -> dict[str, Vector]:
@@ -14,17 +15,14 @@ def last_two(history: History, asks: Asks, now: int) -> dict[str, Vector]:
     past = np.flatnonzero(history.stop < now)
     typical = float(np.median(history.seen(past, now)[0])) if len(past) else HOUR
     readings = {}
-    for event, words, most in (("stop", "to end", 2), ("submit", "submitted that have ended", _SEARCHED)):
-        job, filled = history.order("user", event).latest(asks, most)
-        ran, ended = history.seen(job, asks.moment[:, None])
-        chosen = filled & ended & ((filled & ended).cumsum(axis=1) <= 2)
-        if event == "stop":
-            instead = np.maximum(ran, 1.0), chosen
-        ran, count = np.maximum(ran, 1.0), chosen.sum(axis=1)
-        for mean, there, back in (("mean", vector, vector), ("geometric mean", np.log, np.exp)):
-            guess = np.full(len(count), typical)
-            for seconds, used in (instead, (ran, chosen)):
-                found = used.any(axis=1)
-                guess[found] = back((there(seconds) * used).sum(axis=1)[found] / used.sum(axis=1)[found])
+    for mean, there, back in (("mean", vector, vector), ("geometric mean", np.log, np.exp)):
+        guess = np.full(len(asks.job), typical)
+        # Where a search finds none, the guess of the one before it stays.
+        for event, words, most in _ORDERS:
+            job, filled = history.order("user", event).latest(asks, most)
+            ran, ended = history.seen(job, asks.moment[:, None])
+            used = filled & ended & ((filled & ended).cumsum(axis=1) <= 2)
+            total, count = (there(np.maximum(ran, 1.0)) * used).sum(axis=1), used.sum(axis=1)
+            guess = np.where(count > 0, back(total / np.maximum(count, 1)), guess)
             readings[f"{mean} of the last two {words}"] = np.minimum(guess, history.limit[asks.job])
     return readings

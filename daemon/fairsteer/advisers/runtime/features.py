@@ -29,7 +29,7 @@ _FALLBACK = (
     _View("user", "start", 96, 0.98, 4.0),
     _View("user", "start", 32, 0.92, 4.0, after=HOUR),
     _View("kind", "start", 32, 0.85, 2.0),
-    _View("user", "start", 8, 0.6, 2.0),
+    _View("user", "start", 8, 0.6, 4.0),
 )
 """From the broadest to the closest. They go by start, since the jobs that end first are the short ones."""
 _MORE = (_View("user", "stop", 8, 0.6, 1.0), _View("kind", "stop", 16, 0.8, 1.0))

@@ -1,5 +1,6 @@
 """Job records as they were known at any moment. All that a prediction rests on is read through here."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,10 @@ class Asks(NamedTuple):
 
     job: Indices
     moment: Vector
+
+    @classmethod
+    def joined(cls, parts: Sequence["Asks"]) -> "Asks":
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def only(self, chosen: Mask | Indices | slice) -> "Asks":
         return Asks(self.job[chosen], self.moment[chosen])

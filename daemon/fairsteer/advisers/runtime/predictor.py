@@ -11,6 +11,7 @@ from fairsteer.advisers.bundle import Bundle, Damaged
 from fairsteer.advisers.runtime import curves
 from fairsteer.advisers.runtime.features import Evidence, site_hazards
 from fairsteer.advisers.runtime.history import Asks, History
+from fairsteer.model.jobtable import Indices
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, MINUTE
 
@@ -19,7 +20,7 @@ TREES, FALLBACK = "xgboost", "per-user"
 _EDITION = 1
 """Raise it whenever the features change."""
 _MOST_JOBS = 20_000
-_ROUNDS = 80
+_ROUNDS = 70
 _AGES = 3
 """How many times each job is drawn an age, at which it is an example again if it still ran."""
 _PIECE = 5_000
@@ -28,10 +29,10 @@ _SETTINGS = {
     "tree_method": "hist",
     "max_bin": 64,
     "max_depth": 6,
-    "eta": 0.15,
-    "min_child_weight": 50,
+    "eta": 0.12,
+    "min_child_weight": 100,
     "lambda": 20,
-    "colsample_bytree": 0.6,
+    "colsample_bytree": 0.5,
     "max_delta_step": 0.5,
 }
 
@@ -110,7 +111,7 @@ class Predictor:
         return cls(vector(site), trees.tobytes())
 
 
-def running_asks(history: History, job: np.ndarray[Any, Any], now: int, random: np.random.Generator) -> Asks:
+def running_asks(history: History, job: Indices, now: int, random: np.random.Generator) -> Asks:
     """Each job at a random age, from a minute to a week, if it still ran then. The age ignores its fate."""
     moment = history.start[job] + np.rint(MINUTE * (7 * DAY / MINUTE) ** random.random(len(job)))
     until = np.minimum(np.minimum(history.stop[job], now), history.start[job] + history.limit[job])
@@ -124,5 +125,4 @@ def _examples(history: History, now: int, seed: int) -> Asks:
     if len(job) > _MOST_JOBS:
         job = np.sort(random.choice(job, _MOST_JOBS, replace=False))
     waiting = Asks(job, np.where(random.random(len(job)) < 0.5, history.submit[job], history.start[job]))
-    parts = [waiting, *(running_asks(history, job, now, random) for _ in range(_AGES))]
-    return Asks(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return Asks.joined([waiting, *(running_asks(history, job, now, random) for _ in range(_AGES))])
