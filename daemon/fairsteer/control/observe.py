@@ -17,8 +17,11 @@ from fairsteer.model.shares import Vector, vector, water_fill
 from fairsteer.model.times import HOUR
 
 
-def observe(queue: Queue, book: Book, runs: Runs, memory: Memory) -> Pressure:
-    """`book` is this cluster's open period, and `runs` its records that were open at `memory.seen_from`."""
+def observe(queue: Queue, book: Book, runs: Runs, memory: Memory, run_times: Vector | None = None) -> Pressure:
+    """`book` is this cluster's open period, and `runs` its records that were open at `memory.seen_from`.
+
+    `run_times` are predictions for the jobs of `queue.held`.
+    """
     now, held, asked = queue.snapshot.taken, queue.held, queue.asked
     limit, asking = _limits(held), runs.asking & runs.is_job
     names = (pa.array([getattr(job, name) for job in held.jobs], pa.string()) for name in KEYS[:2])
@@ -31,8 +34,9 @@ def observe(queue: Queue, book: Book, runs: Runs, memory: Memory) -> Pressure:
     )
     domain, left_queue = domains_of(runs.jobs.arrow, queue.matcher), np.minimum(runs.start, runs.gone)
     recent = (runs.width, runs.limit, of_runs, runs.eligible, left_queue)
+    start = vector([job.start or now for job in held.jobs])
     jobs = (
-        Running(held.domain, held.width, limit, typical, vector([job.start or now for job in held.jobs])),
+        Running(held.domain, held.width, limit, typical, start, run_times),
         Waiting(asked.domain, asked.width, _limits(asked), vector([job.eligible for job in asked.jobs])),
         Recent(domain[asking], *(column[asking] for column in recent)),
     )

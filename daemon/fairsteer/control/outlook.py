@@ -1,13 +1,15 @@
 """What the past windows say of each domain. It changes once a window."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairsteer.control.caps import Caps, fit_caps
+from fairsteer.control.caps import MIN_DEVIATION, Caps, fit_caps
+from fairsteer.control.foresight import Ahead
 from fairsteer.control.windows import demand_shares, window_stats
 from fairsteer.model.shares import Vector, vector
+from fairsteer.model.times import Span
 from fairsteer.model.windows import Window
 from fairsteer.policy.estimator import estimate
 from fairsteer.policy.targets import Targets, shares_of
@@ -45,3 +47,12 @@ class Outlook:
             estimate(window_stats(windows, domains), target).shares if paper else target,
             vector([ceilings.get(name, 1.0) for name in targets]),
         )
+
+    def foreseeing(self, demand: Ahead | None, targets: Targets, capacity: float, window: Span) -> "Outlook":
+        """With caps from a forecast of the window, in place of those from past demand."""
+        if demand is None:
+            return self
+        _, middle, high = demand.within(window.start, window.seconds).T / max(capacity, 1e-9)
+        floor, ceiling = vector([(t.floor, t.ceiling) for t in targets.values()]).T
+        cap = np.clip(np.maximum(high, middle + MIN_DEVIATION), floor, ceiling)
+        return replace(self, caps=replace(self.caps, cap=cap))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairsteer.control.foresight import expected_rest
 from fairsteer.control.habits import remainder, runtime
 from fairsteer.control.runs import total_by
 from fairsteer.model.jobtable import Indices
@@ -28,6 +29,8 @@ class Running(NamedTuple):
     limit: Vector
     typical: Vector
     start: Vector
+    run_times: Vector | None = None
+    """Predictions, as `expected_rest` takes them. They go before `typical`."""
 
 
 class Waiting(NamedTuple):
@@ -90,7 +93,11 @@ def pressure(
     def total(domain: Indices, values: Vector, scale: float = 1.0) -> list[float]:
         return list((total_by(domain, values, count + 1)[:count] * scale).tolist())
 
-    to_run = remainder(running.typical, running.limit, np.maximum(now - running.start, 0.0), TAIL)
+    ran = np.maximum(now - running.start, 0.0)
+    to_run = remainder(running.typical, running.limit, ran, TAIL)
+    if running.run_times is not None:
+        foreseen = expected_rest(running.run_times, ran, np.minimum(running.limit - ran, left))
+        to_run = np.where(np.isnan(foreseen), to_run, foreseen)
     oldest = np.full(count + 1, float(now))
     np.minimum.at(oldest, waiting.domain, waiting.eligible)
     before = memory.of(domains)

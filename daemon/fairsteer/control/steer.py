@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from fairsteer.control.caps import allocate
+from fairsteer.control.foresight import Ahead
 from fairsteer.control.outlook import Outlook
 from fairsteer.control.pressure import Pressure
 from fairsteer.model.plan import Position
@@ -71,6 +72,8 @@ class Situation(NamedTuple):
     elsewhere: Sequence[Elsewhere] = ()
     outlook: Outlook | None = None
     """Only the `paper` strategy needs it."""
+    work: Ahead | None = None
+    """A forecast of the hours that will be submitted here. It goes before the recent rate."""
 
 
 class _Standing(NamedTuple):
@@ -162,7 +165,8 @@ def _expected(situation: Situation, capacity: float, booked: float) -> list[floa
     """The hours of each domain's future work that are counted beforehand."""
     reach = (min(situation.time_left, HORIZON) / HORIZON) ** 1.5 * HORIZON / HOUR
     reach = min(reach, _MOST_REACH * booked / max(capacity, _TINY))
-    arriving = _added(situation.pressure.arriving, *(other.arriving for other in situation.elsewhere))
+    here = situation.work.rate(situation.time_left).tolist() if situation.work else situation.pressure.arriving
+    arriving = _added(here, *(other.arriving for other in situation.elsewhere))
     return [
         min(reach * min(_TRUST * rate, _MOST_EXPECTED * capacity), share * capacity * _MOST_LAG / HOUR)
         for rate, share in zip(arriving, situation.target, strict=True)

@@ -14,7 +14,7 @@ from fairsteer.control.runs import limits_of
 from fairsteer.control.tally import LOOKBACK
 from fairsteer.model.grouping import grouped
 from fairsteer.model.jobtable import Indices
-from fairsteer.model.shares import vector
+from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.matching import Matcher
 from fairsteer.sim.engine import Engine
@@ -39,8 +39,8 @@ class Ledger:
         """Of runs that have ended, in GPU-seconds."""
         self._read = engine.ended_before(span.start - LOOKBACK)
 
-    def observe(self, memory: Memory) -> tuple[list[float], Pressure]:
-        """The hours delivered so far, with `unassigned` last, and the pressure."""
+    def observe(self, memory: Memory, run_times: Vector | None = None) -> tuple[list[float], Pressure]:
+        """The hours delivered so far, with `unassigned` last, and the pressure. `run_times` go by job number."""
         engine, now = self._engine, self._engine.now
         gone = [run for run in self._catch_up() if run.end >= memory.seen_from and _was_demand(run)]
         running, waiting = self._counting(engine.running), self._counting(engine.waiting)
@@ -48,6 +48,7 @@ class Ledger:
         domain, width, limit = self._domain, self._width, self._limit
         start, eligible = vector(engine.start[running]), vector(engine.eligible[waiting])
         held = Running(domain[running], width[running], limit[running], typical[self._kind[running]], start)
+        held = held if run_times is None else held._replace(run_times=run_times[running])
         asked = Waiting(domain[waiting], width[waiting], limit[waiting], eligible)
 
         begun, come = running[start >= memory.seen_from], waiting[eligible > memory.seen_from]

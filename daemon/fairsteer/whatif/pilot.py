@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from fairsteer.control.foresight import Ahead
 from fairsteer.control.lenders import is_contested
 from fairsteer.control.levers.base import Ground
 from fairsteer.control.levers.choose import build_levers, hard_ceilings
@@ -20,6 +21,7 @@ from fairsteer.model.jobtable import Indices
 from fairsteer.model.knobs import Field, Knob
 from fairsteer.model.loans import Notice
 from fairsteer.model.plan import Change, Holding, Position
+from fairsteer.model.shares import Vector
 from fairsteer.model.times import DAY, Span
 from fairsteer.model.windows import Window
 from fairsteer.policy.matching import Matcher
@@ -29,6 +31,7 @@ from fairsteer.policy.timeline import Term
 from fairsteer.service.steering import examine
 from fairsteer.sim.trace import NEVER
 from fairsteer.whatif.ledger import Ledger
+from fairsteer.whatif.seer import Seer
 from fairsteer.whatif.strategies import Simulation
 from fairsteer.whatif.trial import CLUSTER
 
@@ -53,7 +56,7 @@ class _Placed(Matcher):
 class Pilot:
     """Cycles fall on the multiples of the configuration's `cycle`."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, seer: Seer | None = None) -> None:
         self.cycles = self.writes = 0
         self._simulation, self._cluster = simulation, simulation.cluster
         config = simulation.trial.config
@@ -66,6 +69,10 @@ class Pilot:
         self._memory = Memory()
         self._windows: list[Window] = []
         self._outlook: tuple[int, Outlook] | None = None
+        self._seer, self._next_look = seer or Seer(self._cluster, controller.window), 0
+        self._run_times: Vector | None = None
+        self._work: Ahead | None = None
+        self._demand: Ahead | None = None
 
     def run(self) -> None:
         """Until no job waits or is yet to come."""
@@ -94,7 +101,7 @@ class Pilot:
         self._meter = Meter.of(self._term.policy, CLUSTER)
         self._matcher = _Placed(term.policy, self._simulation.domain_of)
         self._ledger = Ledger(self._cluster.engine, self._meter, self._matcher, term.span)
-        self._windows, self._outlook = [], None
+        self._windows, self._outlook, self._next_look = [], None, 0
         # Levers that do not look at jobs stay the same for the whole period, so they get the live values.
         queue = self._survey().queue
         snapshot = replace(queue.snapshot, values=self._cluster.engine.values)
@@ -109,7 +116,9 @@ class Pilot:
 
     def _cycle(self, now: int) -> None:
         config, memory, span = self._config, self._memory, self._term.span
-        hours, load = self._ledger.observe(memory)
+        if now >= self._next_look:
+            self._look_ahead(now)
+        hours, load = self._ledger.observe(memory, self._run_times)
         outlook = self._look_out(now) if config.controller.strategy == "paper" else None
         situation = Situation(
             domains=self._matcher.domains,
@@ -121,6 +130,7 @@ class Pilot:
             pressure=load,
             previous=memory.positions,
             outlook=outlook,
+            work=self._work,
         )
         positions = steer(situation, config.controller)
         self._memory = Memory(positions, now, now)
@@ -131,6 +141,16 @@ class Pilot:
         changes = make_plan(levers, positions, ground, config.guards).changes
         self._recall(positions, queue, now)
         self._write(changes)
+
+    def _look_ahead(self, now: int) -> None:
+        advisers, seer, paper = self._config.advisers, self._seer, self._config.controller.strategy == "paper"
+        self._next_look = (now // seer.step + 1) * seer.step
+        if advisers.run_times and advisers.run_times.booked_hours and not paper:
+            self._run_times = seer.run_times()
+        if advisers.forecast and advisers.forecast.uses.expected_work and not paper:
+            self._work = seer.forecast(self._meter, self._matcher, work=True)
+        if advisers.forecast and advisers.forecast.uses.caps and paper:
+            self._demand = seer.forecast(self._meter, self._matcher, work=False)
 
     def _survey(self, only: Indices | None = None) -> Ground:
         snapshot = self._cluster.snapshot(only)
@@ -172,5 +192,6 @@ class Pilot:
             fresh = measure_windows([(runs, self._matcher)], self._matcher.domains, span, length)
             self._windows = [window for window in (*self._windows, *fresh) if window.start >= first]
             outlook = Outlook.of(self._windows, self._targets, self._ceilings, self._capacity, settings)
-            self._outlook = (closed, outlook)
+            window = Span(closed, closed + length)
+            self._outlook = (closed, outlook.foreseeing(self._demand, self._targets, self._capacity, window))
         return self._outlook[1]

@@ -1,13 +1,18 @@
 """Runs one trial to its end."""
 
+from collections.abc import Callable
+
+from fairsteer.sim.cluster import SimulatedCluster
 from fairsteer.whatif.pilot import Pilot
+from fairsteer.whatif.seer import Seer
 from fairsteer.whatif.strategies import STEERED, Simulation
 from fairsteer.whatif.trial import Replay, Trial
 
 
-def replay(trial: Trial) -> Replay:
+def replay(trial: Trial, seer: Callable[[SimulatedCluster, int], Seer] = Seer) -> Replay:
     simulation = Simulation(trial)
-    pilot, engine = Pilot(simulation), simulation.cluster.engine
+    pilot = Pilot(simulation, seer(simulation.cluster, trial.config.controller.window))
+    engine = simulation.cluster.engine
     if trial.strategy in STEERED:
         pilot.run()
     simulation.cluster.finish()

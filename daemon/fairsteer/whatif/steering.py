@@ -1,5 +1,6 @@
 """A site's own way of steering, moved to the simulated cluster."""
 
+from fairsteer.settings.advisers import Advisers
 from fairsteer.settings.config import Config
 from fairsteer.settings.levers import Levers
 from fairsteer.whatif.trial import CLUSTER, default_config
@@ -17,4 +18,5 @@ def steered_like(site: Config | None, levers: Levers, cycle: int | None = None) 
     default = default_config()
     base, cluster = site or default, default.cluster.model_copy(update={"levers": levers})
     taken = {"cycle": cycle or base.cycle, "controller": base.controller, "guards": base.guards}
-    return default.model_copy(update=taken | {"clusters": {CLUSTER: cluster}})
+    advisers = Advisers(forecast=base.advisers.forecast, run_times=base.advisers.run_times)
+    return default.model_copy(update=taken | {"clusters": {CLUSTER: cluster}, "advisers": advisers})
