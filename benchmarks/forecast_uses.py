@@ -34,15 +34,10 @@ CAPS = {"forecast": {"uses": {"caps": True}}}
 
 
 class Slower(Seer):
-    """Looks every other window, which halves the cost."""
+    """Looks every 12 hours, for a third of the cost."""
 
     def __init__(self, cluster, step):
-        super().__init__(cluster, 2 * step)
-
-
-class PerUser(Slower):
-    def predictor(self, history, now):
-        return Predictor.plain(history, now)
+        super().__init__(cluster, 3 * step)
 
 
 class Oracle(Seer):
@@ -55,6 +50,10 @@ class Oracle(Seer):
         engine, now, count = self.cluster.engine, self.cluster.now, len(matcher.domains)
         domain = np.array([matcher.index(each.account) for each in engine.associations])[engine.association]
         steps, coming = 7 * DAY // self.step, np.arange(engine.arrived, len(domain))
+        if not work:
+            jobs = np.append(engine.alive, coming[engine.eligible[coming] < now + self.step])
+            asked = np.bincount(domain[jobs], engine.gpus[jobs], count + 1)[:count]
+            return Ahead(now, self.step, np.tile(asked[:, None, None], 3))
         hours = np.zeros((count + 1, steps + 1))
         at = np.minimum((engine.eligible[coming] - now) // self.step, steps)
         np.add.at(hours, (domain[coming], at), (engine.gpus * engine.left)[coming] / HOUR)
@@ -68,7 +67,8 @@ ROWS = {
     "expected work": ("steer", WORK, Slower),
     "true work": ("steer", WORK, Oracle),
     "paper": ("paper", {}, Seer),
-    "caps": ("paper", CAPS, Seer),
+    "caps": ("paper", CAPS, Slower),
+    "true caps": ("paper", CAPS, Oracle),
     "fairtree": ("fairtree", {}, Seer),
 }
 

@@ -25,7 +25,7 @@ def row(name, runs):
     def over(figure):
         return mean(map(figure, runs))
 
-    gains = sorted({f"{scores.gain(IN_SERVICE):.1%}" for scores in runs})
+    gains = [f"{gain:.1%}" for gain in sorted(scores.gain(IN_SERVICE) for scores in runs)]
     return [
         name,
         f"{over(lambda s: s.jobs):,.0f}",
