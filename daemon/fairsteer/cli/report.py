@@ -60,6 +60,12 @@ def report(
             help="Try a proposed policy on the simulated cluster.", show_default="where that is quick"
         ),
     ] = None,
+    forecast: Annotated[
+        bool | None,
+        typer.Option(
+            help="Base the outlook on forecasts, not on the recent pace.", show_default="if the daemon has some"
+        ),
+    ] = None,
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
@@ -87,7 +93,7 @@ def report(
     check_output(output, [*(files or ()), policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
     sources.reading(columns, delimiter, strict)
-    result = make_report(sources, Request(start, end, as_of, capacity, domain, hide_users, replay))
+    result = make_report(sources, Request(start, end, as_of, capacity, domain, hide_users, replay, forecast))
     rendered = render(result, format.value)
     warn([*result.warnings, *rendered.warnings])
     if format is Format.TEXT:

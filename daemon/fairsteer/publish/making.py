@@ -3,12 +3,14 @@
 import shlex
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 
 from fairsteer.model.times import Span, iso, parse_duration, show_duration
 from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
+from fairsteer.reports.foresight import OUTLOOK, Foresight, foresee
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users
 from fairsteer.reports.report import report_span, within_what_is_kept
@@ -29,6 +31,8 @@ class Request:
     hide_users: bool = False
     replay: bool | None = None
     """Whether a proposal's effect is found by a replay. By default it is, where that is quick."""
+    forecast: bool | None = None
+    """Whether the outlook goes by forecasts. By default it does, where the daemon has fresh ones stored."""
 
 
 def make_report(sources: Sources, request: Request) -> Report:
@@ -44,7 +48,8 @@ def make_report(sources: Sources, request: Request) -> Report:
         domain = None if request.domain is None else find_domain(request.domain, names)
         watch = None if sources.files or not span else Watch(sources.pool, _watched(span, books))
         capacity = request.capacity or (None if sources.resource else policies[-1].capacity)
-        report = whole_report(books, span, watch, capacity, load=not sources.resource)
+        foresight = partial(_foresight, sources, books, request.forecast)
+        report = whole_report(books, span, watch, capacity, load=not sources.resource, foresee=foresight)
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))
@@ -55,6 +60,14 @@ def make_report(sources: Sources, request: Request) -> Report:
             report = without_users(report, books.users())
     report = told_revisions(replace(report, warnings=notes + report.warnings))
     return narrowed(report, domain) if domain else report
+
+
+def _foresight(sources: Sources, books: Books, wanted: bool | None, capacity: float) -> Foresight | None:
+    stores = [] if sources.files or wanted is False else sources.pool.stores
+    found = next(filter(None, (Foresight.stored(store.advice.get(OUTLOOK), books) for store in stores)), None)
+    if wanted and not (found and found.could_use and found.crowding) and not (found := foresee(books, capacity)):
+        sources.notes.warnings.append("a forecast takes a day of records, so the outlook goes by the recent pace")
+    return found
 
 
 def _watched(span: Span, books: Books) -> Span:
@@ -104,6 +117,8 @@ def _command(sources: Sources, request: Request, report: Report) -> str:
         "--hide-users": request.hide_users,
         "--replay": request.replay,
         "--no-replay": request.replay is False,
+        "--forecast": request.forecast or (report.outlook and report.outlook.basis == "forecast"),
+        "--no-forecast": request.forecast is False,
     }
     words = [word for option, value in options.items() if value for word in (option, str(value))]
     return shlex.join(["fairsteer", "report", *map(str, sources.files), *words, *filter(flags.get, flags)])

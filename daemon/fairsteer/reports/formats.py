@@ -8,7 +8,7 @@ from fairsteer.model.text import hours_of, printable, show_hours
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.reports.model import Balance, DomainReport, Outlook, PeriodReport, Report
 from fairsteer.reports.tables import csv_table, percent, points, text_table
-from fairsteer.reports.wording import PROSPECTS
+from fairsteer.reports.wording import BASES, PROSPECTS, likely
 
 _WIDTH = 100
 _KEY = """\
@@ -84,13 +84,13 @@ def _balance(balance: Balance, resource: str) -> list[str]:
 
 def _outlook_text(outlook: Outlook) -> str:
     rows = [
-        [h.name, *map(percent, (h.target_share, h.delivered_share, h.heading_share)), PROSPECTS[h.prospect]]
+        [h.name, *map(percent, (h.target_share, h.delivered_share, h.heading_share)), likely(h), PROSPECTS[h.prospect]]
         for h in outlook.domains
     ]
     table = text_table(
-        ["Domain", "Target", "So far", "Heading for", "Can it reach its target?"], rows, "<>>><"
+        ["Domain", "Target", "So far", "Heading for", "Likely", "Can it reach its target?"], rows, "<>>>><"
     )
-    return _titled(f"Until {short_moment(outlook.end)}, at the recent pace", table)
+    return _titled(f"Until {short_moment(outlook.end)}, {BASES[outlook.basis]}", table)
 
 
 def _advice(report: Report) -> Iterator[str]:

@@ -95,7 +95,10 @@ class Heading:
     target_share: float
     delivered_share: float
     heading_share: float
-    """Where it ends the period if every domain goes on at its recent pace."""
+    """Where it ends the period, going by the outlook's `basis`."""
+    low_share: float
+    high_share: float
+    """About eight times in ten, it ends between these two."""
     best_share: float
     """Where it ends if it gets all that is left of the period, as far as a hard ceiling allows."""
     needed_hours: float
@@ -106,6 +109,32 @@ class Heading:
     prospect: Prospect
     """`overshot`: it ends above its target even if it gets nothing more. `needs_demand`: it can reach its
     target only by asking for more than it has."""
+    likely_miss: bool
+    """Even `high_share` is too far below its target to be on course."""
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A stretch in which more is expected to run or wait than there is room for."""
+
+    start: str
+    end: str
+    mean_demand: float
+    peak_demand: float
+    high_demand: float
+    """The 90th percentile at its highest."""
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """The outlook for capacity. Amounts are of the policy's resource."""
+
+    capacity: float
+    start: str
+    end: str
+    peak_demand: float
+    high_demand: float
+    spells: list[Spell]
 
 
 @dataclass(frozen=True)
@@ -118,6 +147,9 @@ class Outlook:
     pace_from: str
     """The recent pace is measured from here."""
     domains: list[Heading]
+    basis: Literal["pace", "forecast"] = "pace"
+    crowding: Crowding | None = None
+    """Only with a forecast."""
 
 
 @dataclass(frozen=True)

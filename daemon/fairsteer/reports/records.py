@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from fairsteer.control.meter import Meter
 from fairsteer.control.runs import GAVE_UP
 from fairsteer.model.activity import Activity
 from fairsteer.model.cluster import AccountTree
@@ -13,8 +14,10 @@ from fairsteer.model.jobs import RESERVATION, Job
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.sightings import latest
 from fairsteer.model.times import Span, covering
+from fairsteer.store.jobs import JobStore
 
 _PIECE = 250_000
+_MOST_LATEST = 200_000
 
 
 class Records(Protocol):
@@ -41,6 +44,18 @@ def extent_of(clusters: Iterable[Records]) -> Span | None:
 
 def dropped_before(clusters: Iterable[Records], *, ever: bool = False) -> int:
     return max((records.dropped_before(ever=ever) or 0 for records in clusters), default=0)
+
+
+def latest_records(records: Records, meter: Meter | None, span: Span) -> tuple[JobTable, Span]:
+    """Those that count, and the part of `span` that they cover. Of a busy store, only its last part is read."""
+    extent, now = records.extent(), span.end
+    start = min(max(span.start, extent.start if extent else now, records.dropped_before() or 0), now)
+    while isinstance(records, JobStore) and records.count_ended(Span(start, now), now, _MOST_LATEST) == _MOST_LATEST:
+        start = now - (now - start) * 2 // 3
+    pieces = records.overlapping(Span(start, now + 1))
+    if meter:
+        pieces = (jobs.where(meter.counts(jobs) & (meter.amounts(jobs) > 0)) for jobs in pieces)
+    return JobTable.joined(pieces).compact(), Span(start, now)
 
 
 class RecordsInMemory:

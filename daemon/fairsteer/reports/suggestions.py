@@ -135,9 +135,10 @@ def _beyond_demand(evidence: Evidence, record: Record, outlook: Outlook | None) 
         finding += f" It would have missed the target by {rounded(hours)} {unit} even if no job had waited."
         advice = "Ask why. One such period is no reason to lower a target; look again after the next."
     elif heading.expected_demand_hours < heading.needed_hours:
+        rate = "by the forecast" if outlook and outlook.basis == "forecast" else "at its recent rate"
         finding += (
-            f" To reach it, it needs {rounded(heading.needed_hours)} more in this period, but at its recent "
-            f"rate it will ask for {rounded(heading.expected_demand_hours)}."
+            f" To reach it, it needs {rounded(heading.needed_hours)} more in this period, but {rate} "
+            f"it will ask for {rounded(heading.expected_demand_hours)}."
         )
         advice = "Its lead should act now: hours that it does not ask for are not carried over."
         figures |= {"needed_hours": heading.needed_hours, "expected_hours": heading.expected_demand_hours}

@@ -1,11 +1,13 @@
 """The report's figures in plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from fairsteer.model.text import counted, hours_of
-from fairsteer.reports.model import NOTABLE, Balance, DomainReport, Heading, Outlook, Prospect
+from fairsteer.reports.model import NOTABLE, Balance, Crowding, DomainReport, Heading, Outlook, Prospect, Spell
+from fairsteer.model.times import HOUR, show_duration
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import in_points, joined, rounded, show_range, things
+from fairsteer.reports.wording import BASES, likely, show_date, in_points, joined, rounded, show_range, things
 
 _CLOSE = 0.01
 _MOST_NAMED = 2
@@ -84,12 +86,12 @@ def _cause(gaps: list[tuple[float, float, str]], unit: str, deed: str, whose: st
     return -total, f"Domains {deed} {rounded(total)} {unit} of their shares: {joined(named)}. {whose}"
 
 
-def outlook_verdict(outlook: Outlook) -> list[str]:
+def outlook_verdict(outlook: Outlook, resource: str) -> list[str]:
     def those(prospect: Prospect, one: str, several: str) -> str:
         names = [heading.name for heading in outlook.domains if heading.prospect == prospect]
         return f"{joined(names)} {several if names[1:] else one}." if names else ""
 
-    more = "only by asking for more than lately"
+    more = "only by asking for more than " + ("lately" if outlook.basis == "pace" else "is forecast")
     behind = [
         those("out_of_reach", "can no longer reach its target", "can no longer reach their targets"),
         those("needs_demand", f"can reach its target {more}", f"can reach their targets {more}"),
@@ -98,13 +100,45 @@ def outlook_verdict(outlook: Outlook) -> list[str]:
     said = [
         f"The period {show_range(outlook.start, outlook.end)} is still open.",
         *(behind if any(behind) else ["Every domain can still reach its target."]),
+        miss_verdict(outlook.domains),
         those("overshot", f"has {past} its whole target", f"have {past} their whole targets"),
     ]
-    return [" ".join(filter(None, said))]
+    crowded = [crowding_verdict(outlook.crowding, resource)] if outlook.crowding else []
+    return [" ".join(filter(None, said)), *crowded]
+
+
+def miss_verdict(headings: Iterable[Heading]) -> str:
+    names = [heading.name for heading in headings if heading.likely_miss]
+    return f"{joined(names)} {'are' if names[1:] else 'is'} heading for a miss." if names else ""
+
+
+def crowding_verdict(crowding: Crowding, resource: str) -> str:
+    size, spells = f"the {crowding.capacity:,.0f} {things(resource)}", crowding.spells
+    whole = _seconds(crowding)
+    if not spells:
+        return (
+            f"Demand is expected to stay within {size} for the next {show_duration(whole)}, with a peak of "
+            f"{crowding.peak_demand:,.0f} (at worst about {crowding.high_demand:,.0f})."
+        )
+    over = sum(map(_seconds, spells))
+    mean = sum(spell.mean_demand * _seconds(spell) for spell in spells) / max(over, 1)
+    first = "starting now" if spells[0].start == crowding.start else f"first on {show_date(spells[0].start)}"
+    when = f"for {show_duration(over)} of the next {show_duration(whole)}, {first}"
+    return (
+        f"Demand is expected to exceed {size} {when if over < whole else f'for all the next {show_duration(whole)}'}: "
+        f"by {mean - crowding.capacity:,.0f} on average, and by {crowding.peak_demand - crowding.capacity:,.0f} "
+        f"at the peak (at worst about {crowding.high_demand - crowding.capacity:,.0f})."
+    )
+
+
+def _seconds(stretch: Spell | Crowding) -> float:
+    """In whole hours."""
+    start, end = (datetime.fromisoformat(at).timestamp() for at in (stretch.start, stretch.end))
+    return max(round((end - start) / HOUR), 1) * HOUR
 
 
 def domain_verdict(
-    domain: DomainReport, heading: Heading | None, resource: str, any_hours: bool
+    domain: DomainReport, heading: Heading | None, resource: str, any_hours: bool, basis: str = "pace"
 ) -> list[str]:
     unit, name = hours_of(resource), domain.name
     if not any_hours:
@@ -131,19 +165,21 @@ def domain_verdict(
         said.append(f"It asked for but did not get {served} that it was due.")
     elif domain.scheduling_gap > notable:
         said.append(f"It was served {served} that others had asked for and were due.")
-    return said + ([_heading(heading, unit)] if heading else [])
+    return said + ([_heading(heading, unit, basis)] if heading else [])
 
 
-def _heading(heading: Heading, unit: str) -> str:
+def _heading(heading: Heading, unit: str, basis: str) -> str:
     needed = f"{rounded(heading.needed_hours)} {unit}"
+    rate = "at its recent rate" if basis == "pace" else BASES[basis]
     outcome = {
         "on_course": "It is on course.",
         "ahead": "That is above its target.",
         "overshot": "It has already had more than its target for the whole period.",
         "within_reach": f"It can still reach its target, with {needed} more.",
-        "needs_demand": f"To reach its target it needs {needed} more, but at its recent rate it will ask for "
+        "needs_demand": f"To reach its target it needs {needed} more, but {rate} it will ask for "
         f"only {rounded(heading.expected_demand_hours)}.",
         "out_of_reach": f"Its target is out of reach: at best it ends on {percent(heading.best_share)}.",
     }
-    pace = f"At the recent pace it ends the open period on {percent(heading.heading_share)}."
+    ends = f"{percent(heading.heading_share)} (likely {likely(heading)})"
+    pace = f"{BASES[basis].capitalize()} it ends the open period on {ends}."
     return f"{pace} {outcome[heading.prospect]}"

@@ -1,6 +1,6 @@
 """Puts the whole report together: the periods, and all that is said about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise, takewhile
@@ -15,6 +15,7 @@ from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
 from fairsteer.reports.course import Passage, Series, known
+from fairsteer.reports.foresight import Foresight
 from fairsteer.reports.heading import outlook_of
 from fairsteer.reports.model import (
     Balance,
@@ -75,8 +76,12 @@ def whole_report(
     capacity: float | None = None,
     *,
     load: bool = True,
+    foresee: Callable[[float], Foresight | None] = lambda _: None,
 ) -> Report:
-    """`capacity` counts where the daemon did not watch. Without `load`, it counted another resource."""
+    """`capacity` counts where the daemon did not watch. Without `load`, it counted another resource.
+
+    `foresee` is given the cluster's size, if the range has an open period.
+    """
     gauge = _Gauge(books, watch if load else None, capacity)
     report = build_report(books, span, gauge.of_period)
     if span is None:
@@ -90,7 +95,10 @@ def whole_report(
     summary = summed(periods, ledgers, gauge.of_hours(span, hours))
     passage = Passage.of(books, terms, span, [domain.name for domain in summary.domains])
     size = gauge.capacity(passage.peak)
-    outlook = outlook_of(books, size.amount) if size and span.start <= now < span.end else None
+    outlook = None
+    if size and span.start <= now < span.end:
+        flow = passage.stretches[-1].flow if passage.stretches else None
+        outlook = outlook_of(books, size.amount, foresee(size.amount), flow)
     course, series = passage.course(zone, gauge.of_step)
     details = _details(passage, series, ledgers, watch, size, _verdicts(summary, outlook, report.resource))
     steering = watch.steering(zone) if watch else None
@@ -102,7 +110,7 @@ def whole_report(
             *_doubts(len(every) - len(terms), size, passage.peak, report.resource),
             *late,
         ],
-        verdict=verdict(summary, report.resource, periods) + (outlook_verdict(outlook) if outlook else []),
+        verdict=verdict(summary, report.resource, periods) + (outlook_verdict(outlook, report.resource) if outlook else []),
         summary=summary,
         outlook=outlook,
         capacity=size,
@@ -169,8 +177,9 @@ def _watched_late(steering: Steering | None, books: Books, span: Span) -> list[s
 
 def _verdicts(summary: Balance, outlook: Outlook | None, resource: str) -> Iterator[list[str]]:
     headings = {heading.name: heading for heading in outlook.domains} if outlook else {}
+    basis = outlook.basis if outlook else "pace"
     for domain in summary.domains:
-        yield domain_verdict(domain, headings.get(domain.name), resource, summary.mae is not None)
+        yield domain_verdict(domain, headings.get(domain.name), resource, summary.mae is not None, basis)
 
 
 def _earlier(books: Books, first: Term, gauge: _Gauge) -> Iterator[PeriodReport]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 
 from fairsteer.model.text import listed
-from fairsteer.reports.model import Prospect
+from fairsteer.reports.model import Heading, Prospect
 
 _MONTHS = "January February March April May June July August September October November December"
 PROSPECTS: dict[Prospect, str] = {
@@ -16,6 +16,11 @@ PROSPECTS: dict[Prospect, str] = {
     "out_of_reach": "No",
 }
 """Whether a domain can still reach its target."""
+BASES = {"pace": "at the recent pace", "forecast": "by the forecast"}
+
+
+def likely(heading: Heading) -> str:
+    return f"{100 * heading.low_share:.1f} to {heading.high_share:.1%}"
 
 
 def show_date(moment: str) -> str:

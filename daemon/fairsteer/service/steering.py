@@ -35,6 +35,7 @@ from fairsteer.reports.books import Books
 from fairsteer.reports.clerk import Clerk
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.advising.contained import advised_levers
+from fairsteer.service.advising.outlook import Advised
 from fairsteer.service.gate import Gate
 from fairsteer.service.lending import check_loans, loans_due
 from fairsteer.service.outlook import Lookout
@@ -154,7 +155,7 @@ class Steering:
         deviation = judge(all_books, shares_of(targets))
         ceilings = hard_ceilings(term.policy, targets)
         memory = Memory(store.cycles.positions(last), last.at if last else 0, recent_from)
-        left = max(term.span.end - now, 0)
+        left, advised = max(term.span.end - now, 0), Advised(config, store, queue)
         situation = Situation(
             domains=list(targets),
             target=deviation.target.tolist(),
@@ -162,15 +163,16 @@ class Steering:
             time_gone=now - term.span.start,
             time_left=left,
             capacity=queue.capacity,
-            pressure=observe(queue, book, recent, memory),
+            pressure=observe(queue, book, recent, memory, advised.run_times()),
             previous=memory.positions,
             elsewhere=[peer.prospects(left) for peer in peers],
-            outlook=self._lookout.outlook(books, term, targets, queue.capacity),
+            outlook=advised.capped(self._lookout.outlook(books, term, targets, queue.capacity), targets),
+            work=advised.work(list(targets)),
         )
         positions = for_the_record(steer(situation, config.controller), situation, deviation, all_books)
 
         levers, findings = examine(config, self.scheduler, ground, ceilings, store)
-        findings += [*ghosts(snapshot, recent), *notices, *self._gate.findings]
+        findings += [*ghosts(snapshot, recent), *notices, *self._gate.findings, *advised.findings(books, targets)]
         findings += [finding for peer in peers for finding in peer.findings(now, config)]
         plan = make_plan(levers, positions, ground, config.guards)
         distrust += filter(None, [self._staleness(snapshot)])

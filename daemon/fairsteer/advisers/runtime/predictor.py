@@ -89,6 +89,12 @@ class Predictor:
             hazards[ask, step] = self._booster.inplace_predict(evidence.rows(ask, step), base_margin=offset)
         return hazards
 
+    def checked(self) -> "Predictor":
+        """Raises `Damaged` now, if its trees cannot be read."""
+        if self.trees:
+            self._booster.num_features()
+        return self
+
     @cached_property
     def _booster(self) -> Any:
         import xgboost

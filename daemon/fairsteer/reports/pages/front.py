@@ -22,7 +22,7 @@ from fairsteer.reports.pages.document import (
 from fairsteer.reports.pages.fitting import room_for_facts, shown_first
 from fairsteer.reports.pages.workings import warnings
 from fairsteer.reports.suggestions import no_advice
-from fairsteer.reports.wording import PROSPECTS, joined, rounded, show_range, things
+from fairsteer.reports.wording import PROSPECTS, joined, likely, rounded, show_range, things
 
 _LOST = ("out_of_reach", "needs_demand")
 
@@ -100,11 +100,12 @@ def _outlook(subject: Subject, outlook: Outlook, names: Sequence[str] | None = N
         [
             subject.name(h.name),
             *texts(percent(h.target_share), percent(h.delivered_share), percent(h.heading_share)),
+            Text(likely(h), "strong" if h.likely_miss else "plain"),
             Text(_prospect(h), "strong" if h.prospect in _LOST else "plain"),
         ]
         for h in shown
     ]
-    columns = [DOMAIN, *map(Column, ("Target", "So far", "Heading for"))]
+    columns = [DOMAIN, *map(Column, ("Target", "So far", "Heading for", "Likely range"))]
     yield Table([*columns, Column("Can it still reach its target?", "text")], rows, dense=True)
     if names is not None and headings:
         kinds = Counter(heading.prospect for heading in headings.values())

@@ -17,6 +17,7 @@ _PARTS = ("investment", "priority", "usage")
 def figure_sheets(report: Report) -> list[Listing]:
     sheets = {
         "Outlook": ("Where each domain is heading in the open period.", _outlook(report)),
+        "Capacity": ("When demand is expected to exceed the cluster.", _spells(report)),
         "Periods": ("Each domain in each period.", _periods(report, report.periods)),
         "Earlier periods": ("The same for the periods before the range.", _periods(report, report.earlier)),
         "Period totals": ("The whole cluster in each period, the earlier ones included.", _totals(report)),
@@ -145,6 +146,9 @@ def _outlook(report: Report) -> Table:
         Column("Target share", "share", "target_share"),
         Column("Share so far", "share", "delivered_share"),
         Column("Heading for", "share", "heading_share"),
+        Column("Likely at least", "share", "low_share"),
+        Column("Likely at most", "share", "high_share"),
+        Column("Heading for a miss", "flag", "likely_miss"),
         Column("At best", "share", "best_share"),
         Column(f"Still needed, {unit}", "amount", "needed_hours"),
         Column(f"Likely to ask for, {unit}", "amount", "expected_demand_hours"),
@@ -154,12 +158,28 @@ def _outlook(report: Report) -> Table:
         *_PERIOD,
         Column("Time left", "duration", "seconds_left"),
         Column("Pace since", "moment", "pace_from"),
+        Column("Goes by", "name", "basis"),
     ]
     rows = [
         (one.name, one.prospect.replace("_", " "), *values_of(one, columns), *values_of(outlook, back))
         for one in outlook.domains
     ]
     return Table([DOMAIN, Column("Prospect", "name"), *columns, *back], rows)
+
+
+def _spells(report: Report) -> Table:
+    crowding = report.outlook and report.outlook.crowding
+    if not crowding:
+        return Table([], [])
+    columns = [
+        Column("From", "moment", "start"),
+        Column("To", "moment", "end"),
+        Column("Mean demand", "amount", "mean_demand"),
+        Column("Peak demand", "amount", "peak_demand"),
+        Column("At worst", "amount", "high_demand"),
+    ]
+    rows = [(*values_of(spell, columns), crowding.capacity) for spell in crowding.spells]
+    return Table([*columns, Column("Capacity", "amount")], rows)
 
 
 def _load(report: Report) -> Table:
