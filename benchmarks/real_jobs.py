@@ -21,12 +21,19 @@ def _read(name, **columns):
     table = pyarrow.csv.read_csv(DATA / "traces" / name).sort_by("submit_time")
     found = {ours: table[theirs] for ours, theirs in columns.items() if theirs in table.column_names}
     found |= {time: found[time].cast(pa.int64()) for time in ("submit", "start", "end") if time in found}
-    return table, found | {"cluster": "", "job_id": table["job_id"], "user": table["user"], "state": table["state"]}
+    return table, found | {
+        "cluster": "",
+        "job_id": table["job_id"],
+        "user": table["user"],
+        "state": table["state"],
+    }
 
 
 def _tenants(name):
     """These have no start times, so a job starts when it is submitted."""
-    table, found = _read(name, submit="submit_time", elapsed="duration", account="vc", gpus="gpu_num", cpus="cpu_num")
+    table, found = _read(
+        name, submit="submit_time", elapsed="duration", account="vc", gpus="gpu_num", cpus="cpu_num"
+    )
     submit = found["submit"].to_numpy()
     end = submit + np.rint(found["elapsed"].to_numpy()).astype(np.int64)
     return JobTable.of_columns(len(table), **found, eligible=submit, start=submit, end=end)

@@ -18,7 +18,16 @@ from fairsteer.advisers.runtime.history import Asks, History
 from fairsteer.advisers.runtime.judging import IN_SERVICE, evaluate, score
 from fairsteer.advisers.runtime.predictor import FALLBACK
 
-HEADER = ["Trace", "Jobs", "Last two", "Per-user", "In service", "Below last two", "Per-user holds", "In service holds"]
+HEADER = [
+    "Trace",
+    "Jobs",
+    "Last two",
+    "Per-user",
+    "In service",
+    "Below last two",
+    "Per-user holds",
+    "In service holds",
+]
 
 
 def row(name, runs):
@@ -42,7 +51,9 @@ def peeking(history, since, now):
     asks = Asks(job, history.submit[job])
     last, filled = history.order("user", "submit").latest(asks, 2)
     ran = history.seen(last, now)[0]
-    guess = np.where(filled.any(axis=1), (ran * filled).sum(axis=1) / filled.sum(axis=1).clip(1), np.median(ran))
+    guess = np.where(
+        filled.any(axis=1), (ran * filled).sum(axis=1) / filled.sum(axis=1).clip(1), np.median(ran)
+    )
     return score(history, asks, np.minimum(guess, history.limit[job])[:, None], now).error
 
 

@@ -63,7 +63,8 @@ def report(
     forecast: Annotated[
         bool | None,
         typer.Option(
-            help="Base the outlook on forecasts, not on the recent pace.", show_default="if the daemon has some"
+            help="Base the outlook on forecasts, not on the recent pace.",
+            show_default="if the daemon has some",
         ),
     ] = None,
     store: o.StoreUrl = None,

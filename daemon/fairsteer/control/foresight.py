@@ -61,7 +61,7 @@ class Ahead(NamedTuple):
         return cls(forecast.start, forecast.step, quantiles) if sound else None
 
     def rate(self, seconds: float) -> Vector:
-        """Of running totals of hours: the mean amount that they keep busy over this long, or all the steps."""
+        """Of running totals of hours: the mean amount that they keep busy over this long, at most."""
         steps = int(np.clip(np.ceil(seconds / self.step), 1, self.quantiles.shape[1]))
         return vector(self.quantiles[:, steps - 1] @ MEAN * HOUR / (steps * self.step))
 

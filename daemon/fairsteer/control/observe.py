@@ -17,7 +17,9 @@ from fairsteer.model.shares import Vector, vector, water_fill
 from fairsteer.model.times import HOUR
 
 
-def observe(queue: Queue, book: Book, runs: Runs, memory: Memory, run_times: Vector | None = None) -> Pressure:
+def observe(
+    queue: Queue, book: Book, runs: Runs, memory: Memory, run_times: Vector | None = None
+) -> Pressure:
     """`book` is this cluster's open period, and `runs` its records that were open at `memory.seen_from`.
 
     `run_times` are predictions for the jobs of `queue.held`.

@@ -165,7 +165,9 @@ def _expected(situation: Situation, capacity: float, booked: float) -> list[floa
     """The hours of each domain's future work that are counted beforehand."""
     reach = (min(situation.time_left, HORIZON) / HORIZON) ** 1.5 * HORIZON / HOUR
     reach = min(reach, _MOST_REACH * booked / max(capacity, _TINY))
-    here = situation.work.rate(situation.time_left).tolist() if situation.work else situation.pressure.arriving
+    here = (
+        situation.work.rate(situation.time_left).tolist() if situation.work else situation.pressure.arriving
+    )
     arriving = _added(here, *(other.arriving for other in situation.elsewhere))
     return [
         min(reach * min(_TRUST * rate, _MOST_EXPECTED * capacity), share * capacity * _MOST_LAG / HOUR)

@@ -65,8 +65,14 @@ def make_report(sources: Sources, request: Request) -> Report:
 def _foresight(sources: Sources, books: Books, wanted: bool | None, capacity: float) -> Foresight | None:
     stores = [] if sources.files or wanted is False else sources.pool.stores
     found = next(filter(None, (Foresight.stored(store.advice.get(OUTLOOK), books) for store in stores)), None)
-    if wanted and not (found and found.could_use and found.crowding) and not (found := foresee(books, capacity)):
-        sources.notes.warnings.append("a forecast takes a day of records, so the outlook goes by the recent pace")
+    if (
+        wanted
+        and not (found and found.could_use and found.crowding)
+        and not (found := foresee(books, capacity))
+    ):
+        sources.notes.warnings.append(
+            "a forecast takes a day of records, so the outlook goes by the recent pace"
+        )
     return found
 
 

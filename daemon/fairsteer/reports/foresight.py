@@ -1,4 +1,4 @@
-"""What forecasts say of the open period: the hours that each domain could use, and when the cluster is short."""
+"""What forecasts say of the open period: what each domain could use, and when the cluster is short."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -85,7 +85,10 @@ def foresee(books: Books, capacity: float, shelved: Shelved = lambda *_: None) -
     """By stored advice where that is sound, else by the plain methods. None with under a day of records."""
     now = books.as_of.moment
     term = books.timeline.term_at(now)
-    found = [parts_of(books, clerk.records, books.matcher(clerk, term.policy), capacity, shelved) for clerk in books.clerks]
+    found = [
+        parts_of(books, clerk.records, books.matcher(clerk, term.policy), capacity, shelved)
+        for clerk in books.clerks
+    ]
     if not (parts := [part for part in found if part]):
         return None
     hours = sum(book.hours[:-1] for book in books.of(term.policy, term.span))
@@ -94,7 +97,9 @@ def foresee(books: Books, capacity: float, shelved: Shelved = lambda *_: None) -
     return Foresight(now, basis_of(books), dict(zip(term.policy.leaves(), could_use, strict=True)), short)
 
 
-def parts_of(books: Books, records: Records, matcher: Matcher, capacity: float, shelved: Shelved) -> Parts | None:
+def parts_of(
+    books: Books, records: Records, matcher: Matcher, capacity: float, shelved: Shelved
+) -> Parts | None:
     now = books.as_of.moment
     term = books.timeline.term_at(now)
     meter, left = Meter.of(term.policy, records.cluster), term.span.end - now
@@ -132,7 +137,9 @@ def _work(
     jobs = jobs.take(asks.job)
     ran = history.seen(*asks)[0]
     most = np.minimum(history.limit[asks.job] - ran, rest.seconds)
-    seconds = expected_rest((answers or Answers([], np.zeros((0, len(LEVELS))))).of_jobs(jobs.texts("job_id")), ran, most)
+    seconds = expected_rest(
+        (answers or Answers([], np.zeros((0, len(LEVELS))))).of_jobs(jobs.texts("job_id")), ran, most
+    )
     unknown = np.isnan(seconds)
     guesses = Predictor.plain(history, now).run_times(history, asks.only(unknown), LEVELS)
     seconds[unknown] = np.nan_to_num(expected_rest(guesses, ran[unknown], most[unknown]))
@@ -155,8 +162,18 @@ def crowding(demands: Sequence[Ahead], capacity: float, now: int, zone: ZoneInfo
         Spell(
             iso(starts[first], zone),
             iso(min(starts[end - 1] + step, until), zone),
-            *(round(float(each), 1) for each in (total[first:end].mean(), total[first:end].max(), high[first:end].max())),
+            *(
+                round(float(each), 1)
+                for each in (total[first:end].mean(), total[first:end].max(), high[first:end].max())
+            ),
         )
         for first, end in edges
     ]
-    return Crowding(capacity, iso(now, zone), iso(until, zone), round(float(total.max()), 1), round(float(high.max()), 1), spells)
+    return Crowding(
+        capacity,
+        iso(now, zone),
+        iso(until, zone),
+        round(float(total.max()), 1),
+        round(float(high.max()), 1),
+        spells,
+    )

@@ -84,7 +84,12 @@ def _balance(balance: Balance, resource: str) -> list[str]:
 
 def _outlook_text(outlook: Outlook) -> str:
     rows = [
-        [h.name, *map(percent, (h.target_share, h.delivered_share, h.heading_share)), likely(h), PROSPECTS[h.prospect]]
+        [
+            h.name,
+            *map(percent, (h.target_share, h.delivered_share, h.heading_share)),
+            likely(h),
+            PROSPECTS[h.prospect],
+        ]
         for h in outlook.domains
     ]
     table = text_table(

@@ -13,8 +13,8 @@ from fairsteer.policy.targets import shares_of
 from fairsteer.policy.timeline import Term
 from fairsteer.reports.books import Books
 from fairsteer.reports.foresight import Foresight
-from fairsteer.reports.projection import band, foreseen
 from fairsteer.reports.model import Heading, Outlook, Prospect
+from fairsteer.reports.projection import band, foreseen
 from fairsteer.reports.report import tidy
 
 _RECENT = 7 * DAY
@@ -45,7 +45,10 @@ def outlook_of(
     to_come, room = recent.hours * times, capacity * left / HOUR
     if to_come.sum() > room:
         to_come *= room / to_come.sum()
-    demand, forecast = np.maximum(recent.demand_hours * times, sum(book.queued(left) for book in clusters)), False
+    demand, forecast = (
+        np.maximum(recent.demand_hours * times, sum(book.queued(left) for book in clusters)),
+        False,
+    )
     if foresight and foresight.could_use.keys() == targets.keys():
         could_use, forecast = vector([foresight.could_use[name] for name in targets]), True
         to_come, demand = foreseen(so_far, to_come, could_use), np.maximum(could_use - so_far.hours, 0.0)
@@ -101,4 +104,6 @@ def _heading(name: str, *figures: float) -> Heading:
     else:
         prospect = "within_reach" if demand >= needed else "needs_demand"
     miss = high < target - near
-    return Heading(name, target, delivered, heading, low, high, best, needed, demand, reachable, prospect, miss)
+    return Heading(
+        name, target, delivered, heading, low, high, best, needed, demand, reachable, prospect, miss
+    )

@@ -13,9 +13,11 @@ _DRIFT = 0.1
 """The part of the variance that no length of time averages away."""
 _USUAL, _USUAL_WORTH = 0.04, 3 * DAY
 """Until its own windows tell, a share `s` has this times `s (1 - s)` as its variance."""
-_OF_TARGET = 0.3
+_OF_TARGET, _COMEBACK = 0.3, 0.1
 """A domain that has had nothing may yet come back, so its target counts toward `s` and toward its pace."""
-_MOST_FOLLOWED, _SLIGHT = 0.8, 0.01
+_MOST_FOLLOWED = 0.8
+_SLIGHT = 0.01
+"""Where demand is about this near the attainable shares, the past cannot tell which the scheduler follows."""
 
 
 def foreseen(so_far: Deviation, pace: Vector, could_use: Vector) -> Vector:
@@ -26,8 +28,10 @@ def foreseen(so_far: Deviation, pace: Vector, could_use: Vector) -> Vector:
     """
     asked = np.maximum(could_use - so_far.hours, 0.0)
     total = min(float(pace.sum()), float(asked.sum()))
-    paced = water_fill(total, pace + _OF_TARGET * total * so_far.target / 3, asked)
-    due = np.maximum(water_fill(so_far.total + total, so_far.target, so_far.hours + asked) - so_far.hours, 0.0)
+    paced = water_fill(total, pace + _COMEBACK * total * so_far.target, asked)
+    due = np.maximum(
+        water_fill(so_far.total + total, so_far.target, so_far.hours + asked) - so_far.hours, 0.0
+    )
     unsteered = mae(normalise(so_far.demand_hours), so_far.attainable)
     followed = _MOST_FOLLOWED * max(unsteered - (so_far.attainable_mae or 0.0), 0.0) / (unsteered + _SLIGHT)
     return vector((1 - followed) * paced + followed * total * normalise(due))
@@ -36,7 +40,7 @@ def foreseen(so_far: Deviation, pace: Vector, could_use: Vector) -> Vector:
 def band(to_come: Vector, target: Vector, windows: Vector, seen: float, paced: float, left: float) -> Vector:
     """The 10th and 90th percentile of each domain's hours to come.
 
-    `windows` has the hours of the last `seen` seconds, as domains by windows. The pace is of the last `paced`.
+    `windows` has each domain's hours in the last `seen` seconds. The pace is of the last `paced`.
     """
     share, totals = normalise(windows.sum(axis=1)), windows.sum(axis=0)
     own = np.square(windows - np.outer(share, totals)).mean(axis=1) / max(float(totals.mean()), 1e-9) ** 2

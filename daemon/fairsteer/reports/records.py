@@ -47,10 +47,13 @@ def dropped_before(clusters: Iterable[Records], *, ever: bool = False) -> int:
 
 
 def latest_records(records: Records, meter: Meter | None, span: Span) -> tuple[JobTable, Span]:
-    """Those that count, and the part of `span` that they cover. Of a busy store, only its last part is read."""
+    """Those that count, and the part of `span` that they cover. Of a busy store, that is less."""
     extent, now = records.extent(), span.end
     start = min(max(span.start, extent.start if extent else now, records.dropped_before() or 0), now)
-    while isinstance(records, JobStore) and records.count_ended(Span(start, now), now, _MOST_LATEST) == _MOST_LATEST:
+    while (
+        isinstance(records, JobStore)
+        and records.count_ended(Span(start, now), now, _MOST_LATEST) == _MOST_LATEST
+    ):
         start = now - (now - start) * 2 // 3
     pieces = records.overlapping(Span(start, now + 1))
     if meter:

@@ -4,10 +4,19 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from fairsteer.model.text import counted, hours_of
-from fairsteer.reports.model import NOTABLE, Balance, Crowding, DomainReport, Heading, Outlook, Prospect, Spell
 from fairsteer.model.times import HOUR, show_duration
+from fairsteer.reports.model import (
+    NOTABLE,
+    Balance,
+    Crowding,
+    DomainReport,
+    Heading,
+    Outlook,
+    Prospect,
+    Spell,
+)
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import BASES, likely, show_date, in_points, joined, rounded, show_range, things
+from fairsteer.reports.wording import BASES, in_points, joined, likely, rounded, show_date, show_range, things
 
 _CLOSE = 0.01
 _MOST_NAMED = 2
@@ -123,11 +132,14 @@ def crowding_verdict(crowding: Crowding, resource: str) -> str:
     over = sum(map(_seconds, spells))
     mean = sum(spell.mean_demand * _seconds(spell) for spell in spells) / max(over, 1)
     first = "starting now" if spells[0].start == crowding.start else f"first on {show_date(spells[0].start)}"
-    when = f"for {show_duration(over)} of the next {show_duration(whole)}, {first}"
+    some = f"{show_duration(over)} of the next {show_duration(whole)}, {first}"
+    when = some if over < whole else f"all of the next {show_duration(whole)}"
+    by = [
+        f"{amount - crowding.capacity:,.0f}" for amount in (mean, crowding.peak_demand, crowding.high_demand)
+    ]
     return (
-        f"Demand is expected to exceed {size} {when if over < whole else f'for all the next {show_duration(whole)}'}: "
-        f"by {mean - crowding.capacity:,.0f} on average, and by {crowding.peak_demand - crowding.capacity:,.0f} "
-        f"at the peak (at worst about {crowding.high_demand - crowding.capacity:,.0f})."
+        f"Demand is expected to exceed {size} for {when}: by {by[0]} on average, and by {by[1]} at the peak "
+        f"(at worst about {by[2]})."
     )
 
 

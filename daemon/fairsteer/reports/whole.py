@@ -110,7 +110,8 @@ def whole_report(
             *_doubts(len(every) - len(terms), size, passage.peak, report.resource),
             *late,
         ],
-        verdict=verdict(summary, report.resource, periods) + (outlook_verdict(outlook, report.resource) if outlook else []),
+        verdict=verdict(summary, report.resource, periods)
+        + (outlook_verdict(outlook, report.resource) if outlook else []),
         summary=summary,
         outlook=outlook,
         capacity=size,

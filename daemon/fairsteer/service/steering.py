@@ -172,7 +172,12 @@ class Steering:
         positions = for_the_record(steer(situation, config.controller), situation, deviation, all_books)
 
         levers, findings = examine(config, self.scheduler, ground, ceilings, store)
-        findings += [*ghosts(snapshot, recent), *notices, *self._gate.findings, *advised.findings(books, targets)]
+        findings += [
+            *ghosts(snapshot, recent),
+            *notices,
+            *self._gate.findings,
+            *advised.findings(books, targets),
+        ]
         findings += [finding for peer in peers for finding in peer.findings(now, config)]
         plan = make_plan(levers, positions, ground, config.guards)
         distrust += filter(None, [self._staleness(snapshot)])

@@ -40,7 +40,10 @@ class Ledger:
         self._read = engine.ended_before(span.start - LOOKBACK)
 
     def observe(self, memory: Memory, run_times: Vector | None = None) -> tuple[list[float], Pressure]:
-        """The hours delivered so far, with `unassigned` last, and the pressure. `run_times` go by job number."""
+        """The hours delivered so far, with `unassigned` last, and the pressure.
+
+        `run_times` go by job number.
+        """
         engine, now = self._engine, self._engine.now
         gone = [run for run in self._catch_up() if run.end >= memory.seen_from and _was_demand(run)]
         running, waiting = self._counting(engine.running), self._counting(engine.waiting)

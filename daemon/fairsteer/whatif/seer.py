@@ -34,7 +34,10 @@ class Seer:
         now = self.cluster.now
         fresh = self.cluster.jobs_between(self._read_to, now + 1)
         over, kept = fresh.numbers("end") < now, self._ended.numbers("end") >= now - _HISTORY
-        self._ended, self._read_to = JobTable.joined([self._ended.where(kept), fresh.where(over)]).compact(), now
+        self._ended, self._read_to = (
+            JobTable.joined([self._ended.where(kept), fresh.where(over)]).compact(),
+            now,
+        )
         return JobTable.joined([self._ended, fresh.where(~over)])
 
     def run_times(self) -> Vector:

@@ -41,7 +41,9 @@ def site_hazards(history: History, now: int) -> Vector:
     """Of all the jobs that had started by `now`."""
     job = np.flatnonzero(history.start < now)
     ran, ended = history.seen(job, now)
-    ends, lived = curves.counts(curves.place(ran)[None], (ended & history.whole[job])[None], np.ones((1, len(job))))
+    ends, lived = curves.counts(
+        curves.place(ran)[None], (ended & history.whole[job])[None], np.ones((1, len(job)))
+    )
     return vector((curves.blurred(ends, _BLUR) + curves.UNINFORMED) / (curves.blurred(lived, _BLUR) + 1))[0]
 
 
@@ -79,7 +81,11 @@ class Evidence:
             for event in ("stop", "start"):
                 more_marks, more_facts = self._last(group, event)
                 marks, facts = marks + more_marks, facts + more_facts
-        parts = (np.stack(by_step, axis=1), np.stack(marks, axis=1)[ask] - step[:, None], np.stack(facts, axis=1)[ask])
+        parts = (
+            np.stack(by_step, axis=1),
+            np.stack(marks, axis=1)[ask] - step[:, None],
+            np.stack(facts, axis=1)[ask],
+        )
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def _last(self, group: str, event: str) -> tuple[list[Vector], list[Vector]]:

@@ -65,11 +65,15 @@ class History:
         self.stop = np.where(jobs.has("start") & jobs.has("end"), jobs.last, np.inf)
         self.limit, self._seconds = limits_of(jobs), jobs.numbers("elapsed")
         # Without a known limit, nothing else would tell that the next job too will be stopped there.
-        timed_out = np.isfinite(self.limit) & (jobs.among("state", ["TIMEOUT"]) | (self._seconds >= self.limit))
+        timed_out = np.isfinite(self.limit) & (
+            jobs.among("state", ["TIMEOUT"]) | (self._seconds >= self.limit)
+        )
         self.whole = ~(timed_out | jobs.among("state", _STOPPED))
         """It ended of itself, or by its owner's hand."""
         self.completed = jobs.among("state", ["COMPLETED"])
-        self.user = numbered(jobs.arrow, ("user", "account") if jobs.among("user", [""]).all() else ("user",))[0]
+        self.user = numbered(
+            jobs.arrow, ("user", "account") if jobs.among("user", [""]).all() else ("user",)
+        )[0]
         self.kind = numbered(jobs.arrow, _KIND)[0]
         self._orders: dict[tuple[str, str, float], Order] = {}
 
@@ -88,7 +92,7 @@ class History:
         return Asks(job, np.full(len(job), now + 1.0))
 
     def order(self, group: str, event: str, after: float = 0.0) -> Order:
-        """By `user` or `kind`, and by `submit`, `start` or `stop`. With `after`, by when they had run that long."""
+        """By `user` or `kind`, and by `submit`, `start` or `stop`, or by having run for `after`."""
         if (group, event, after) not in self._orders:
             at = getattr(self, event) + after
             at = np.where(self.stop >= at, at, np.inf) if after else at

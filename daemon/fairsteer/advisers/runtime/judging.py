@@ -81,7 +81,7 @@ def choose(history: History, now: int, seed: int = 0, threads: int = 1) -> Choic
 
 
 def score(history: History, asks: Asks, run_times: Vector, now: int) -> Score:
-    """Guess and outcome are both cut at what could be seen by `now`, so a job that still runs counts fairly."""
+    """Guess and outcome are both cut at what could be seen by `now`, so a running job counts fairly."""
     ran, visible = history.seen(*asks)[0][:, None], (now - history.start[asks.job])[:, None]
     truth = history.seen(asks.job, now)[0][:, None]
     truth, guess = (np.log(np.maximum(np.minimum(each, visible) - ran, 1.0)) for each in (truth, run_times))
@@ -153,6 +153,10 @@ def _scores(history: History, parts: Sequence[tuple[Asks, dict[str, Vector]]], n
         name: score(history, asks, np.concatenate([guesses[name] for _, guesses in parts]), now)
         for name in parts[0][1]
     }
-    best = min((name for name in found if name not in (FALLBACK, IN_SERVICE)), key=lambda name: found[name].error)
+    best = min(
+        (name for name in found if name not in (FALLBACK, IN_SERVICE)), key=lambda name: found[name].error
+    )
     shown = best if history.seen(*asks)[0].any() else best.partition(" or ")[0]
-    return Scores(len(asks.job), {shown: found[best]} | {name: found[name] for name in (FALLBACK, IN_SERVICE)}, shown)
+    return Scores(
+        len(asks.job), {shown: found[best]} | {name: found[name] for name in (FALLBACK, IN_SERVICE)}, shown
+    )

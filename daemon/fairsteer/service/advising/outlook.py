@@ -49,7 +49,9 @@ def _uses(config: Config) -> Uses:
 
 def chores(config: Config) -> list[Chore]:
     uses = _uses(config)
-    return [Chore(OUTLOOK, look_ahead, HOUR, "recent pace")] * (uses.projection or uses.warnings or uses.capacity)
+    return [Chore(OUTLOOK, look_ahead, HOUR, "recent pace")] * (
+        uses.projection or uses.warnings or uses.capacity
+    )
 
 
 def look_ahead(work: Work) -> Advice | None:
@@ -64,18 +66,27 @@ def look_ahead(work: Work) -> Advice | None:
         return None
     clerks = [Clerk(each.jobs, shelf=Shelf(each.jobs)) for each in pool.stores]
     books = Books(clerks, Timeline(decisions), AsOf(work.now), pool.fixed_targets)
-    made = (uses.projection or uses.capacity) and foresee(books, capacity, lambda c, name: stores[c].advice.get(name))
+    made = (uses.projection or uses.capacity) and foresee(
+        books, capacity, lambda c, name: stores[c].advice.get(name)
+    )
     found = made or Foresight(work.now, basis_of(books), {}, None)
-    could_use, crowding = found.could_use if uses.projection else {}, found.crowding if uses.capacity else None
+    could_use, crowding = (
+        found.could_use if uses.projection else {},
+        found.crowding if uses.capacity else None,
+    )
     found = replace(found, could_use=could_use, crowding=crowding)
     outlook = outlook_of(books, capacity, found)
-    misses = [heading for heading in outlook.domains if heading.likely_miss] if outlook and uses.warnings else []
+    misses = (
+        [heading for heading in outlook.domains if heading.likely_miss] if outlook and uses.warnings else []
+    )
     said = [*map(_miss, misses[:_MOST_NAMED])]
     said += [f"{len(misses)} domains in all are heading for a miss."] * (len(misses) > _MOST_NAMED)
     said += ["No domain is heading for a miss."] * bool(outlook and uses.warnings and not misses)
     said += [crowding_verdict(crowding, term.policy.resource)] if crowding else []
     content = replace(found, misses={heading.name: heading.prospect for heading in misses}).to_bytes()
-    return Advice(OUTLOOK, work.now, "forecast" if could_use else "recent pace", " ".join(said), content=content)
+    return Advice(
+        OUTLOOK, work.now, "forecast" if could_use else "recent pace", " ".join(said), content=content
+    )
 
 
 def _miss(heading: Heading) -> str:
@@ -117,12 +128,17 @@ class Advised:
         if not _uses(self.config).caps:
             return outlook
         length, capacity = self.config.controller.window, self.queue.capacity
-        demand, start = Ahead.of(self._forecast, "demand", list(targets), capacity, self._now), self._now // length * length
+        demand, start = (
+            Ahead.of(self._forecast, "demand", list(targets), capacity, self._now),
+            self._now // length * length,
+        )
         return outlook.foreseeing(demand, targets, capacity, Span(start, start + length))
 
     def findings(self, books: Books, targets: Targets) -> Iterator[Finding]:
         """They hold no figure that moves, so the log tells of each only once."""
-        found = Foresight.stored(self.store.advice.get(OUTLOOK), books) if _uses(self.config).warnings else None
+        found = (
+            Foresight.stored(self.store.advice.get(OUTLOOK), books) if _uses(self.config).warnings else None
+        )
         for name, target in targets.items():
             if found and name in found.misses:
                 why, fix = _MISSES.get(found.misses[name], _UNSERVED)

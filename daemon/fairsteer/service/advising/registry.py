@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.service.advising import outlook, runtime
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
-CHORES: list[Callable[[Config], list[Chore]]] = []
+CHORES: list[Callable[[Config], list[Chore]]] = [runtime.chores, outlook.chores]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
@@ -18,5 +19,5 @@ def chores(config: Config) -> list[Chore]:
 
 def needs_details(config: Config) -> bool:
     advisers, levers = config.advisers, config.cluster.levers
-    readers = (advisers.classify, advisers.placement, advisers.hints, advisers.run_times)
+    readers = (advisers.classify, advisers.placement, advisers.hints)
     return any((*readers, levers.job_hints, levers.job_placement, levers.workflow_deadlines))

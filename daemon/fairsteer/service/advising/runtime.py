@@ -24,7 +24,10 @@ _MOST_JOBS = 30_000
 def chores(config: Config) -> list[Chore]:
     if not (settings := config.advisers.run_times):
         return []
-    return [Chore(MODEL, train, settings.retrain, FALLBACK), Chore(RUN_TIMES, predict, 0, "mean of like jobs")]
+    return [
+        Chore(MODEL, train, settings.retrain, FALLBACK),
+        Chore(RUN_TIMES, predict, 0, "mean of like jobs"),
+    ]
 
 
 def train(work: Work) -> Advice | None:
@@ -52,9 +55,9 @@ def in_service(model: Advice | None, history: History, now: int) -> tuple[Predic
     """The stored trees, else the fallback and what is wrong with them, if anything."""
     why = ""
     try:
-        if model and (predictor := Predictor.of_bundle(unpack(model.content, KIND))).trees:
-            if not (why := lacking("xgboost")):
-                return predictor.checked(), ""
+        predictor = Predictor.of_bundle(unpack(model.content, KIND)) if model else None
+        if predictor and predictor.trees and not (why := lacking("xgboost")):
+            return predictor.checked(), ""
     except Damaged as error:
         why = str(error)
     return Predictor.plain(history, now + 1), why
