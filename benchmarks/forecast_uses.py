@@ -135,7 +135,7 @@ def steering(keep):
 
 
 def caps(keep):
-    table("paper", HEADER, compare(keep, ["paper", "caps", "true caps"], [(name, 0) for name in LOADED]))
+    table("paper", HEADER, compare(keep, ["paper", "caps", "true caps"], [(name, 0) for name in FEWER]))
 
 
 def as_known(records, now):
