@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from fairsteer.model.text import counted, hours_of
-from fairsteer.model.times import HOUR, show_duration
+from fairsteer.model.times import HOUR
 from fairsteer.reports.model import (
     NOTABLE,
     Balance,
@@ -122,31 +122,33 @@ def miss_verdict(headings: Iterable[Heading]) -> str:
 
 
 def crowding_verdict(crowding: Crowding, resource: str) -> str:
-    size, spells = f"the {crowding.capacity:,.0f} {things(resource)}", crowding.spells
-    whole = _seconds(crowding)
+    size, spells, whole = (
+        f"the {crowding.capacity:,.0f} {things(resource)}",
+        crowding.spells,
+        _hours(crowding),
+    )
+    expected, ahead = "Demand, running and waiting, is expected to", f"the next {_length(whole)}"
     if not spells:
-        return (
-            f"Demand is expected to stay within {size} for the next {show_duration(whole)}, with a peak of "
-            f"{crowding.peak_demand:,.0f} (at worst about {crowding.high_demand:,.0f})."
-        )
-    over = sum(map(_seconds, spells))
-    mean = sum(spell.mean_demand * _seconds(spell) for spell in spells) / max(over, 1)
+        peak = f"{crowding.peak_demand:,.0f} (perhaps as much as {crowding.high_demand:,.0f})"
+        return f"{expected} stay within {size} for {ahead}, with a peak of {peak}."
+    over = sum(map(_hours, spells))
+    mean = sum(spell.mean_demand * _hours(spell) for spell in spells) / over
     first = "starting now" if spells[0].start == crowding.start else f"first on {show_date(spells[0].start)}"
-    some = f"{show_duration(over)} of the next {show_duration(whole)}, {first}"
-    when = some if over < whole else f"all of the next {show_duration(whole)}"
-    by = [
-        f"{amount - crowding.capacity:,.0f}" for amount in (mean, crowding.peak_demand, crowding.high_demand)
-    ]
+    when = f"{_length(over)} of {ahead}, {first}" if over < whole else f"all of {ahead}"
+    by = [f"{each - crowding.capacity:,.0f}" for each in (mean, crowding.peak_demand, crowding.high_demand)]
     return (
-        f"Demand is expected to exceed {size} for {when}: by {by[0]} on average, and by {by[1]} at the peak "
-        f"(at worst about {by[2]})."
+        f"{expected} exceed {size} for {when}: by {by[0]} on average, and by {by[1]} at the peak "
+        f"(perhaps as much as {by[2]})."
     )
 
 
-def _seconds(stretch: Spell | Crowding) -> float:
-    """In whole hours."""
+def _hours(stretch: Spell | Crowding) -> int:
     start, end = (datetime.fromisoformat(at).timestamp() for at in (stretch.start, stretch.end))
-    return max(round((end - start) / HOUR), 1) * HOUR
+    return max(round((end - start) / HOUR), 1)
+
+
+def _length(hours: int) -> str:
+    return counted(hours, "hour") if hours < 48 else counted(round(hours / 24), "day")
 
 
 def domain_verdict(

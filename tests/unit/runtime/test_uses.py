@@ -135,7 +135,7 @@ def test_a_miss_and_a_crowded_cluster_reach_findings_status_and_the_report(site,
     store.advice.put(forecast(stage, 130.0))
     store.advice.put(advice := outlook.look_ahead(work))
     assert "bio is heading for 0.0%" in advice.note
-    assert "exceed the 100 GPUs for all of the next 2d: by 30 on average" in advice.note
+    assert "exceed the 100 GPUs for all of the next 2 days: by 30 on average" in advice.note
     stage.now += 60
     misses = [f.message for f in daemon.cycle()[0].findings if f.check == "heading-for-a-miss"]
     assert "bio is heading for a miss of its target of 10.0%: it asks for too little" in misses

@@ -44,7 +44,9 @@ def site_hazards(history: History, now: int) -> Vector:
     ends, lived = curves.counts(
         curves.place(ran)[None], (ended & history.whole[job])[None], np.ones((1, len(job)))
     )
-    return vector((curves.blurred(ends, _BLUR) + curves.UNINFORMED) / (curves.blurred(lived, _BLUR) + 1))[0]
+    return vector(
+        (curves.blurred(ends, _BLUR)[0] + curves.UNINFORMED) / (curves.blurred(lived, _BLUR)[0] + 1)
+    )
 
 
 class Evidence:

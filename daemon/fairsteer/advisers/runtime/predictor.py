@@ -105,7 +105,7 @@ class Predictor:
             raise Damaged("this XGBoost cannot read the model's trees; train it again") from None
 
     def bundle(self, **facts: Any) -> Bundle:
-        arrays = {"site": self.site, "trees": np.frombuffer(self.trees, np.uint8)}
+        arrays: dict[str, Any] = {"site": self.site, "trees": np.frombuffer(self.trees, np.uint8)}
         return Bundle(KIND, facts | {"edition": _EDITION}, arrays)
 
     @classmethod

@@ -35,7 +35,14 @@ def glossary(subject: Subject) -> Section:
             "Delivered less attainable, also called the scheduling gap. Below 0, the domain's jobs waited "
             "while others ran. Above 0, it got hours that others were due. Steering works on this gap.",
         ),
-        ("Heading for", "The share on which a domain ends the period if all go on at their recent pace."),
+        (
+            "Heading for",
+            "The share on which a domain ends the period at the recent pace, or by the forecast.",
+        ),
+        (
+            "Likely range",
+            "It ends within this about eight times in ten. In bold, all of it is short of target.",
+        ),
         (
             "Lent, borrowed",
             "The hours by which a domain ran below or above its target, added up window by window.",

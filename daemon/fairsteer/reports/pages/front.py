@@ -93,7 +93,8 @@ def _signs(subject: Subject) -> Paragraph:
 
 def _outlook(subject: Subject, outlook: Outlook, names: Sequence[str] | None = None) -> Iterator[Block]:
     left = cells.duration(outlook.seconds_left)
-    yield Heading(f"The open period: {show_range(outlook.start, outlook.end)}, {left} left")
+    basis = ", by the forecast" * (outlook.basis == "forecast")
+    yield Heading(f"The open period{basis}: {show_range(outlook.start, outlook.end)}, {left} left")
     headings = {heading.name: heading for heading in outlook.domains}
     shown = outlook.domains if names is None else [headings.pop(name) for name in names if name in headings]
     rows = [

@@ -176,7 +176,7 @@ def _spells(report: Report) -> Table:
         Column("To", "moment", "end"),
         Column("Mean demand", "amount", "mean_demand"),
         Column("Peak demand", "amount", "peak_demand"),
-        Column("At worst", "amount", "high_demand"),
+        Column("Perhaps as much as", "amount", "high_demand"),
     ]
     rows = [(*values_of(spell, columns), crowding.capacity) for spell in crowding.spells]
     return Table([*columns, Column("Capacity", "amount")], rows)
