@@ -28,6 +28,7 @@ from fairsteer.importers.columns import Distinct, Numbers, blank, digits, matchi
 from fairsteer.importers.header import Header
 from fairsteer.importers.last_line import check_last_cell
 from fairsteer.importers.notes import Reading
+from fairsteer.importers.requests import columns_in
 from fairsteer.importers.slurm_fields import NO_DURATION, parse_duration
 from fairsteer.importers.splitting import Block
 from fairsteer.importers.stamps import LATEST, Stamps
@@ -60,13 +61,19 @@ class NeutralTable:
         self._records = _RecordReader(header, source, reading)
         self._keys = [column_key(name) for name in header.names]
         self._named = max(index for index, key in enumerate(self._keys) if key) + 1
+        self._requests = reading.requests
+        self._asked = columns_in(header.names) if reading.requests else {}
         self.after_row = False
 
     def read_plain(self, block: Block) -> Plain:
         if self._named < len(self._keys):
             return Plain()
-        lines, columns = block.columns(self._header, self._records.at, {"jobid", "runtime", *_TIMES})
-        return self._records.read_columns(columns).moved(lines) if len(lines) else Plain()
+        at = self._records.at | self._asked
+        lines, columns = block.columns(self._header, at, {"jobid", "runtime", *_TIMES})
+        plain = self._records.read_columns(columns) if len(lines) else Plain()
+        if self._requests and self._asked:
+            self._requests.add_columns(plain.jobs, columns, plain.places)
+        return plain.moved(lines)
 
     def read_row(self, line: str, number: int, following: Iterator[str]) -> Row:
         (cells, lines), delimiter = self._split(line, following), self._header.delimiter
@@ -87,6 +94,8 @@ class NeutralTable:
             self._notes.warn(
                 self._source, "A quoted cell holds what look like rows. Check for a stray quote.", number
             )
+        if self._requests and self._asked:
+            self._requests.add_row([job], cells, self._asked)
         return Row((job,), lines)
 
     def check_whole(self, line: str, number: int, row: Row, earlier: list[str]) -> None:

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from fairsteer.errors import InputError
 from fairsteer.model.jobs import Job, Rejected
+
+if TYPE_CHECKING:
+    from fairsteer.importers.requests import Requests
 
 MAX_WARNINGS = 20
 MAX_REJECTED = 10_000
@@ -65,3 +68,5 @@ class Reading:
     """The jobs that earlier imports left waiting or running."""
     memory: dict[str, Any] = field(default_factory=dict)
     """What a format's reader carries from one file to the next."""
+    requests: "Requests | None" = None
+    """Collects the jobs' names and requests, which are otherwise not read."""

@@ -67,6 +67,7 @@ class Log:
     def __init__(self, reading: Reading) -> None:
         self._source, self._begun, self._zone, self._notes = "", False, reading.zone, reading.notes
         self._records, self.lives = RecordReader(), _lives(reading)
+        self._requests = reading.requests
         self._clock: tuple[str, int] | None = None
         """The latest stamp whose time is also known in seconds since the epoch."""
 
@@ -109,7 +110,10 @@ class Log:
         job = self._records.read(kind, job_id, record)
         if job.suspended > 60 and (cut := _CUT_WALLTIME.search(text[-60:])):
             raise CellError(cut[1], "seems cut short. Copy the log again.", "resources_used.walltime")
-        return self._whole_record(stamp, job, kind, record, line)
+        jobs = self._whole_record(stamp, job, kind, record, line)
+        if self._requests:
+            self._requests.add_pbs([job, *jobs], text)
+        return jobs
 
     def _whole_record(self, stamp: str, job: Job, kind: str, record: dict[str, str], line: int) -> list[Job]:
         if not job.size.gpus and record.get("Resource_List.gpu", "0") != "0":

@@ -15,6 +15,7 @@ from fairsteer.importers.header import COMMAND, Header, as_header
 from fairsteer.importers.identity import KEY_COLUMNS, compare_keys
 from fairsteer.importers.last_line import check_last_cell
 from fairsteer.importers.notes import Reading
+from fairsteer.importers.requests import columns_in
 from fairsteer.importers.sacct_columns import VARIED, read_columns
 from fairsteer.importers.sacct_record import JOB_ID, RecordReader
 from fairsteer.importers.sacct_split import Surplus, fixed_cells, uncut
@@ -36,6 +37,7 @@ class SacctTable:
         self._used = sorted(self._records.at.values())
         self._surplus = Surplus(header, self._used)
         self._free = self._surplus.free
+        self._asked = columns_in(header.names) if reading.requests else {}
         self.after_row = False
         keys = set(map(column_key, header.names))
         compare_keys([name for name in KEY_COLUMNS if column_key(name) in keys], source, reading)
@@ -43,8 +45,11 @@ class SacctTable:
     def read_plain(self, block: Block) -> Plain:
         if self._header.spans:
             return Plain()
-        lines, columns = block.columns(self._header, self._records.at, VARIED)
-        return read_columns(self._records, columns).moved(lines) if len(lines) else Plain()
+        lines, columns = block.columns(self._header, self._records.at | self._asked, VARIED)
+        plain = read_columns(self._records, columns) if len(lines) else Plain()
+        if self._reading.requests and self._asked:
+            self._reading.requests.add_columns(plain.jobs, columns, plain.places)
+        return plain.moved(lines)
 
     def read_row(self, line: str, number: int, following: Iterator[str]) -> Row:
         if line.isspace():
@@ -91,8 +96,13 @@ class SacctTable:
     def _read(self, cells: list[str], number: int) -> tuple[Job, ...]:
         if self._header.spans and JOB_ID.match(cells[self._records.at["raw_id"]]):
             whole = uncut(cells, self._header, self._records.at, f"{self._source}, line {number}")
-            return () if whole is None else self._records.read([*whole, ""], number)
-        return self._records.read([*cells, ""], number)
+            if whole is None:
+                return ()
+            cells = whole
+        jobs = self._records.read([*cells, ""], number)
+        if self._reading.requests and self._asked:
+            self._reading.requests.add_row(jobs, cells, self._asked)
+        return jobs
 
     def _new_header(self, line: str, number: int, following: Iterator[str]) -> Row | None:
         """Dumps may have been joined with cat."""

@@ -9,7 +9,7 @@ from fairsteer.errors import InputError
 from fairsteer.importers.cells import CellError, shown
 from fairsteer.importers.json_fields import Fields
 from fairsteer.importers.json_stream import DOCUMENT, JsonStream
-from fairsteer.importers.notes import Notes, Reading
+from fairsteer.importers.notes import Reading
 from fairsteer.importers.preamble import is_preamble
 from fairsteer.importers.slurm_json_job import job_from_controller, job_from_json
 from fairsteer.model.jobs import Job
@@ -33,7 +33,7 @@ _JOB_KEYS = frozenset(
     | {"nodes", "array", "reservation", "submit_time", "eligible_time", "start_time", "end_time", "tasks"}
     | {"resize_time", "suspend_time", "pre_sus_time", "time_limit", "job_state", "state_reason", "user_name"}
     | {"resv_name", "array_task_string", "array_max_tasks", "tres_alloc_str", "tres_req_str", "gres_detail"}
-    | {"tres_per_job", "tres_per_node", "tres_per_task", "tres_per_socket", "sockets_per_node"}
+    | {"tres_per_job", "tres_per_node", "tres_per_task", "tres_per_socket", "sockets_per_node", "name"}
 )
 _KEPT_KEYS = _JOB_KEYS | {"errors", "warnings", "last_update"}
 _FOUND_NOTHING = re.compile(r"found nothing|nothing found", re.IGNORECASE)
@@ -60,14 +60,15 @@ def read(text: TextIO, source: str, reading: Reading) -> Iterator[Job]:
         if not more:
             break
         documents += 1
-        yield from _Document(stream, source, reading.notes).jobs()
+        yield from _Document(stream, source, reading).jobs()
     if not documents:
         raise InputError(f"{source}: it holds no JSON. {_MAKE_JSON}")
 
 
 class _Document:
-    def __init__(self, stream: JsonStream, source: str, notes: Notes) -> None:
-        self._stream, self._source, self._notes = stream, source, notes
+    def __init__(self, stream: JsonStream, source: str, reading: Reading) -> None:
+        self._stream, self._source, self._notes = stream, source, reading.notes
+        self._requests = reading.requests
         self._queue: list[Job] = []
         """The controller's jobs. They wait for the time of the reply, which comes after them."""
         self._now = 0
@@ -122,6 +123,8 @@ class _Document:
             self._notes.reject(self._source, line, text, f"column {error.column}: {error}")
             return
         self._notes.rows += 1
+        if self._requests:
+            self._requests.add_json(job, item)
         if from_controller:
             self._notes.warn(
                 self._source,

@@ -13,6 +13,7 @@ from fairsteer.control.runs import AsOf
 from fairsteer.errors import InputError
 from fairsteer.importers.files import read_tables
 from fairsteer.importers.notes import Notes, Reading
+from fairsteer.importers.requests import Requests
 from fairsteer.model.jobs import Job, Resource
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.text import listed
@@ -46,6 +47,8 @@ class Sources:
     notes: Notes = field(default_factory=Notes)
     columns: str | None = None
     delimiter: str | None = None
+    requests: Requests | None = None
+    """Collects the names and requests in the files."""
 
     def reading(self, columns: str | None, delimiter: str | None, strict: bool) -> Self:
         self.columns, self.delimiter, self.notes.strict = columns, delimiter, strict
@@ -109,9 +112,8 @@ class Sources:
     def read_files(self, *, for_store: bool = False) -> Iterator[JobTable]:
         """For the store, records that name no cluster belong to the configured one."""
         only, others = (self.cluster_name or "").lower(), set()
-        reading = Reading(
-            self.zone, self.notes, self.columns, self.delimiter, self._still_open if for_store else tuple
-        )
+        still_open = self._still_open if for_store else tuple
+        reading = Reading(self.zone, self.notes, self.columns, self.delimiter, still_open, {}, self.requests)
         for table in read_tables(self.files, reading):
             for cluster, jobs in table.by_cluster().items():
                 if only and cluster not in ("", only):

@@ -1,20 +1,35 @@
 """The class of a job about which nothing is known but what it asks for."""
 
+from functools import cache
+
+import numpy as np
+
 from fairsteer.model.classes import CLASSES, JobClass, Prediction
 from fairsteer.model.cluster import QueuedJob
+from fairsteer.model.jobtable import Indices, Mask
+from fairsteer.model.shares import Vector
 from fairsteer.settings.advisers.classify import Labels
 
 _GUESS = 0.7
 
 
+def stated_chances(chosen: Indices, possible: Mask) -> Vector:
+    """A stated guess for the chosen class, and the rest in equal parts for the other possible ones."""
+    mine = np.eye(len(CLASSES), dtype=np.bool_)[chosen]
+    others = possible & ~mine
+    return np.where(mine, _GUESS, (1 - _GUESS) * others / others.sum(axis=1, keepdims=True))
+
+
 def by_request(job: QueuedJob, labels: Labels) -> Prediction:
-    """Never `abnormal`. The confidence is a stated guess, and the rest goes to the other possible classes."""
+    """Never `abnormal`."""
     size = job.size
-    heavy = JobClass.AI if size.gpus or size.shards else JobClass.COMPUTE
     small = size.gpus <= labels.small_gpus and size.cpus <= labels.small_cpus
     short = job.timelimit is not None and job.timelimit <= labels.short
-    chosen = JobClass.LIGHT if small and short else heavy
-    others = {heavy, JobClass.ABNORMAL, *([JobClass.LIGHT] if small else [])} - {chosen}
-    return Prediction.of(
-        [_GUESS if each is chosen else (1 - _GUESS) / len(others) * (each in others) for each in CLASSES]
-    )
+    return _guess(JobClass.AI if size.gpus or size.shards else JobClass.COMPUTE, small, short)
+
+
+@cache
+def _guess(heavy: JobClass, small: bool, short: bool) -> Prediction:
+    chosen = CLASSES.index(JobClass.LIGHT if small and short else heavy)
+    possible = [each in (heavy, JobClass.ABNORMAL) or (small and each is JobClass.LIGHT) for each in CLASSES]
+    return Prediction.of(stated_chances(np.array([chosen]), np.array([possible]))[0].tolist())
