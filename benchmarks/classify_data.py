@@ -20,7 +20,13 @@ TRACES = {
     "philly": "traces/philly_oct_nov_10vc.csv.gz",
     "phillips": "accounting/sacct/xdmod/phillips.log.gz",
 }
-_NEUTRAL = {"vc": "account", "gpu_num": "gpus", "cpu_num": "cpus", "submit_time": "submit", "duration": "runtime"}
+_NEUTRAL = {
+    "vc": "account",
+    "gpu_num": "gpus",
+    "cpu_num": "cpus",
+    "submit_time": "submit",
+    "duration": "runtime",
+}
 
 
 def as_neutral(source: Path, target: Path) -> Path:

@@ -24,11 +24,11 @@ def warn(warnings: Iterable[str]) -> None:
         tell(f"warning: {printable(warning)}")
 
 
-def check_output(path: Path | None, inputs: Iterable[Path | None]) -> None:
+def check_output(path: Path | None, inputs: Iterable[Path | None], flag: str = "--output") -> None:
     for given in filter(None, inputs):
         with suppress(OSError):
             if path and path.is_file() and path.samefile(given):
-                raise InputError(f"--output {path} is also an input, and would be lost; name another file")
+                raise InputError(f"{flag} {path} is also an input, and would be lost; name another file")
 
 
 def deliver(content: str | bytes, path: Path | None = None) -> None:

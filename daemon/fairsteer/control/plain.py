@@ -34,12 +34,12 @@ class Plain:
     """Of each owner."""
 
     @cached_property
-    def _in_scope(self) -> Mask:
+    def in_scope(self) -> Mask:
         """Of each owner."""
         return self.meter.counts(self.volume.owners)
 
     @cached_property
-    def _amounts(self) -> Vector:
+    def amounts(self) -> Vector:
         """Of each form."""
         return self.meter.amounts(self.volume.forms)
 
@@ -56,9 +56,9 @@ class Plain:
         rows, count = slice(first, ends), len(volume.owners)
         owner, form = (volume.column(name, rows).astype(np.intp) for name in ("owner", "form"))
         known = np.bincount(owner, minlength=count)
-        if not self._in_scope.all():
-            whole &= self._in_scope[owner]
-        amount = self._amounts[form] * whole
+        if not self.in_scope.all():
+            whole &= self.in_scope[owner]
+        amount = self.amounts[form] * whole
         counting, elapsed = amount > 0, volume.column("elapsed", rows)
         past, inside = slice(max(over - first, 0)), slice(begins - first, None)
         delivered = slice(begins - first, past.stop)
@@ -67,7 +67,7 @@ class Plain:
         seconds = np.bincount(owner[past], counting[past] * elapsed[past], count)
         ran = np.bincount(form[inside], whole[inside], len(volume.forms))
         waited = np.count_nonzero(counting[inside] & (volume.column("waited", slice(begins, ends)) > 0))
-        kept = (known > 0) & self._in_scope
+        kept = (known > 0) & self.in_scope
         owners = volume.owners.arrow.select(["user", *LABELS]).filter(pa.array(kept))
         sums = (vector(column[kept]) for column in (hours, hours, ended, seconds))
         tally = Tally.of_sums(owners, list(sums), self._seen(known, ran, int(waited)))
@@ -77,11 +77,11 @@ class Plain:
         """From the records of each owner, and those of each form that ran wholly within the stretch."""
         forms = self.volume.forms
         counts = {
-            "left_out": known[~self._in_scope].sum(),
-            "in_scope": known[self._in_scope].sum(),
+            "left_out": known[~self.in_scope].sum(),
+            "in_scope": known[self.in_scope].sum(),
             "ran": ran.sum(),
-            "charged": ran[self._amounts > 0].sum(),
-            "counting": ran[self._amounts > 0].sum(),
+            "charged": ran[self.amounts > 0].sum(),
+            "counting": ran[self.amounts > 0].sum(),
             "with_gpus": ran[forms.numbers("gpus") > 0].sum(),
             "with_shards": ran[forms.numbers("shards") > 0].sum(),
             "waited": waited,
@@ -90,17 +90,21 @@ class Plain:
             Counter({name: int(n) for name, n in counts.items()}), gpu_types=gpu_types_of(forms, ran > 0)
         )
 
-    def flow(self, grid: Grid, matcher: Matcher) -> Flow:
-        flow = Flow.empty(grid, matcher.unassigned + 1)
+    def domains(self, matcher: Matcher) -> Indices:
+        """Of each owner."""
         if matcher not in self._domains:
             self._domains[matcher] = domains_of(self.volume.owners.arrow, matcher)
-        volume, domain, (start, end) = self.volume, self._domains[matcher], grid.span
+        return self._domains[matcher]
+
+    def flow(self, grid: Grid, matcher: Matcher) -> Flow:
+        flow = Flow.empty(grid, matcher.unassigned + 1)
+        volume, domain, (start, end) = self.volume, self.domains(matcher), grid.span
         first = volume.ended_by(start)
         rows = first + np.flatnonzero(volume.eligible[first:] < end)
         for at in (rows[begin : begin + _AT_ONCE] for begin in range(0, len(rows), _AT_ONCE)):
-            amount = self._amounts.take(volume.column("form", at))
-            if not self._in_scope.all():
-                amount *= self._in_scope.take(volume.column("owner", at))
+            amount = self.amounts.take(volume.column("form", at))
+            if not self.in_scope.all():
+                amount *= self.in_scope.take(volume.column("owner", at))
             counting = np.flatnonzero(amount)
             at, amount = at[counting], amount[counting]
             whose = domain.take(volume.column("owner", at))

@@ -43,7 +43,9 @@ def words_of(name: str) -> str:
 
 def table_of(requests: Iterable[Request]) -> pa.Table:
     columns = [*zip(*requests, strict=True)] or [()] * len(SCHEMA)
-    return pa.table([pa.array(column, field.type) for column, field in zip(columns, SCHEMA, strict=True)], SCHEMA)
+    return pa.table(
+        [pa.array(column, field.type) for column, field in zip(columns, SCHEMA, strict=True)], SCHEMA
+    )
 
 
 def aligned(requests: pa.Table, jobs: JobTable) -> pa.Table:

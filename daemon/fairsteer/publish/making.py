@@ -9,6 +9,7 @@ from fairsteer.model.times import Span, iso, parse_duration, show_duration
 from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
+from fairsteer.reports.classes import with_classes
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users
 from fairsteer.reports.report import report_span, within_what_is_kept
@@ -45,6 +46,7 @@ def make_report(sources: Sources, request: Request) -> Report:
         watch = None if sources.files or not span else Watch(sources.pool, _watched(span, books))
         capacity = request.capacity or (None if sources.resource else policies[-1].capacity)
         report = whole_report(books, span, watch, capacity, load=not sources.resource)
+        report = with_classes(report, books, span, sources.classify.labels)
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))

@@ -6,12 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
+from fairsteer.control.class_hours import ClassMeter
 from fairsteer.control.deviation import domains_of
 from fairsteer.control.flow import Flow
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs
 from fairsteer.control.tally import EDITION, LOOKBACK, Tally, add_up
 from fairsteer.model.jobtable import NO_JOBS, JobTable
+from fairsteer.model.shares import Vector
 from fairsteer.model.times import HOUR, Span
 from fairsteer.policy.matching import Matcher
 from fairsteer.reports.records import Records
@@ -58,6 +60,13 @@ class Clerk:
                 return
             for runs in self.runs(self.records.overlapping(flow.grid.span), meter, as_of):
                 flow.add(runs, domains_of(runs.jobs.arrow, matcher))
+
+    def class_hours(self, classes: ClassMeter, meter: Meter, as_of: AsOf) -> Vector:
+        with self._one_view():
+            if self.shelf and (found := self.shelf.overlapping(classes.span, meter)):
+                return found.class_hours(classes, self._counter(meter, as_of))
+            pieces = self.runs(self.records.overlapping(classes.span), meter, as_of)
+            return sum(map(classes.of_runs, pieces), classes.nothing())
 
     def tally_now(self, meter: Meter, span: Span, as_of: AsOf) -> tuple[Tally, Runs, int]:
         """For a period that is open. Also gives every record that has not ended before the moment given."""

@@ -6,6 +6,7 @@ from textwrap import fill
 
 from fairsteer.model.text import hours_of, printable, show_hours
 from fairsteer.policy.schema import UNASSIGNED
+from fairsteer.reports import classes
 from fairsteer.reports.model import Balance, DomainReport, Outlook, PeriodReport, Report
 from fairsteer.reports.tables import csv_table, percent, points, text_table
 from fairsteer.reports.wording import PROSPECTS
@@ -31,6 +32,10 @@ def report_text(report: Report) -> str:
         parts.append(_titled("All these periods together", *_balance(report.summary, report.resource)))
     if report.outlook:
         parts.append(_outlook_text(report.outlook))
+    if classes.shown_classes(report):
+        key = (_wrapped(meaning, f"{name:<11}") for name, meaning in classes.meanings(report))
+        lost = _wrapped(classes.lost_sentence(report))
+        parts.append(_titled(classes.TITLE, classes.classes_text(report), lost, *key))
     if report.revisions:
         parts.append(_titled("Changed since it was reported", *(_wrapped(r.note) for r in report.revisions)))
     if advice := "\n".join(_advice(report)):

@@ -169,6 +169,31 @@ class Use:
 
 
 @dataclass(frozen=True)
+class ClassHours:
+    """By what its jobs turned out to do. All but `failed` add up to the hours delivered."""
+
+    ai: float = 0.0
+    compute: float = 0.0
+    light: float = 0.0
+    abnormal: float = 0.0
+    unknown: float = 0.0
+    """Of reservations, and of jobs that had not yet run long enough to tell."""
+    failed: float = 0.0
+    """Of the jobs, in any class, that ended in a failed state."""
+
+
+@dataclass(frozen=True)
+class ClassRules:
+    """The label rules by which jobs were put in classes."""
+
+    failed_states: tuple[str, ...]
+    failed_within: int
+    short: int
+    small_gpus: float
+    small_cpus: float
+
+
+@dataclass(frozen=True)
 class DomainDetail:
     name: str
     verdict: list[str]
@@ -195,6 +220,7 @@ class DomainDetail:
     step_shares: list[float | None]
     """From the period's start to the step's end. None before any hours, or where the policy lacks it."""
     step_targets: list[float | None]
+    classes: ClassHours = ClassHours()
 
 
 @dataclass(frozen=True)
@@ -325,6 +351,7 @@ class Report:
     course: Course = Course()
     details: list[DomainDetail] = field(default_factory=list)
     """For each of the summary's domains, in its order."""
+    class_rules: ClassRules | None = None
     earlier: list[PeriodReport] = field(default_factory=list)
     """The few periods before the range, oldest first."""
     steering: Steering | None = None

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fairsteer.control.class_hours import ClassMeter
 from fairsteer.control.deviation import domains_of
 from fairsteer.control.flow import Flow
 from fairsteer.control.meter import Meter
@@ -12,6 +13,7 @@ from fairsteer.control.plain import Plain
 from fairsteer.control.runs import AsOf, Runs
 from fairsteer.control.tally import Tally
 from fairsteer.model.jobtable import JobTable
+from fairsteer.model.shares import Vector
 from fairsteer.model.times import Span
 from fairsteer.model.volume import Volume
 from fairsteer.policy.matching import Matcher
@@ -49,6 +51,12 @@ class Shelved(NamedTuple):
             flow.add(runs, domains_of(runs.jobs.arrow, matcher))
             for part in coming:
                 flow.add_flow(part)
+
+    def class_hours(self, classes: ClassMeter, runs_of: Callable[[JobTable], Runs]) -> Vector:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            parts = list(pool.map(classes.of_plain, self.plain))
+        rest = runs_of(JobTable.joined([self.others, *(crossing for _, crossing in parts)]))
+        return sum((hours for hours, _ in parts), classes.of_runs(rest))
 
 
 @dataclass

@@ -124,6 +124,7 @@ class Pruner:
             ("journal", ages.journal, self._open, pruning.journal),
             ("usage_windows", ages.usage_windows, [self._needed_by_controller], pruning.usage_windows),
             ("tallies", ages.cycle_detail, targets, pruning.tallies),
+            ("job_requests", ages.job_requests, [], pruning.job_requests),
         ):
             if age:
                 yield from self._on_each(what, self._limit(age, *needs), find)

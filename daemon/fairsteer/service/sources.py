@@ -25,6 +25,7 @@ from fairsteer.reports.clerk import Clerk
 from fairsteer.reports.intake import rejection_warnings
 from fairsteer.reports.records import Records, RecordsInMemory, extent_of
 from fairsteer.reports.shelf import Shelf
+from fairsteer.settings.advisers.classify import Classify
 from fairsteer.settings.config import DEFAULT_CONFIG, DEFAULT_STORE, Config, config_path, load_config
 from fairsteer.store.database import Database, NoStoreYet
 from fairsteer.store.jobs import JobStore, cluster_names
@@ -63,6 +64,12 @@ class Sources:
     def configured(self) -> Config | None:
         """The configuration, unless only a store was named."""
         return self.config if self.config_file or not self.store_url else None
+
+    @property
+    def classify(self) -> Classify:
+        """For files, a configuration's settings count only if it was named."""
+        config = self.configured if self.config_file or not self.files else None
+        return (config.advisers.classify if config else None) or Classify()
 
     @cached_property
     def wanted(self) -> list[str]:

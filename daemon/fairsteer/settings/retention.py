@@ -47,6 +47,8 @@ class Retention(Section):
     """Usage by domain and window."""
     deliveries: Age = written("90d")
     """The messages that were sent with reports, or given up on."""
+    job_requests: Age = written("90d")
+    """Waiting jobs' memory and checksums of their names' words, from which job classes are learnt."""
     cycles: Age = written(FOREVER)
     """Each cycle's outcome and load, from which a report tells utilisation and how it was steered."""
     journal: Age = written(FOREVER)

@@ -135,6 +135,11 @@ def usage_windows(store: Store, before: int) -> Surplus:
     return _rows(store.database, table, due)
 
 
+def job_requests(store: Store, before: int) -> Surplus:
+    table = tables.job_requests
+    return _rows(store.database, table, [table.c.cluster == store.cluster, table.c.submit_time < before])
+
+
 def tallies(store: Store, before: int) -> Surplus:
     table = tables.tallies
     return _rows(

@@ -253,6 +253,16 @@ advice = Table(
     *_needed(Text, "trouble"),
 )
 
+job_requests = Table(
+    "job_requests",
+    metadata,
+    *_key(Text, "cluster"),
+    *_key(BigInteger, "submit_time"),
+    *_key(Text, "job_id"),
+    *_needed(Text, "words"),
+    *_optional(Double, "memory", "cpus"),
+)
+
 leases = Table(
     "leases",
     metadata,

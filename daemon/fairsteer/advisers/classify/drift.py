@@ -1,11 +1,11 @@
-"""Whether a classifier still fits the jobs that have come since it was trained."""
+"""Keeps a classifier fit for the jobs that have come since it was trained."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 from fairsteer.advisers.classify.features import Submissions
 from fairsteer.advisers.classify.model import FUSION, RULES, Classifier
-from fairsteer.advisers.classify.training import FEWEST, figures
-from fairsteer.model.text import counted
+from fairsteer.advisers.classify.training import FEWEST, figures, train
+from fairsteer.model.jobtable import Indices
 from fairsteer.model.times import show_duration
 from fairsteer.settings.advisers.classify import Classify
 
@@ -14,31 +14,44 @@ _NOTICEABLE = 0.02
 """A Brier score near 0 can grow by any part of itself and still be good."""
 
 
-class Checkup(NamedTuple):
-    why: str = ""
-    """Why it is to be trained again. Empty if it is not."""
-    scores: dict[str, float] = {}
-    """On the newest jobs, if there were enough."""
+def renewed(
+    model: Classifier | None, jobs: Submissions, now: int, settings: Classify, since: int = 0
+) -> Classifier | None:
+    """What is to replace it, if anything. One that lost to the rules must beat them again to be used."""
 
+    def again(why: str) -> Classifier:
+        fresh = train(jobs, now, settings, since)
+        return replace(fresh, note=f"{fresh.note}; trained again as {why}")
 
-def check(model: Classifier, jobs: Submissions, now: int, settings: Classify) -> Checkup:
+    if model is None:
+        return train(jobs, now, settings, since)
     if model.labels != settings.labels:
-        return Checkup("the label rules changed")
-    if now - model.until >= settings.retrain:
-        return Checkup(f"the last model was {show_duration(now - model.until)} old")
-    rows = jobs.known_by(now)
-    rows = rows[jobs.submit[rows] >= model.until][-_NEWEST:]
-    if len(rows) < FEWEST:
-        return Checkup("there are more jobs to learn from" if len(rows) and model.jobs < FEWEST else "")
-    if not model.learned:
-        return Checkup("there are more jobs to learn from")
-    guesses = model.guesses_for(jobs, rows)
-    scores = figures(jobs.label[rows], {method: guesses[method] for method in (FUSION, RULES)})
-    best = FUSION if scores[f"{FUSION}_brier"] < scores[f"{RULES}_brier"] else RULES
-    present, past = scores[f"{model.in_use}_brier"], model.scores[f"{model.in_use}_brier"]
-    newest = f"the newest {counted(len(rows), 'job')}"
-    if best != model.in_use:
-        return Checkup(f"the {'model' if best == FUSION else 'rules'} did better on {newest}", scores)
-    if present > max(past * (1 + settings.drift), past + _NOTICEABLE):
-        return Checkup(f"the Brier score drifted from {past:.3f} to {present:.3f} on {newest}", scores)
-    return Checkup("", scores)
+        return again("the label rules changed")
+    known = jobs.known_by(now)
+    rows = known[jobs.submit[known] >= model.until][-_NEWEST:]
+    if not model.learned and len(rows) >= (FEWEST if model.jobs >= FEWEST else 1):
+        return train(jobs, now, settings, since)
+    scores = _scores(model, jobs, rows) if model.learned and len(rows) >= FEWEST else {}
+    wins = bool(scores) and scores["fusion_brier"] < scores["rules_brier"]
+    if scores and not wins and model.in_use == FUSION:
+        fresh = train(jobs, now, settings, since)
+        note = f"the last model lost to the rules {_told(scores, rows)}; its successor has yet to beat them"
+        return replace(fresh, in_use=RULES, note=note) if fresh.in_use == FUSION else fresh
+    if not 0 <= now - model.until < settings.retrain:
+        return again(f"the last was not of the past {show_duration(settings.retrain)}")
+    if wins and model.in_use == RULES and scores["fusion_macro_f1"] >= scores["rules_macro_f1"]:
+        return replace(model, in_use=FUSION, note=f"the model beat the rules {_told(scores, rows)}")
+    if scores:
+        past, present = model.scores["fusion_brier"], scores["fusion_brier"]
+        if present > max(past * (1 + settings.drift), past + _NOTICEABLE):
+            return again(f"the Brier score drifted from {past:.3f} to {present:.3f}")
+    return None
+
+
+def _scores(model: Classifier, jobs: Submissions, rows: Indices) -> dict[str, float]:
+    return figures(jobs.label[rows], model.guesses_for(jobs, rows))
+
+
+def _told(scores: dict[str, float], rows: Indices) -> str:
+    ours, theirs = scores["fusion_brier"], scores["rules_brier"]
+    return f"on the newest {len(rows):,} jobs, with a Brier score of {ours:.3f} against {theirs:.3f}"

@@ -50,14 +50,16 @@ class Encoder:
         numbers = features.numbers
         varied = np.fmax.reduce(numbers) > np.fmin.reduce(numbers)
         varied[0] |= not varied.any()
-        mean, spread = (work(numbers[:, varied], axis=0, dtype=np.float64) for work in (np.nanmean, np.nanstd))
+        mean, spread = (
+            work(numbers[:, varied], axis=0, dtype=np.float64) for work in (np.nanmean, np.nanstd)
+        )
         vocabularies = {}
         for field in FIELDS:
             texts = features.texts[field].to_pylist()
             counts = Counter(" ".join(texts).split() if field == "words" else filter(None, texts))
             vocabularies[field] = [text for text, n in counts.most_common(_MOST_KNOWN) if n >= _RAREST]
         names = [name for name, kept in zip(features.names, varied, strict=True) if kept]
-        return cls(names, mean.astype(np.float32), (spread + 1e-3).astype(np.float32), vocabularies)
+        return cls(names, np.asarray(mean, np.float32), np.asarray(spread + 1e-3, np.float32), vocabularies)
 
     def encode(self, features: Features) -> Encoded:
         numbers = features.numbers.take([features.names.index(name) for name in self.names], axis=1)

@@ -25,9 +25,9 @@ class Evaluation(NamedTuple):
     scores: dict[str, Scores]
 
 
-def usual_split(jobs: Submissions) -> int:
-    """By submit times alone, so that no outcome can move it. There must be a job."""
-    return int(jobs.submit[int(EARLIER * len(jobs))])
+def usual_split(submit: Indices) -> int:
+    """By the sorted submit times alone, so that no outcome can move it."""
+    return int(submit[int(EARLIER * len(submit))])
 
 
 def later_jobs(jobs: Submissions, split: int) -> Indices:

@@ -71,9 +71,11 @@ class Submissions:
         jobs = jobs.where(~jobs.among("state", [RESERVATION]))
         keys = jobs.arrow.select(["submit", "job_id", "cluster"])
         keys = keys.append_column("digits", pc.utf8_length(keys["job_id"]))
-        order = pc.sort_indices(keys, [(name, "ascending") for name in ("submit", "digits", "job_id", "cluster")])
+        order = pc.sort_indices(
+            keys, [(name, "ascending") for name in ("submit", "digits", "job_id", "cluster")]
+        )
         self.jobs, self.labels = jobs.take(order.to_numpy()).compact(), labels
-        self._requests = aligned(table_of([]) if requests is None else requests, self.jobs)
+        self.requests = aligned(table_of([]) if requests is None else requests, self.jobs)
         self.submit = self.jobs.numbers("submit").astype(np.int64)
         self.label = classes_of(self.jobs, labels)
 
@@ -97,7 +99,7 @@ class Submissions:
     def features(self, rows: Indices) -> Features:
         columns = dict(self._columns(rows))
         numbers = np.array([*columns.values()], np.float32).T.copy()
-        texts = self.jobs.arrow.select(NAMED).append_column("words", self._requests["words"]).take(rows)
+        texts = self.jobs.arrow.select(NAMED).append_column("words", self.requests["words"]).take(rows)
         possible = np.ones((len(rows), UNKNOWN), np.bool_)
         possible[:, AI] = has_gpus(self.jobs)[rows]
         possible[:, COMPUTE] = ~possible[:, AI]
@@ -109,7 +111,7 @@ class Submissions:
         gpus, cpus = jobs.numbers("gpus")[rows], self._cpus[rows]
         asked = {"gpus": gpus, "cpus": cpus, "cpus_a_gpu": cpus / np.maximum(gpus, 1)}
         asked |= {name: jobs.numbers(name)[rows] for name in ("nodes", "shards")}
-        asked["memory"] = self._requests["memory"].to_numpy()[rows]
+        asked["memory"] = self.requests["memory"].to_numpy()[rows]
         yield from ((f"request.{name}", np.log1p(values)) for name, values in asked.items())
         yield "limit.length", np.log1p(jobs.numbers("timelimit")[rows])
         yield "limit.short", vector(jobs.numbers("timelimit")[rows] <= self.labels.short)
@@ -123,12 +125,12 @@ class Submissions:
 
     @cached_property
     def _cpus(self) -> Vector:
-        asked = self._requests["cpus"].to_numpy()
+        asked = self.requests["cpus"].to_numpy()
         return np.where(asked > 0, asked, self.jobs.numbers("cpus"))
 
     @cached_property
     def _pasts(self) -> dict[str, tuple[Ended, Submitted | None]]:
-        arrow, words, lives = self.jobs.arrow, self._requests["words"], self._lives()
+        arrow, words, lives = self.jobs.arrow, self.requests["words"], self._lives()
         owner = pc.if_else(pc.equal(arrow["user"], ""), arrow["account"], arrow["user"])
         for name, column in (("owner", owner), ("asked", pa.array(self._cpus)), ("words", words)):
             arrow = arrow.append_column(name, column)

@@ -35,7 +35,9 @@ def best_temperature(logits: Matrix, label: Indices, weight: Vector) -> float:
 
 def mixed(branches: Sequence[Vector], errors: Sequence[float]) -> Vector:
     """Each job's weight for a branch is exp(-entropy) / (EPSILON + the branch's calibration error)."""
-    trust = vector([np.exp(-entropy(p)) / (EPSILON + error) for p, error in zip(branches, errors, strict=True)])
+    trust = vector(
+        [np.exp(-entropy(p)) / (EPSILON + error) for p, error in zip(branches, errors, strict=True)]
+    )
     return vector(np.einsum("bj,bjc->jc", trust / trust.sum(axis=0), np.array(branches)))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairsteer.model.jobtable import Indices, Mask
-from fairsteer.model.shares import Vector
+from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, HOUR, MINUTE
 
 HISTORY = 7 * DAY
@@ -70,7 +70,7 @@ class Ended:
 
     def _mean(self, name: str, first: Indices, stop: Indices) -> Vector:
         sums = self._sums[name]
-        return (sums[stop] - sums[first]) / np.where(stop > first, stop - first, np.nan)
+        return vector((sums[stop] - sums[first]) / np.where(stop > first, stop - first, np.nan))
 
 
 class Submitted:
@@ -102,7 +102,9 @@ class Submitted:
             yield f"sent_lasted_{nth + 1}", np.log1p(np.where(there[:, nth], lasted, np.nan))
         kinds = {"open_old": ~over & (age > self._telling), "open_young": ~over & (age <= self._telling)}
         over &= lives.ran[earlier]
-        kinds |= {name: over & (lives.outcomes[name][earlier] > 0) for name in ("abnormal", "brief", "cancelled")}
+        kinds |= {
+            name: over & (lives.outcomes[name][earlier] > 0) for name in ("abnormal", "brief", "cancelled")
+        }
         for last in lasts:
             count = there[:, :last].sum(axis=1)
             for name, found in kinds.items():

@@ -102,14 +102,23 @@ class Classifier:
         return found
 
 
-_PLAIN: dict[str, type] = {"note": str, "in_use": str, "jobs": int, "since": int, "until": int, "scores": dict}
+_PLAIN: dict[str, type] = {
+    "note": str,
+    "in_use": str,
+    "jobs": int,
+    "since": int,
+    "until": int,
+    "scores": dict,
+}
 _ANY_JOB = JobTable.of_columns(1, cluster="", job_id="1", submit=0, account="")
 
 
 def _learned(facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> Learned:
     encoder = Encoder(facts["names"], arrays["mean"], arrays["spread"], facts["vocabularies"])
     network = {name: arrays[name].reshape(shape) for name, shape in shapes(encoder).items()}
-    return Learned(Branches(encoder, network, load_trees(arrays["trees"].tobytes())), Fusion(**facts["fusion"]))
+    return Learned(
+        Branches(encoder, network, load_trees(arrays["trees"].tobytes())), Fusion(**facts["fusion"])
+    )
 
 
 def in_pieces(rows: Indices) -> list[Indices]:

@@ -4,6 +4,7 @@ A model's reason is a topic of features which, if it were as for the average job
 of the class that was picked.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -48,7 +49,16 @@ def reasons(model: Classifier, features: Features, guesses: Guesses) -> Iterator
     for row, order in enumerate(np.argsort(-effects, axis=1, kind="stable")[:, :MOST]):
         main = [(_TOPICS[at], float(effects[row, at])) for at in order if effects[row, at] >= _LEAST]
         found = [Reason(topic, _said(features, row, topic), round(effect, 3)) for topic, effect in main]
+        found = _without_echoes(found)
         yield found or [Reason("request", f"{_said(features, row, 'request')}, and nothing else stands out")]
+
+
+def _without_echoes(found: list[Reason]) -> list[Reason]:
+    """A user's last jobs are often the very ones of this size or name."""
+    first: dict[str, Reason] = {}
+    for reason in found:
+        first.setdefault(re.sub(" of this (size|name)", "", reason.text), reason)
+    return [*first.values()]
 
 
 def _effects(learned: Learned, features: Features, guesses: Guesses) -> Vector:
@@ -81,7 +91,7 @@ def _by_rule(features: Features, guesses: Guesses) -> Iterator[list[Reason]]:
 
 def _plain(features: Features, row: int, name: str) -> float:
     """A feature before it was log-scaled."""
-    return float(np.expm1(np.float64(features[name][row])))
+    return round(float(np.expm1(np.float64(features[name][row]))), 3)
 
 
 def _said(features: Features, row: int, topic: str) -> str:
@@ -89,11 +99,13 @@ def _said(features: Features, row: int, topic: str) -> str:
         return _past(features, row, topic, 10) + _unfinished(features, row, topic)
     if topic == "request":
         gpus, cpus = (_plain(features, row, f"request.{name}") for name in ("gpus", "cpus"))
-        gpu = counted(gpus, "GPU") if gpus >= 1 - 1e-6 else "part of a GPU" * bool(features.possible[row, AI])
+        gpu = counted(gpus, "GPU") if gpus >= 1 else "part of a GPU" * bool(features.possible[row, AI])
         return f"it asks for {gpu or 'no GPU'}" + (f" and {counted(cpus, 'CPU')}" if cpus else "")
     if topic == "limit":
         limit = _plain(features, row, "limit.length")
-        return "it has no time limit" if np.isnan(limit) else f"its time limit is {show_duration(round(limit))}"
+        return (
+            "it has no time limit" if np.isnan(limit) else f"its time limit is {show_duration(round(limit))}"
+        )
     return {
         "time": "the time at which it was submitted",
         "who": "what this user's and account's jobs usually do",
@@ -106,8 +118,10 @@ def _past(features: Features, row: int, topic: str, last: int) -> str:
     count = min(round(_plain(features, row, f"{topic}.ended_week")), last)
     if not count:
         return f"none of {_WHOSE[topic].format('jobs')} finished in the week before"
-    abnormal, brief = (round(features[f"{topic}.{name}_{last}"][row] * count) for name in ("abnormal", "brief"))
-    parts = {"failed early": abnormal, "ended soon": brief, "ran long": count - abnormal - brief}
+    abnormal, brief = (
+        round(features[f"{topic}.{name}_{last}"][row] * count) for name in ("abnormal", "brief")
+    )
+    parts = {"failed early": abnormal, "ran briefly": brief, "ran long": count - abnormal - brief}
     if count == 1:
         return f"{_WHOSE[topic].format('one finished job')} {max(parts, key=parts.__getitem__)}"
     told = ", ".join(f"{number} {what}" for what, number in parts.items() if number)

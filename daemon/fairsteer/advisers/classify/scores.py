@@ -60,7 +60,9 @@ class Scores(NamedTuple):
             )
         }
         accuracy, brier = float(counts.trace() / len(label)), float(squared_errors(label, guesses).mean())
-        return cls(macro_f1(label, guesses.chosen), accuracy, calibration_error(label, guesses), brier, classes)
+        return cls(
+            macro_f1(label, guesses.chosen), accuracy, calibration_error(label, guesses), brier, classes
+        )
 
 
 def _part(some: int, whole: int) -> float | None:

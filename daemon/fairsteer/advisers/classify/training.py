@@ -44,7 +44,9 @@ class Examples(NamedTuple):
 
     def weights(self) -> Vector:
         """Old jobs count for less. So does each of a user's many jobs in one hour, as they fare alike."""
-        burst = numbered(self.features.texts.append_column("hour", [self.submit // HOUR]), ("user", "hour"))[0]
+        burst = numbered(self.features.texts.append_column("hour", [self.submit // HOUR]), ("user", "hour"))[
+            0
+        ]
         age = np.minimum((self.submit[-1] - self.submit) / _HALF_LIFE, 5)
         return vector(0.5**age / np.sqrt(np.bincount(burst)[burst]))
 
@@ -70,7 +72,10 @@ def fit(examples: Examples, labels: Labels, seed: int = 0) -> Classifier:
         branches = _branches(earlier, seed)
         logits.append(branches.logits(branches.encoder.encode(later)))
         ruled.append(_record(earlier).guesses(by_rules(later), later))
-    held, by_branch = examples.take(np.arange(cuts[0], count)), [*map(np.concatenate, zip(*logits, strict=True))]
+    held, by_branch = (
+        examples.take(np.arange(cuts[0], count)),
+        [*map(np.concatenate, zip(*logits, strict=True))],
+    )
     fusion = Fusion.of(by_branch, held.label, held.weights())
     guesses = {FUSION: fusion.guesses(by_branch)[-1], RULES: Guesses.joined(ruled)}
     scores = figures(held.label, guesses)
@@ -101,7 +106,9 @@ def _branches(examples: Examples, seed: int) -> Branches:
     return Branches(encoder, fit_network(*given), fit_trees(*given))
 
 
-def _choice(label: Indices, guesses: dict[str, Guesses], scores: dict[str, float], newest: int) -> tuple[str, str]:
+def _choice(
+    label: Indices, guesses: dict[str, Guesses], scores: dict[str, float], newest: int
+) -> tuple[str, str]:
     """The model must be no worse at picking classes, and give better chances for the newest jobs."""
     f1, rules_f1 = (scores[f"{method}_macro_f1"] for method in (FUSION, RULES))
     brier, rules_brier = (squared_errors(label, guesses[m])[-newest:].mean() for m in (FUSION, RULES))

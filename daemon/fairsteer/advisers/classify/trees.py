@@ -33,7 +33,9 @@ _SETTINGS = {
 def fit_trees(encoder: Encoder, jobs: Encoded, label: Indices, weight: Vector, seed: int) -> "Booster":
     import xgboost
 
-    data = xgboost.DMatrix(encoder.for_trees(jobs), label, weight=weight / weight.mean(), base_margin=jobs.offsets)
+    data = xgboost.DMatrix(
+        encoder.for_trees(jobs), label, weight=weight / weight.mean(), base_margin=jobs.offsets
+    )
     return xgboost.train(_SETTINGS | {"seed": seed}, data, _ROUNDS)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fairsteer.model.text import hours_of
 from fairsteer.policy.schema import UNASSIGNED
+from fairsteer.reports.classes import TITLES
 from fairsteer.reports.model import Balance, DomainReport, PeriodReport, Report
 from fairsteer.reports.workbook.parts import Column, Listing, Table, Value, table_of, values_of
 
@@ -24,6 +25,7 @@ def figure_sheets(report: Report) -> list[Listing]:
         "Cluster over time": ("Use, queue and distance from the targets, step by step.", _load(report)),
         "Domains over time": ("Each domain's hours and share, step by step.", _course(report)),
         "Loans and waits": ("Hours lent and borrowed, cap hits and waits.", _details(report)),
+        "Job classes": ("Each domain's hours by what its jobs turned out to do.", _classes(report)),
         "Accounts": ("Each domain's accounts.", _accounts(report)),
         "Users": ("Each domain's users with the most hours.", _users(report)),
         "Revisions": ("Closed periods whose hours changed after their report was kept.", _revisions(report)),
@@ -205,6 +207,12 @@ def _details(report: Report) -> Table:
         Column("Jobs withdrawn", "count", "waits.withdrawn"),
     ]
     return table_of(report.details, columns)
+
+
+def _classes(report: Report) -> Table:
+    titles = TITLES | {"failed": "Of all these, in failed jobs"}
+    hours = (Column(f"{title}, {unit_of(report)}", "amount", f"classes.{n}") for n, title in titles.items())
+    return table_of(report.details, [DOMAIN, *hours])
 
 
 def _use_columns(report: Report, title: str) -> list[Column]:
