@@ -1,7 +1,7 @@
 """The packed copy of the records holds what the table holds, and a report from it is the same report."""
 
 import random
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 import pytest
 
@@ -13,10 +13,12 @@ from fairsteer.model.times import DAY, HOUR, Span
 from fairsteer.model.volume import Volume
 from fairsteer.policy.timeline import Timeline
 from fairsteer.reports.books import Books
+from fairsteer.reports.classes import with_classes
 from fairsteer.reports.clerk import Clerk
 from fairsteer.reports.records import RecordsInMemory
 from fairsteer.reports.shelf import Shelf
 from fairsteer.reports.whole import whole_report
+from fairsteer.settings.advisers.classify import Labels
 from fairsteer.store import bulk, volumes
 from fairsteer.store.imports import importing
 from fairsteer.store.jobs import JobStore
@@ -55,7 +57,7 @@ def any_record(number, draw):
         end=start + lasted,
         elapsed=lasted * draw.choice([1, 1, 1, 0.37, 1.1] if number < 250 else [1]),
         timelimit=draw.choice([None, HOUR, 10 * DAY]),
-        state=draw.choice(["COMPLETED"] * 4 + ["NODE_FAIL"]),
+        state=draw.choice(["COMPLETED"] * 3 + ["FAILED", "NODE_FAIL"]),
         size=size._replace(gpu_types=types if size.gpus else ""),
     )
     oddities = [
@@ -95,7 +97,11 @@ def nearly(found):
 
 
 def report(clerk, rules, span, as_of):
-    return leaves(asdict(whole_report(Books([clerk], Timeline.of(decision(**rules)), as_of), span)))
+    books = Books([clerk], Timeline.of(decision(**rules)), as_of)
+    found = with_classes(whole_report(books, span), books, span, Labels(short="20m", failed_within="7h"))
+    by_class = [sum(astuple(detail.classes)[:-1]) for detail in found.details]
+    assert by_class == pytest.approx([domain.delivered_hours for domain in found.summary.domains])
+    return leaves(asdict(found))
 
 
 @pytest.mark.parametrize("seed", range(len(_RULES)))

@@ -14,7 +14,7 @@ from fairsteer.model.grouping import numbered
 from fairsteer.model.jobtable import JobTable
 
 MOST_WORDS = 6
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _KEY = ("job_id", "submit")
 
 

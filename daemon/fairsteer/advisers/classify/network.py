@@ -45,8 +45,13 @@ def _forward(
     return join([crossed, deep], 1) @ weights["out.w"] + weights["out.b"]
 
 
+def _squashed(jobs: Encoded) -> Matrix:
+    """The cross layers would blow an outlier up."""
+    return np.tanh(np.nan_to_num(jobs.numbers))
+
+
 def network_logits(weights: Weights, jobs: Encoded) -> Matrix:
-    logits: Matrix = _forward(weights, np.nan_to_num(jobs.numbers), jobs.codes, np.concatenate, lambda x: x)
+    logits: Matrix = _forward(weights, _squashed(jobs), jobs.codes, np.concatenate, lambda x: x)
     return logits + jobs.offsets
 
 
@@ -68,7 +73,7 @@ def fit_network(encoder: Encoder, jobs: Encoded, label: Indices, weight: Vector,
     steps = int(np.clip(_PASSES * len(label) // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
     optimiser = torch.optim.AdamW(weights.values(), _RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
-    jobs = jobs._replace(numbers=np.nan_to_num(jobs.numbers))
+    jobs = jobs._replace(numbers=_squashed(jobs))
     for rows in random.choice(len(label), (steps, _BATCH), p=weight / weight.sum()):
         batch = jobs.take(rows)
         codes = batch.codes * (random.random(batch.codes.shape) >= _STRANGERS)
