@@ -19,7 +19,7 @@ def ran(number, submit, seconds, state="COMPLETED", user="ann", gpus=1, cpus=1, 
 
 
 def workload(count, seed=0, start=START, fates=FATES, first=0):
-    """Jobs with their names, one every five minutes. Only the name tells what one will do, nine times in ten."""
+    """Named jobs, one every five minutes. Only the name tells what one will do, nine times in ten."""
     draw, found = random.Random(seed), []
     for number in range(count):
         word = draw.choice([*fates])

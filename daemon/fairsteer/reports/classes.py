@@ -82,7 +82,7 @@ def meanings(report: Report) -> list[tuple[str, str]]:
         "ai": "A long or a large job on GPUs, whatever it computed.",
         "compute": "A long or a large job without GPUs.",
         "light": f"A job that ran for at most {_minutes(rules.short)}, on at most {small}.",
-        "abnormal": f"A job that failed within {_minutes(rules.failed_within)}. These states count: {states}.",
+        "abnormal": f"A job that failed within {_minutes(rules.failed_within)} (states: {states}).",
         "unknown": "A reservation, or a job that had only just started.",
     }
     return [(TITLES[name], said[name]) for name in shown_classes(report)]

@@ -188,7 +188,7 @@ def test_names_that_run_from_right_to_left_are_isolated(sixty):
 
 def test_a_domains_own_report_names_no_other(six):
     page = read(narrowed(with_everything(six, "the centre"), "fusion"))
-    assert [*page.rows] == ["domain-1", "glossary", "about"]
+    assert [*page.rows] == ["domain-1", "classes", "glossary", "about"]
     text = "".join(page.text.values())
     assert "fusion got" in text and not any(d.name in text for d in six.details if d.name != "fusion")
 
