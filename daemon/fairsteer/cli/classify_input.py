@@ -78,7 +78,7 @@ class Given:
     def need_outcomes(self) -> None:
         if (self.jobs.label == UNKNOWN).all():
             raise InputError(
-                f"{self.name}: no job has run, so none has a class yet; add some that have ended"
+                f"{self.name}: the class of no job is known yet; add jobs that have run and ended"
             )
 
     def split(self, stated: datetime | None) -> int:
