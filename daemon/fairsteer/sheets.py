@@ -25,6 +25,17 @@ HeaderScore = Callable[[Sequence[str]], int]
 """How many of the wanted columns a row's texts name, or 0 if it cannot be the header."""
 
 
+class Limits(NamedTuple):
+    """For CSV. A workbook always has the usual ones."""
+
+    size: int = MAX_BYTES
+    rows: int = MAX_ROWS
+    cells: int = MAX_CELLS
+
+
+USUAL = Limits()
+
+
 class Cell(NamedTuple):
     text: str
     number: float | None = None
@@ -96,7 +107,7 @@ def clean(text: str) -> str:
 
 
 def read_sheets(
-    path: Path, names: Sequence[str] = (), score: HeaderScore | None = None, no_header: str = ""
+    path: Path, names: Sequence[str] = (), score: HeaderScore | None = None, no_header: str = "", limits: Limits = USUAL
 ) -> list[Sheet]:
     """The named sheets, or else the one that has the header. Without `score`, there is no header.
 
@@ -105,7 +116,7 @@ def read_sheets(
     if not path.is_file() and path.exists() and not path.is_dir():
         raise InputError(f"{path}: this is a pipe or a device; name a file")
     try:
-        text = read_text(path, MAX_BYTES)
+        text = read_text(path, limits.size)
     except NotTextError:
         with path.open("rb") as file:
             if file.read(2) != b"PK":
@@ -118,7 +129,7 @@ def read_sheets(
     start = _csv_header(top, score) if score else _csv_start(top)
     if start is None:
         raise InputError(f"{path}: {no_header if text.strip() else 'the file is empty; fill in its rows'}")
-    return [Sheet(path, "", list(_csv_rows(path, lines, *start)))]
+    return [Sheet(path, "", list(_csv_rows(path, lines, *start, limits)))]
 
 
 def _chosen_sheets(path: Path, names: Sequence[str], score: HeaderScore | None, missing: str) -> list[Sheet]:
@@ -169,7 +180,7 @@ def _csv_start(top: Sequence[str]) -> tuple[int, str] | None:
     return (divided[delimiter][0], delimiter) if divided[delimiter] else None
 
 
-def _csv_rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Iterator[Row]:
+def _csv_rows(path: Path, lines: Sequence[str], start: int, delimiter: str, limits: Limits) -> Iterator[Row]:
     reader = csv.reader(
         (f"{line.rstrip(' ')}\n" for line in lines[start:]),
         delimiter=delimiter,
@@ -179,19 +190,19 @@ def _csv_rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> I
     line, rows, cells = start + 1, 0, 0
     try:
         for fields in reader:
-            check_size(path, rows, cells, len(fields) if any(fields[MAX_COLUMNS:]) else 0)
+            check_size(path, rows, cells, len(fields) if any(fields[MAX_COLUMNS:]) else 0, limits)
             if filled := {n: Cell(text) for n, f in enumerate(fields) if f and (text := clean(f))}:
                 rows, cells = rows + 1, cells + len(filled)
                 yield Row(line, filled, len(fields))
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: this is not valid CSV ({error}); check its quotes") from None
-    check_size(path, rows, cells, 0)
+    check_size(path, rows, cells, 0, limits)
 
 
-def check_size(path: Path, rows: int, cells: int, columns: int) -> None:
-    if rows > MAX_ROWS or cells > MAX_CELLS or columns > MAX_COLUMNS:
+def check_size(path: Path, rows: int, cells: int, columns: int, limits: Limits = USUAL) -> None:
+    if rows > limits.rows or cells > limits.cells or columns > MAX_COLUMNS:
         raise InputError(
-            f"{path}: over the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells; "
-            "save the columns that are needed in a file of their own"
+            f"{path}: over the limit of {limits.rows:,} rows, {MAX_COLUMNS:,} columns or {limits.cells:,} "
+            "cells; save the columns that are needed in a file of their own"
         )

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 DEMAND = "demand"
 """The name of the advice that holds it."""
+MODEL = "demand-model"
+"""That of the advice that holds the network."""
+PLAIN, LEARNED = "plain blend", "attention network"
 
 
 class Band(NamedTuple):

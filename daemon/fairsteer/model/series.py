@@ -24,6 +24,8 @@ class Series:
     closing: Vector | None = None
     """Streams by steps: where a value is the mean over its step, how things stood as the step ended."""
     quantity: str = "series"
+    dated: bool = True
+    """False if times only count steps, and say nothing of the calendar."""
 
     @property
     def length(self) -> int:

@@ -7,9 +7,9 @@ import numpy as np
 from fairsteer.advisers.forecast.quantiles import INSIDE, LEVELS, Steps, between, inside, mean_of, pinball
 from fairsteer.model.shares import Vector, vector
 
-_ROUNDS = 30
-_STRETCHES = np.geomspace(0.6, 3, 25)
-K = {"own": 0.5, "rate": 1.0, "pw": 0.5, "near": 0.7, "prior": 10.0, "half": 0.5}
+_ROUNDS = 20
+_STRETCHES = np.geomspace(0.5, 3, 28)
+K = {"own": 0.6, "rate": 1.0, "near": 0.6, "prior": 3.0, "half": 0.7, "pool": 0.25, "pen": 0.08, "sh": 0.02}
 
 
 class Trial(NamedTuple):
@@ -19,59 +19,70 @@ class Trial(NamedTuple):
     """Methods by streams by origins by probes by quantiles."""
     outcomes: Vector
     """Streams by origins by probes. NaN where there is nothing to judge."""
+    origins: Steps
     probes: Steps
 
     def importance(self) -> Vector:
         """Of each outcome. Later ones count for more, and no stream drowns the others by its unit."""
         size = mean_of(pinball(self.forecasts.mean(axis=0), self.outcomes), (1, 2))
+        dust = 1e-9 * mean_of(np.abs(self.outcomes), (1, 2))
         age = np.linspace(1, 0, self.outcomes.shape[1])[:, None]
-        weight = np.where(size > 0, size, np.inf)[:, None, None] ** -K["pw"] * 0.5 ** (age / K["half"])
+        weight = 0.5 ** (age / K["half"]) / np.where(size > dust, size, np.inf)[:, None, None]
         return np.where(np.isnan(self.outcomes), 0.0, weight)
 
 
 def mixture(trial: Trial) -> Vector:
-    """Streams by probes by methods: the weights with the least pinball loss, by exponentiated gradient.
+    """Streams by quantiles by probes by methods: weights with little pinball loss, by exponentiated gradient.
 
-    A stream's weights lean on those of the whole site, and a lead's on those of the leads beside it.
+    A stream's weights lean on those of the whole site, a lead's on those of the leads beside it, and a
+    quantile's on those of the other two.
     """
-    methods, streams, _, probes, _ = trial.forecasts.shape
-    weight = np.repeat(trial.importance().transpose(0, 2, 1), 3, axis=-1)
-    misses = np.nan_to_num(trial.outcomes[..., None] - trial.forecasts).transpose(1, 3, 0, 2, 4)
-    misses = misses.reshape(streams, probes, methods, -1)
-    levels = np.resize(LEVELS, weight.shape[-1])
-    losses = ((misses * (levels - (misses < 0))) @ weight[..., None])[..., 0]
+    weight = trial.importance().transpose(0, 2, 1)[:, None]
+    misses = np.nan_to_num(trial.outcomes[..., None] - trial.forecasts).transpose(1, 4, 3, 0, 2).copy()
+    levels, near = LEVELS[:, None, None], _nearness(len(trial.probes))
+    losses = ((misses * (levels[..., None] - (misses < 0))) @ weight[..., None])[..., 0]
     size = losses.min(axis=-1, keepdims=True) * 0.9 + losses.mean(axis=-1, keepdims=True) * 0.1
-    near = _nearness(probes)
 
     def relative(amounts: Vector) -> Vector:
-        """As parts of the loss: the site's, plus some of the stream's own."""
-        site = near @ _ratio(amounts.sum(axis=0), size.sum(axis=0))
-        return vector((1 - K["own"]) * site + K["own"] * (near @ _ratio(amounts, size)))
+        found = (1 - K["own"]) * _ratio(amounts.sum(axis=0), size.sum(axis=0)) + K["own"] * _ratio(amounts, size)
+        return vector(near @ ((1 - K["pool"]) * found + K["pool"] * found.mean(axis=1, keepdims=True)))
 
-    if not size.any():
-        return np.full((streams, probes, methods), 1 / methods)
     scores = -K["prior"] * np.log1p(np.maximum(relative(losses - size), -0.5))
+    # The last value leads until anything is known.
+    scores[..., 0] += 10 * ~trial.importance().any()
     for _ in range(_ROUNDS):
-        mixed = (_softmax(scores)[:, :, None] @ misses)[:, :, 0]
-        slope = relative((misses @ (weight * (levels - (mixed < 0)))[..., None])[..., 0])
+        miss = (_softmax(scores)[..., None, :] @ misses)[..., 0, :]
+        slope = relative((misses @ (weight * (levels - (miss < 0)))[..., None])[..., 0])
         scores -= K["rate"] * slope / np.maximum(1.0, np.ptp(slope, axis=-1, keepdims=True))
     weights = _softmax(scores)
-    weights[weights < np.minimum(0.02, weights.max(axis=-1, keepdims=True))] = 0.0
+    weights[weights < 0.02] = 0.0
     return vector(weights / weights.sum(axis=-1, keepdims=True))
 
 
 def mixed(forecasts: Vector, weights: Vector, probes: Steps, leads: Steps) -> Vector:
-    return vector(np.einsum("msolq,slm->solq", forecasts, between(probes, leads) @ weights))
+    return np.sort(np.einsum("msolq,sqlm->solq", forecasts, between(probes, leads) @ weights), axis=-1)
+
+
+def share_of(trial: Trial) -> tuple[Vector, float]:
+    """The best share of the second of two methods at each probe, and the part of the loss that this saves."""
+    (first, second), weight, shares = trial.forecasts, trial.importance(), np.linspace(0, 1, 11)
+    each = (np.nan_to_num(pinball(first + (second - first) * s, trial.outcomes)) * weight for s in shares)
+    losses = np.stack([loss.sum(axis=(0, 1)) for loss in each])
+    saved = _ratio(losses[0] - losses, losses[0])
+    # Where the evidence is thin, half of each is the safest.
+    doubt = K["sh"] * (2 * shares[:, None] - 1) ** 2
+    best = (saved @ _nearness(len(trial.probes)).T - doubt).argmax(axis=0)
+    tried = losses[0] > 0
+    return shares[best], float(saved[best, np.arange(len(best))].sum() / max(tried.sum(), 1))
 
 
 def stretch_of(forecast: Vector, outcomes: Vector) -> Vector:
     """For each probe, by how much the interval had to be stretched to hold four outcomes in five."""
-    known = ~np.isnan(outcomes)
     near = _nearness(outcomes.shape[-1])
-    count = near @ known.sum(axis=(0, 1))
+    count = near @ (~np.isnan(outcomes)).sum(axis=(0, 1))
     held = np.stack([near @ inside(stretched(forecast, s), outcomes).sum(axis=(0, 1)) for s in _STRETCHES])
     # Ties, as in a stream that is mostly 0, are inside at any width, and no reason to narrow the rest.
-    miss = np.abs(_ratio(held, count) - INSIDE) + 0.08 * np.abs(np.log(_STRETCHES))[:, None]
+    miss = np.abs(_ratio(held, count) - INSIDE) + K["pen"] * np.abs(np.log(_STRETCHES))[:, None]
     return vector(_STRETCHES[miss.argmin(axis=0)] ** (count / (count + 10)))
 
 

@@ -1,44 +1,108 @@
 """The forecast in service: the mixture of methods that did best in a rolling back-test."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fairsteer.advisers.forecast.blend import Trial, mixed, mixture, stretch_of, stretched
+from fairsteer.advisers.forecast.blend import Trial, mixed, mixture, share_of, stretch_of, stretched
+from fairsteer.advisers.forecast.learned import unfit
 from fairsteer.advisers.forecast.plain import Drifts, Plain
 from fairsteer.advisers.forecast.quantiles import Steps, between, probes_for
+from fairsteer.model.forecast import LEARNED, PLAIN
 from fairsteer.model.series import Series
 from fairsteer.model.shares import Vector, vector
 
+if TYPE_CHECKING:
+    from fairsteer.advisers.forecast.training import Model
+
+_LEAST_GAIN = 0.01
+_LEAST_TRIAL = 24
+"""Steps that a model must not have learned from, to be tested on."""
+
 
 class Champion(NamedTuple):
-    probes: Steps
     weights: Vector
-    """Streams by probes by methods."""
+    """Of the plain methods: streams by probes by methods."""
     stretch: Vector
+    """Of the interval, for each probe."""
+    share: Vector | None = None
+    """The network's, for each probe, if it is in service."""
+    why: str = ""
+    gain: float | None = None
+    """The part of the plain blend's pinball loss that the network saved, if it was tried."""
 
-    @classmethod
-    def of(cls, trial: Trial) -> "Champion":
+    @property
+    def in_use(self) -> str:
+        return PLAIN if self.share is None else LEARNED
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {} if self.gain is None else {"gain": self.gain}
+
+
+class Forecaster:
+    """`why` says why there is no model, if there is none."""
+
+    def __init__(
+        self, series: Series, horizon: int, model: "Model | None" = None, why: str = "", kind: type[Plain] = Plain
+    ) -> None:
+        why = model.facts.misfit(series, horizon) if model else why
+        model = None if why else model
+        self.series, self.horizon = series, horizon
+        self.plain = kind(series, probes_for(model.facts.horizon if model else horizon))
+        if model and model.facts.methods != list(self.plain.methods):
+            model, why = None, "the model is from another release of fairsteer; train it again"
+        self.model, self._why = model, why
+
+    def forecast(self) -> tuple[Vector, Champion]:
+        """Streams by steps by quantiles, from the end of the series on. A stream with no value stays 0."""
+        champion = self.champion(self.series.length)
+        said = self.at(champion, np.array([self.series.length]), np.arange(1, self.horizon + 1))
+        return np.nan_to_num(said[:, 0]), champion
+
+    def champion(self, known: int) -> Champion:
+        """As chosen when the first `known` steps had been seen."""
+        trial = self._trial(0, known)
         weights = mixture(trial)
         past = mixed(trial.forecasts, weights, trial.probes, trial.probes)
-        return cls(trial.probes, weights, stretch_of(past, trial.outcomes))
+        plain = Champion(weights, stretch_of(past, trial.outcomes), why=self._why)
+        return self._challenged(plain, self.model, known) if self.model else plain
 
-    def of_methods(self, forecasts: Vector, leads: Steps) -> Vector:
-        blend = mixed(forecasts, self.weights, self.probes, leads)
-        return np.sort(stretched(blend, between(self.probes, leads) @ self.stretch), axis=-1)
+    def at(self, champion: Champion, origins: Steps, leads: Steps, plain: Vector | None = None) -> Vector:
+        """Streams by origins by leads by quantiles. `plain` spares working out the plain methods again."""
+        plain, probes = self.plain.at(origins, leads) if plain is None else plain, self.plain.probes
+        said, parts = mixed(plain, champion.weights, probes, leads), between(probes, leads)
+        if self.model and champion.share is not None:
+            said = _shared(said, self.model.at(self.series, origins, leads, plain), parts @ champion.share)
+        return self.plain.bounded(stretched(said, parts @ champion.stretch), origins)
 
+    def _challenged(self, plain: Champion, model: "Model", known: int) -> Champion:
+        """Both sides are fixed where the model's data ends, and judged on what came after."""
+        series, probes = self.series, self.plain.probes
+        if why := unfit(series.cut(0, known), model.facts.settings.window):
+            return plain._replace(why=why)
+        first = max(-((series.start - model.facts.until) // series.step), known // 2)
+        if known - first < _LEAST_TRIAL:
+            return plain._replace(why="too little of this data is newer than the model's, so it cannot be tested")
+        trial = self._trial(first, known)
+        fallback = mixed(trial.forecasts, mixture(self._trial(0, first)), probes, probes)
+        learned = self.plain.bounded(model.at(series, trial.origins, probes, trial.forecasts), trial.origins)
+        learned = np.where(np.isfinite(learned), learned, fallback)
+        share, gain = share_of(trial._replace(forecasts=np.stack([fallback, learned])))
+        if gain < _LEAST_GAIN:
+            return plain._replace(why="the network did not beat it on recent data", gain=gain)
+        stretch = stretch_of(self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial.outcomes)
+        why = f"with it, the loss on recent data was {gain:.0%} below the plain blend's"
+        return Champion(plain.weights, stretch, share, why, gain)
 
-def trial_origins(series: Series, known: int, horizon: int) -> Steps:
-    """Spread over the recent past, leaving out the first steps, at which no method knew much."""
-    first = max(known - max(1344, 4 * horizon), known // 4, 1)
-    count = int(np.clip(6000 // len(series.names), 40, 240))
-    return np.unique(np.linspace(first, max(known - 1, 1), count).astype(np.intp))
-
-
-def trial_of(plain: Plain, origins: Steps, known: int, forecasts: Vector | None = None) -> Trial:
-    forecasts = plain.at(origins, plain.probes) if forecasts is None else forecasts
-    outcomes = plain.series.outcomes(origins, plain.probes, known)
-    return Trial(forecasts, np.where(np.isnan(forecasts[0, ..., 1]), np.nan, outcomes), plain.probes)
+    def _trial(self, first: int, known: int) -> Trial:
+        """Over the recent past, leaving out the first steps, at which no method knew much."""
+        probes = self.plain.probes
+        first = max(first, known - max(1344, 4 * int(probes[-1])), known // 4, 1)
+        count = int(np.clip(6000 // len(self.series.names), 40, 240))
+        origins = np.unique(np.linspace(first, max(known - 1, 1), count).astype(np.intp))
+        forecasts, outcomes = self.plain.at(origins, probes), self.series.outcomes(origins, probes, known)
+        return Trial(forecasts, np.where(np.isnan(forecasts[0, ..., 1]), np.nan, outcomes), origins, probes)
 
 
 def plain_forecast(values: Vector, step: int, horizon: int) -> Vector:
@@ -58,8 +122,8 @@ def plain_totals(values: Vector, step: int, horizon: int) -> Vector:
 def _next(kind: type[Plain], values: Vector, step: int, horizon: int) -> Vector:
     if not values.size:
         return np.zeros((len(values), horizon, 3))
-    series = Series(("",) * len(values), 0, step, vector(values))
-    plain, known = kind(series, probes_for(horizon)), series.length
-    champion = Champion.of(trial_of(plain, trial_origins(series, known, horizon), known))
-    now, leads = np.array([known]), np.arange(1, horizon + 1)
-    return np.nan_to_num(plain.bounded(champion.of_methods(plain.at(now, leads), leads), now)[:, 0])
+    return Forecaster(Series(("",) * len(values), 0, step, vector(values)), horizon, kind=kind).forecast()[0]
+
+
+def _shared(plain: Vector, learned: Vector, share: Vector) -> Vector:
+    return np.where(np.isfinite(learned), plain + (learned - plain) * share[:, None], plain)

@@ -20,6 +20,8 @@ from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 
 Quantity = Literal["demand", "running", "submitted"]
+MOST_ACCOUNTS = 100
+"""Beyond it, the smallest share one stream."""
 _AGES = (2 * HOUR, DAY)
 _LENGTHS = np.concatenate([[0.0], np.geomspace(30, 400 * DAY, 100)])
 """The lower edges of the bins in which run times are counted."""
@@ -94,12 +96,12 @@ class _Sums:
 
     def add(self, runs: Runs, matcher: Matcher | None) -> None:
         jobs, (first, cut), step = runs.jobs, *self._grid
-        if not jobs:
-            return
         # Unlike `runs.asking`, this does not look at how a wait ended.
         lost = jobs.flags("blocked") | (jobs.among("state", LEFT) & ~jobs.has("end"))
         counts = runs.is_job & (runs.width > 0) & (runs.eligible < cut) & (runs.started | ~lost)
-        whose, width = self._streams(jobs, matcher)[counts], runs.width[counts]
+        if not counts.any():
+            return
+        whose, width = self._streams(jobs.where(counts), matcher), runs.width[counts]
         since, start, gone = (
             np.minimum(at[counts], cut + 1) for at in (runs.eligible, runs.start, runs.gone)
         )
@@ -128,7 +130,12 @@ class _Sums:
             np.add.at(self._table[:, 2], (whose, column), width * np.maximum(guess, ran) / HOUR)
         names = [name for name, n in self._numbers.items() if name in self._wanted or self._table[n].any()]
         names = names if self._wanted else sorted(names)
-        return tuple(names), np.maximum(self._table[[self._numbers[name] for name in names]].round(9), 0.0)
+        table = np.maximum(self._table[[self._numbers[name] for name in names]].round(9), 0.0)
+        if self._wanted or len(names) <= MOST_ACCOUNTS:
+            return tuple(names), table
+        order = np.argsort(-table[:, :2].sum(axis=(1, 2)), kind="stable")
+        large, small = np.sort(order[: MOST_ACCOUNTS - 1]), order[MOST_ACCOUNTS - 1 :]
+        return (*(names[n] for n in large), "(others)"), np.vstack([table[large], table[None, small].sum(axis=1)])
 
     def _streams(self, jobs: JobTable, matcher: Matcher | None) -> Indices:
         if matcher:

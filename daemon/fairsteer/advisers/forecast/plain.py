@@ -15,6 +15,8 @@ Method = Callable[[Steps, Steps], Vector]
 """From origins and leads to streams by origins by leads, with one more axis if it gives quantiles."""
 _SEASONS = {"hour": (HOUR, 12), "day": (DAY, 7), "week": (7 * DAY, 4), "year": (round(365.25 * DAY), 3)}
 """The length of each, and how many of them make a profile."""
+_COUNTED = {"24 steps": (24, 7), "168 steps": (168, 4), "288 steps": (288, 7)}
+"""For a series with no dates. Most cycles that people meet divide one of these."""
 _WINDOWS = (12, 48, 336, 1344)
 _SAMPLES = 224
 _ANALOGUES = 40
@@ -32,7 +34,7 @@ class Plain:
         self.methods = self._methods()
 
     def _methods(self) -> dict[str, Method]:
-        step, seasons = self.series.step, seasons_of(self.series.step)
+        step, seasons = self.series.step, seasons_of(self.series.step) if self.series.dated else _COUNTED
         points: dict[str, Method] = {"last value": partial(_flat, self._now)}
         points["smoothing, quick"] = partial(_flat, _smoothed(self._held, 0.3))
         points["smoothing, slow"] = partial(_flat, _smoothed(self._held, 0.04))
