@@ -46,7 +46,9 @@ class Runs:
         else:
             settings = NetworkSettings(seed=seed, across_streams=method == OURS)
             models = train_in_stages(self.series, int(LEADS[-1]), settings, stages)
-            said = {method: replay.network(models)} | ({IN_SERVICE: replay.service(models)} if method == OURS else {})
+            said = {method: replay.network(models)} | (
+                {IN_SERVICE: replay.service(models)} if method == OURS else {}
+            )
         return {name: replay.score(forecasts) for name, forecasts in said.items()}
 
 
@@ -60,7 +62,9 @@ def measure(options):
                 if not path.exists():
                     began = time.process_time()
                     scores = runs(name).scores(method, seed)
-                    path.write_text(json.dumps({key: np.array(value).tolist() for key, value in scores.items()}))
+                    path.write_text(
+                        json.dumps({key: np.array(value).tolist() for key, value in scores.items()})
+                    )
                     print(f"{path.stem}: {time.process_time() - began:.0f} CPU-seconds", file=sys.stderr)
                 for key, value in json.loads(path.read_text()).items():
                     found[name].setdefault(key, []).append(value)
@@ -109,7 +113,9 @@ def report(found):
     ]
     table(["In service", *found, "Geometric mean"], rows)
     rows = [[name, *(at_lead(s, n) for n in range(len(LEADS)))] for name, s in found.items()]
-    table(["Pinball against the best plain one at that lead / inside", *map(show_duration, LEADS * STEP)], rows)
+    table(
+        ["Pinball against the best plain one at that lead / inside", *map(show_duration, LEADS * STEP)], rows
+    )
 
 
 def at_lead(scores, n):
@@ -122,7 +128,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--keep", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=methods, default=methods, help="run these, and print nothing")
+    parser.add_argument(
+        "--only", nargs="+", choices=methods, default=methods, help="run these, and print nothing"
+    )
     parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)

@@ -62,20 +62,36 @@ class Peer:
             given = np.concatenate([window[:, 1:, 1:2], window[:, -1:, :1]], axis=1)
         else:
             folded = window.reshape(len(window), -1, FOLD, window.shape[-1])
-            times = self.series.start + self.series.step * (origins[:, None] + np.arange(FOLD - WINDOW, 1, FOLD))
+            times = self.series.start + self.series.step * (
+                origins[:, None] + np.arange(FOLD - WINDOW, 1, FOLD)
+            )
             clock = [f(times * 2 * np.pi / period) for period in (DAY, 7 * DAY) for f in (np.sin, np.cos)]
-            parts = [folded[..., 1], folded[:, :, :-1, 0], np.arcsinh(folded[:, :, -1, 2:]), np.stack(clock, -1)]
+            parts = [
+                folded[..., 1],
+                folded[:, :, :-1, 0],
+                np.arcsinh(folded[:, :, -1, 2:]),
+                np.stack(clock, -1),
+            ]
             given = np.concatenate(parts, axis=-1, dtype=np.float32)
         given = torch.tensor(given)
-        batch = {"insample_y": given[..., :1], "hist_exog": given[..., 1:], "futr_exog": None, "stat_exog": None}
+        batch = {
+            "insample_y": given[..., :1],
+            "hist_exog": given[..., 1:],
+            "futr_exog": None,
+            "stat_exog": None,
+        }
         said = self.net(batch).reshape(len(given), len(LEADS), 3)
         return said * torch.tensor(scale)[:, None, None] + torch.tensor(level)[:, None, None]
 
     def loss(self, streams, origins, known):
         at = origins[:, None] + LEADS - 1
-        outcome = np.where(at < known, self.series.values[streams[:, None], np.minimum(at, known - 1)], np.nan)
+        outcome = np.where(
+            at < known, self.series.values[streams[:, None], np.minimum(at, known - 1)], np.nan
+        )
         there = torch.tensor(~np.isnan(outcome + self.rows[streams, 0, origins + WINDOW - 1, None]))
-        miss = torch.tensor(np.nan_to_num(outcome, 0).astype(np.float32))[..., None] - self.forward(streams, origins)
+        miss = torch.tensor(np.nan_to_num(outcome, 0).astype(np.float32))[..., None] - self.forward(
+            streams, origins
+        )
         losses = (miss * (torch.tensor(LEVELS).float() - (miss < 0).float())).mean(-1) * there
         return (losses.sum(0) / there.sum(0).clamp(min=1)).mean() / self.unit
 
@@ -94,7 +110,9 @@ class Peer:
             if step < steps:
                 self.net.train()
                 optimiser.zero_grad()
-                self.loss(self.rng.integers(count, size=BATCH), self.rng.integers(24, cut, BATCH), cut).backward()
+                self.loss(
+                    self.rng.integers(count, size=BATCH), self.rng.integers(24, cut, BATCH), cut
+                ).backward()
                 torch.nn.utils.clip_grad_norm_(self.net.parameters(), 1.0)
                 optimiser.step()
                 pace.step()
@@ -103,7 +121,9 @@ class Peer:
     @torch.no_grad()
     def predict(self, origins):
         self.net.eval()
-        said = np.stack([self.forward(np.full_like(origins, n), origins) for n in range(len(self.series.names))])
+        said = np.stack(
+            [self.forward(np.full_like(origins, n), origins) for n in range(len(self.series.names))]
+        )
         most = None if self.series.capacity is None else self.series.capacity[:, origins - 1, None, None]
         return np.clip(np.sort(said, axis=-1), 0, most)
 

@@ -107,7 +107,11 @@ def clean(text: str) -> str:
 
 
 def read_sheets(
-    path: Path, names: Sequence[str] = (), score: HeaderScore | None = None, no_header: str = "", limits: Limits = USUAL
+    path: Path,
+    names: Sequence[str] = (),
+    score: HeaderScore | None = None,
+    no_header: str = "",
+    limits: Limits = USUAL,
 ) -> list[Sheet]:
     """The named sheets, or else the one that has the header. Without `score`, there is no header.
 

@@ -38,7 +38,8 @@ Quantity = Annotated[
     ),
 ]
 Capacity = Annotated[
-    int | None, o.parsed("--capacity", o.number, "N", "What bounds each stream of --series, or what is running.")
+    int | None,
+    o.parsed("--capacity", o.number, "N", "What bounds each stream of --series, or what is running."),
 ]
 
 
@@ -48,7 +49,8 @@ def show(
     series: SeriesFile = None,
     horizon: Horizon = None,
     model: Annotated[
-        Path | None, typer.Option("--model", help="One that `train` saved.", show_default="the store's, or none")
+        Path | None,
+        typer.Option("--model", help="One that `train` saved.", show_default="the store's, or none"),
     ] = None,
     quantity: Quantity = None,
     step: Step = None,
@@ -80,7 +82,10 @@ def show(
     shown = views.Shown(given, *forecaster.forecast())
     if format is o.TableFormat.CSV:
         tell(shown.status)
-    deliver(as_json(shown.json()) if format == "json" else shown.csv() if format == "csv" else shown.text(), output)
+    deliver(
+        as_json(shown.json()) if format == "json" else shown.csv() if format == "csv" else shown.text(),
+        output,
+    )
 
 
 @app.command()

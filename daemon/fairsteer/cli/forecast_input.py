@@ -49,9 +49,13 @@ class Given:
         sources = self.sources
         for_jobs = (sources.files, sources.store_url, sources.policy_file, sources.resource, self.quantity)
         if self.table and any((*for_jobs, sources.cluster_name, sources.columns)):
-            raise InputError("--series takes the place of jobs; leave out the files and the options about jobs")
+            raise InputError(
+                "--series takes the place of jobs; leave out the files and the options about jobs"
+            )
         if self.capacity and not self.table and self.quantity != "running":
-            raise InputError("--capacity bounds only what is running; add --quantity running, or leave it out")
+            raise InputError(
+                "--capacity bounds only what is running; add --quantity running, or leave it out"
+            )
         if self.step is not None and not (self.step if self.table else MINUTE <= self.step <= DAY):
             raise InputError(f"--step {show_duration(self.step)} cannot be used; give one from 1m to 1d")
 
@@ -80,7 +84,9 @@ class Given:
     def _end(self) -> int:
         if self.as_of:
             return to_epoch(self.as_of, self.zone)
-        end = (self.sources.pool.polled_to() if self.on_store else None) or last_submission(self.sources.records)
+        end = (self.sources.pool.polled_to() if self.on_store else None) or last_submission(
+            self.sources.records
+        )
         if end is None:
             raise InputError("there are no jobs to forecast from; name accounting files, or import some")
         return end - end % self.settings.step
@@ -116,12 +122,16 @@ class Given:
             if known < 1:
                 raise InputError(f"--as-of is before the first row of {path}; give a later moment")
             series = series.cut(0, known)
-        return replace(series, capacity=np.full_like(series.values, self.capacity)) if self.capacity else series
+        return (
+            replace(series, capacity=np.full_like(series.values, self.capacity)) if self.capacity else series
+        )
 
     def _of_jobs(self) -> Series:
         sources = self.sources
         with sources.one_view():
-            history = history_until(self._end, sources.records, self._policy, self.settings, sources.resource or "gpu")
+            history = history_until(
+                self._end, sources.records, self._policy, self.settings, sources.resource or "gpu"
+            )
         if not history.names:
             raise InputError(
                 f"no job had asked for any {self.resource} by {show_moment(self._end, self.zone)}; "

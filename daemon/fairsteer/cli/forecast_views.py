@@ -81,7 +81,9 @@ class Shown(View):
         leads = sorted({1, max(horizon // 7, 1), horizon})
         rows = [
             (name, _figure(last), *(_band(*quantiles[lead - 1]) for lead in leads))
-            for name, last, quantiles in zip(series.names, filled(series.values)[:, -1], self.quantiles, strict=True)
+            for name, last, quantiles in zip(
+                series.names, filled(series.values)[:, -1], self.quantiles, strict=True
+            )
         ]
         return self.page(
             f"{self.given.subject}, from {self.moment(series.span.end)}. Each band should hold 80% of outcomes.",
@@ -91,7 +93,9 @@ class Shown(View):
 
     def _rounded(self) -> Vector:
         """To twelve digits, which drops the dust of arithmetic whatever the unit."""
-        return np.array([float(f"{value:.12g}") + 0.0 for value in self.quantiles.flat]).reshape(self.quantiles.shape)
+        return np.array([float(f"{value:.12g}") + 0.0 for value in self.quantiles.flat]).reshape(
+            self.quantiles.shape
+        )
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,11 @@ class Scored(View):
     def json(self) -> dict[str, Any]:
         methods = {
             name: {measure: _number(mean_of(values)) for measure, values in score._asdict().items()}
-            | {"by_lead": {measure: list(map(_number, values)) for measure, values in score._asdict().items()}}
+            | {
+                "by_lead": {
+                    measure: list(map(_number, values)) for measure, values in score._asdict().items()
+                }
+            }
             for name, score in self.found.scores.items()
         }
         return {
@@ -145,7 +153,10 @@ class Scored(View):
         found = self.found
         means = {name: [float(mean_of(values)) for values in score] for name, score in found.scores.items()}
         order = sorted(means, key=lambda name: (name != IN_SERVICE, means[name][0]))
-        rows = [(name, _figure(means[name][0]), _figure(means[name][1]), f"{means[name][2]:.0%}") for name in order]
+        rows = [
+            (name, _figure(means[name][0]), _figure(means[name][1]), f"{means[name][2]:.0%}")
+            for name in order
+        ]
         leads = f"{self.length(found.leads[0])} to {self.length(found.leads[-1])} ahead"
         return self.page(
             f"{self.given.subject}, tested from {self.moment(found.tested_from)} on, {leads}.",

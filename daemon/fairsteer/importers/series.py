@@ -24,7 +24,9 @@ LIMITS = Limits(size=50_000_000, rows=250_000, cells=2_500_000)
 _TIME = ("time", "timestamp", "datetime", "date")
 _MISSING = UNSET | {"nan", "-", "#n/a"}
 _LARGEST = 1e18
-_ROUND_STEPS = np.array([*(MINUTE * np.array([1, 2, 5, 10, 15, 20, 30])), *(HOUR * np.arange(1, 25)), 7 * DAY])
+_ROUND_STEPS = np.array(
+    [*(MINUTE * np.array([1, 2, 5, 10, 15, 20, 30])), *(HOUR * np.arange(1, 25)), 7 * DAY]
+)
 
 
 def read_series(path: Path, zone: ZoneInfo, notes: Notes, step: int | None = None) -> Series:
@@ -79,7 +81,9 @@ def _times(sheet: Sheet, rows: Sequence[Row], column: int, stamps: Stamps) -> tu
         try:
             moment = stamps.read(text[:10] if text.isdigit() and len(text) in (13, 16, 19) else text, "")
         except CellError as error:
-            raise sheet.fault(row, column, str(error).replace("; for sacct, set SLURM_TIME_FORMAT=%s", "")) from None
+            raise sheet.fault(
+                row, column, str(error).replace("; for sacct, set SLURM_TIME_FORMAT=%s", "")
+            ) from None
         if moment is None:
             raise sheet.fault(row, column, "the time is missing; fill it in, or remove the row")
         times.append(moment)
@@ -94,14 +98,22 @@ def _values(sheet: Sheet, rows: Sequence[Row], columns: Sequence[int]) -> Vector
         values = _as_offices_write(sheet, rows, columns)
     for stream, line in np.argwhere(np.abs(values) > _LARGEST)[:1]:
         row, column = rows[line], columns[stream]
-        raise sheet.fault(row, column, f"{row.at(column).text[:80]!r} is too large; leave the cell empty for a gap")
+        raise sheet.fault(
+            row, column, f"{row.at(column).text[:80]!r} is too large; leave the cell empty for a gap"
+        )
     return values
 
 
 def _plainly(cell: Cell) -> float:
     if cell.fault:
         raise ValueError(cell.fault)
-    return math.nan if cell.text.lower() in _MISSING else float(cell.text) if cell.number is None else cell.number
+    return (
+        math.nan
+        if cell.text.lower() in _MISSING
+        else float(cell.text)
+        if cell.number is None
+        else cell.number
+    )
 
 
 def _as_offices_write(sheet: Sheet, rows: Sequence[Row], columns: Sequence[int]) -> Vector:
@@ -156,6 +168,7 @@ def _on_grid(times: NDArray[np.int64], values: Vector, step: int, notes: Notes) 
         said = f"{counted(shared, 'row')} fell in the same step of {show_duration(step)} as another"
         notes.warnings.append(f"{said}, and their mean was taken")
     sums, counts = (
-        np.stack([np.bincount(at, row, length) for row in each]) for each in (np.nan_to_num(values), ~np.isnan(values))
+        np.stack([np.bincount(at, row, length) for row in each])
+        for each in (np.nan_to_num(values), ~np.isnan(values))
     )
     return end - step * length, vector(sums / np.where(counts > 0, counts, np.nan))

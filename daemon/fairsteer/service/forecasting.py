@@ -13,7 +13,11 @@ from fairsteer.settings.advisers.forecast import Forecast
 
 
 def history_until(
-    end: int, clusters: Sequence[Records], policy: Policy | None, settings: Forecast, resource: Resource = "gpu"
+    end: int,
+    clusters: Sequence[Records],
+    policy: Policy | None,
+    settings: Forecast,
+    resource: Resource = "gpu",
 ) -> History:
     """By the domains of `policy`, or without one, by account."""
     began = min((_beginning(records, end) for records in clusters), default=end)

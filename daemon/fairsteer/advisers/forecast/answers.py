@@ -55,7 +55,9 @@ def learn(series: Series, horizon: int, settings: Forecast, before: "Model | Non
     scores = champion.scores
     model = replace(model, facts=model.facts.model_copy(update={"scores": scores}))
     note = sentence(f"{'fine-tuned' if before else 'trained'}; {champion.why}")
-    return Advice(MODEL, now, champion.in_use, note, model.facts.since, model.facts.until, scores, model.packed())
+    return Advice(
+        MODEL, now, champion.in_use, note, model.facts.since, model.facts.until, scores, model.packed()
+    )
 
 
 def sentence(text: str) -> str:
@@ -67,5 +69,8 @@ def sentence(text: str) -> str:
 def _goes_on(model: "Model", series: Series, horizon: int, settings: Forecast) -> bool:
     facts = model.facts
     same = (facts.horizon, facts.settings) == (horizon, settings.network)
-    fresh = facts.fine_tuned < settings.fine_tunings and facts.until <= series.cut(0, training_end(series)).span.end
+    fresh = (
+        facts.fine_tuned < settings.fine_tunings
+        and facts.until <= series.cut(0, training_end(series)).span.end
+    )
     return same and fresh and Forecaster(series, horizon, model).model is not None

@@ -44,7 +44,9 @@ def mixture(trial: Trial) -> Vector:
     size = losses.min(axis=-1, keepdims=True) * 0.9 + losses.mean(axis=-1, keepdims=True) * 0.1
 
     def relative(amounts: Vector) -> Vector:
-        found = (1 - K["own"]) * _ratio(amounts.sum(axis=0), size.sum(axis=0)) + K["own"] * _ratio(amounts, size)
+        found = (1 - K["own"]) * _ratio(amounts.sum(axis=0), size.sum(axis=0)) + K["own"] * _ratio(
+            amounts, size
+        )
         return vector(near @ ((1 - K["pool"]) * found + K["pool"] * found.mean(axis=1, keepdims=True)))
 
     scores = -K["prior"] * np.log1p(np.maximum(relative(losses - size), -0.5))

@@ -44,7 +44,12 @@ class Forecaster:
     """`why` says why there is no model, if there is none."""
 
     def __init__(
-        self, series: Series, horizon: int, model: "Model | None" = None, why: str = "", kind: type[Plain] = Plain
+        self,
+        series: Series,
+        horizon: int,
+        model: "Model | None" = None,
+        why: str = "",
+        kind: type[Plain] = Plain,
     ) -> None:
         why = model.facts.misfit(series, horizon) if model else why
         model = None if why else model
@@ -53,6 +58,7 @@ class Forecaster:
         if model and model.facts.methods != list(self.plain.methods):
             model, why = None, "the model is from another release of fairsteer; train it again"
         self.model, self._why = model, why
+        self._blends: dict[int, Champion] = {}
 
     def forecast(self) -> tuple[Vector, Champion]:
         """Streams by steps by quantiles, from the end of the series on. A stream with no value stays 0."""
@@ -62,18 +68,30 @@ class Forecaster:
 
     def champion(self, known: int) -> Champion:
         """As chosen when the first `known` steps had been seen."""
-        trial = self._trial(0, known)
-        weights = mixture(trial)
-        past = mixed(trial.forecasts, weights, trial.probes, trial.probes)
-        plain = Champion(weights, stretch_of(past, trial.outcomes), why=self._why)
+        plain = self._blend(known)
         return self._challenged(plain, self.model, known) if self.model else plain
+
+    def weights(self, known: int) -> Vector:
+        return self._blend(known).weights
+
+    def _blend(self, known: int) -> Champion:
+        if known not in self._blends:
+            trial = self._trial(0, known)
+            weights = mixture(trial)
+            past = mixed(trial.forecasts, weights, trial.probes, trial.probes)
+            self._blends[known] = Champion(weights, stretch_of(past, trial.outcomes), why=self._why)
+        return self._blends[known]
 
     def at(self, champion: Champion, origins: Steps, leads: Steps, plain: Vector | None = None) -> Vector:
         """Streams by origins by leads by quantiles. `plain` spares working out the plain methods again."""
         plain, probes = self.plain.at(origins, leads) if plain is None else plain, self.plain.probes
         said, parts = mixed(plain, champion.weights, probes, leads), between(probes, leads)
         if self.model and champion.share is not None:
-            said = _shared(said, self.model.at(self.series, origins, leads, plain), parts @ champion.share)
+            said = _shared(
+                said,
+                self.model.at(self.series, origins, leads, plain, champion.weights),
+                parts @ champion.share,
+            )
         return self.plain.bounded(stretched(said, parts @ champion.stretch), origins)
 
     def _challenged(self, plain: Champion, model: "Model", known: int) -> Champion:
@@ -83,15 +101,22 @@ class Forecaster:
             return plain._replace(why=why)
         first = max(-((series.start - model.facts.until) // series.step), known // 2)
         if known - first < _LEAST_TRIAL:
-            return plain._replace(why="too little of this data is newer than the model's, so it cannot be tested")
+            return plain._replace(
+                why="too little of this data is newer than the model's, so it cannot be tested"
+            )
         trial = self._trial(first, known)
-        fallback = mixed(trial.forecasts, mixture(self._trial(0, first)), probes, probes)
-        learned = self.plain.bounded(model.at(series, trial.origins, probes, trial.forecasts), trial.origins)
+        weights = self.weights(first)
+        fallback = mixed(trial.forecasts, weights, probes, probes)
+        learned = self.plain.bounded(
+            model.at(series, trial.origins, probes, trial.forecasts, weights), trial.origins
+        )
         learned = np.where(np.isfinite(learned), learned, fallback)
         share, gain = share_of(trial._replace(forecasts=np.stack([fallback, learned])))
         if gain < _LEAST_GAIN:
             return plain._replace(why="the network did not beat it on recent data", gain=gain)
-        stretch = stretch_of(self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial.outcomes)
+        stretch = stretch_of(
+            self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial.outcomes
+        )
         why = f"with it, the loss on recent data was {gain:.0%} below the plain blend's"
         return Champion(plain.weights, stretch, share, why, gain)
 

@@ -46,7 +46,9 @@ def evaluated(series: Series, horizon: int, settings: NetworkSettings | None) ->
     first = int(stages[0][0]) if stages else series.length
     seen = ~np.isnan(series.values)
     if not (seen[:, :first].any(axis=1) & seen[:, first:].any(axis=1)).any():
-        raise InputError("there is too little data to test on: no stream has values both early and late in it")
+        raise InputError(
+            "there is too little data to test on: no stream has values both early and late in it"
+        )
     leads = np.unique(np.geomspace(1, min(horizon, series.length - first), 6).round().astype(np.intp))
     replay = Replay(series, horizon, leads)
     said = replay.plain_methods() | dict.fromkeys((PLAIN, IN_SERVICE), replay.service())
@@ -100,12 +102,14 @@ class Replay:
         return np.concatenate(said, axis=1)
 
     def network(self, models: Sequence["Model"]) -> Vector:
-        """By itself. Where it declines, the last value stands in."""
+        """Whether or not it would be in service, and uncalibrated. Where it declines, the blend stands in."""
         said = []
         for stage, model in zip(self.stages, models, strict=True):
-            for origins, plain in self._parts(stage, 1):
-                own = model.at(self.series, origins, self.leads, plain)
-                said.append(self._forecaster.plain.bounded(np.where(np.isnan(own), plain[0], own), origins))
+            self._forecaster.model = model
+            for origins, plain in self._parts(stage, _CHOICES):
+                whole = np.ones(len(self._forecaster.plain.probes))
+                alone = Champion(self._forecaster.weights(int(origins[0])), stretch=whole, share=whole)
+                said.append(self._forecaster.at(alone, origins, self.leads, plain))
         return np.concatenate(said, axis=1)
 
     def score(self, forecasts: Vector) -> Score:

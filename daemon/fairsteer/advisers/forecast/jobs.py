@@ -135,7 +135,9 @@ class _Sums:
             return tuple(names), table
         order = np.argsort(-table[:, :2].sum(axis=(1, 2)), kind="stable")
         large, small = np.sort(order[: MOST_ACCOUNTS - 1]), order[MOST_ACCOUNTS - 1 :]
-        return (*(names[n] for n in large), "(others)"), np.vstack([table[large], table[None, small].sum(axis=1)])
+        return (*(names[n] for n in large), "(others)"), np.vstack(
+            [table[large], table[None, small].sum(axis=1)]
+        )
 
     def _streams(self, jobs: JobTable, matcher: Matcher | None) -> Indices:
         if matcher:

@@ -77,7 +77,9 @@ def unfit(series: Series, window: int) -> str:
     known = coverage(series, np.array([series.length]), window)
     if known.max() < LEAST_COVERAGE:
         lately = show_duration(window * series.step)
-        return f"gaps leave {known.mean():.0%} of the last {lately}, and the network needs {LEAST_COVERAGE:.0%}"
+        return (
+            f"gaps leave {known.mean():.0%} of the last {lately}, and the network needs {LEAST_COVERAGE:.0%}"
+        )
     return ""
 
 

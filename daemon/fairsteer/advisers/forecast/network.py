@@ -37,6 +37,8 @@ class Batch(NamedTuple):
     """Origins by leads by `LEAD_FEATURES`."""
     plain: Tensor
     """By leads, quantiles and methods: what the plain methods say."""
+    weights: Tensor
+    """Likewise: those that the back-test gave them."""
 
 
 class Attention(nn.Module):
@@ -50,7 +52,9 @@ class Attention(nn.Module):
         """Along the last axis but one. Without `allowed`, a token sees only itself and those before it."""
         asked = self.into(self.norm(tokens)).flatten(0, 1).unflatten(-1, (3, self.heads, -1))
         query, key, value = asked.permute(2, 0, 3, 1, 4)
-        found = nn.functional.scaled_dot_product_attention(query, key, value, allowed, is_causal=allowed is None)
+        found = nn.functional.scaled_dot_product_attention(
+            query, key, value, allowed, is_causal=allowed is None
+        )
         result: Tensor = tokens + self.out(found.transpose(1, 2).reshape(tokens.shape))
         return result
 
@@ -60,7 +64,9 @@ class Block(nn.Module):
         super().__init__()
         self.over_time = Attention(shape)
         self.across = Attention(shape) if shape.across else None
-        self.feed = nn.Sequential(nn.LayerNorm(shape.width), _layers(shape.width, 2 * shape.width, shape.width))
+        self.feed = nn.Sequential(
+            nn.LayerNorm(shape.width), _layers(shape.width, 2 * shape.width, shape.width)
+        )
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
         """Origins by streams by patches by width."""
@@ -86,10 +92,8 @@ class Network(nn.Module):
         self.summary = nn.Sequential(nn.LayerNorm(width), nn.Dropout(K["drop"]))
         seen = width + shape.channels + LEAD_FEATURES + 3 * shape.methods
         self.head = _layers(seen, 2 * width, 3 * shape.methods + 4)
-        self.by_lead = nn.Linear(2, 3 * shape.methods)
-        for last in (self.head[-1], self.by_lead):
-            for weights in last.parameters():
-                nn.init.zeros_(weights)
+        for weights in self.head[-1].parameters():
+            nn.init.zeros_(weights)
 
     def encode(self, batch: Batch) -> Tensor:
         patches = batch.past.unflatten(2, (-1, self.shape.patch)).flatten(3)
@@ -106,12 +110,24 @@ class Network(nn.Module):
         asked = batch.leads[:, None].expand(-1, streams, -1, -1)
         parts = [state[:, :, None].expand(-1, -1, leads, -1), asked, batch.plain.flatten(3).asinh()]
         said = self.head(torch.cat(parts, dim=-1))
-        scores = (said[..., 4:] + K["lead"] * self.by_lead(asked[..., :2])).unflatten(-1, (3, -1))
-        quantiles = (scores.softmax(dim=-1) * batch.plain).sum(dim=-1) + K["res"] * said[..., :3] * asked[..., 1:2]
-        return batch.plain.mean(dim=(-1, -2)) + said[..., 3], quantiles.sort(dim=-1).values
+        scores = (batch.weights + 0.003).log() + K["mix"] * said[..., 4:].unflatten(-1, (3, -1))
+        quantiles = (scores.softmax(dim=-1) * batch.plain).sum(dim=-1) + K["res"] * said[..., :3] * asked[
+            ..., 1:2
+        ]
+        return quantiles.detach().mean(dim=-1) + said[..., 3], quantiles.sort(dim=-1).values
 
 
-K = {"drop": 0.2, "lead": 10.0, "res": 0.3, "unit": 8.0, "pw": 1.0, "wd": 0.05, "aug": 0}
+K = {
+    "drop": 0.2,
+    "mix": 1.0,
+    "far": 0.0,
+    "noise": 0.0,
+    "res": 0.3,
+    "unit": 8.0,
+    "pw": 1.0,
+    "wd": 0.05,
+    "aug": 0,
+}
 
 
 def loss_of(expected: Tensor, quantiles: Tensor, outcome: Tensor, capacity: Tensor, weight: Tensor) -> Tensor:

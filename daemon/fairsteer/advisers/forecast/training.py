@@ -9,10 +9,10 @@ import torch
 
 from fairsteer.advisers.bundle import Bundle, Damaged
 from fairsteer.advisers.devices import best_device, load_weights, weights_of
+from fairsteer.advisers.forecast.champion import Forecaster
 from fairsteer.advisers.forecast.learned import KIND, Facts, training_end
 from fairsteer.advisers.forecast.network import K, Batch, Network, Shape, loss_of
-from fairsteer.advisers.forecast.plain import Plain
-from fairsteer.advisers.forecast.quantiles import Steps, probes_for
+from fairsteer.advisers.forecast.quantiles import Steps, between, probes_for
 from fairsteer.advisers.forecast.windows import OWN_CHANNELS, View, Windows
 from fairsteer.model.series import Series
 from fairsteer.model.shares import Vector
@@ -32,14 +32,17 @@ class Model:
     facts: Facts
 
     @torch.no_grad()
-    def at(self, series: Series, origins: Steps, leads: Steps, plain: Vector) -> Vector:
+    def at(self, series: Series, origins: Steps, leads: Steps, plain: Vector, weights: Vector) -> Vector:
         """From the plain methods' forecasts. NaN for a stream that is constant, or has too many gaps."""
         windows = Windows(series, self.facts.settings.window, self.facts.settings.patch)
         count, said = len(series.names), np.empty(plain.shape[1:])
+        weights = (between(probes_for(self.facts.horizon), leads) @ weights).swapaxes(1, 2)
         self.network.eval()
         for part in np.array_split(np.arange(len(origins)), min(len(origins), 1 + said.size // 20_000)):
             streams = np.tile(np.arange(count), (len(part), 1))
-            view = windows.view(origins[part], streams, leads, plain[:, :, part].transpose(2, 1, 3, 4, 0))
+            view = windows.view(
+                origins[part], streams, leads, plain[:, :, part].transpose(2, 1, 3, 4, 0), weights[streams]
+            )
             quantiles = self.network(_batch(view))[1].cpu().numpy()
             level = np.where(view.usable, view.level, np.nan)[..., None, None]
             said[:, part] = (level + quantiles * view.scale[..., None, None]).swapaxes(0, 1)
@@ -60,20 +63,26 @@ class Model:
 def train(series: Series, horizon: int, settings: NetworkSettings, before: Model | None = None) -> Model:
     """Fine-tunes a copy of `before`, if given. The latest steps are left out, for the back-test."""
     seen = series.cut(0, training_end(series))
-    plain = Plain(seen, probes_for(horizon))
-    facts = Facts.of(seen, horizon, list(plain.methods), settings, before.facts if before else None)
+    forecaster = Forecaster(seen, horizon)
+    facts = Facts.of(
+        seen, horizon, list(forecaster.plain.methods), settings, before.facts if before else None
+    )
     with torch.random.fork_rng():
         torch.manual_seed(settings.seed)
         network = copy.deepcopy(before.network) if before else Network(_shape(facts)).to(best_device())
-        _Lessons(plain, settings, fine=before is not None).teach(network)
+        _Lessons(forecaster, settings, fine=before is not None).teach(network)
     return Model(network, facts)
 
 
-def train_in_stages(series: Series, horizon: int, settings: NetworkSettings, stages: list[Steps]) -> list[Model]:
+def train_in_stages(
+    series: Series, horizon: int, settings: NetworkSettings, stages: list[Steps]
+) -> list[Model]:
     """The model as it would have been at the first origin of each stage."""
     models: list[Model] = []
     for origins in stages:
-        models.append(train(series.cut(0, int(origins[0])), horizon, settings, models[-1] if models else None))
+        models.append(
+            train(series.cut(0, int(origins[0])), horizon, settings, models[-1] if models else None)
+        )
     return models
 
 
@@ -83,8 +92,9 @@ def horizon_at(progress: float, probes: int) -> int:
 
 
 class _Lessons:
-    def __init__(self, plain: Plain, settings: NetworkSettings, *, fine: bool) -> None:
-        series = self._series = plain.series
+    def __init__(self, forecaster: Forecaster, settings: NetworkSettings, *, fine: bool) -> None:
+        plain, series = forecaster.plain, forecaster.series
+        self._series, self._weights = series, forecaster.weights(series.length).swapaxes(1, 2)
         self._settings, self._fine, self._probes = settings, fine, plain.probes
         self._random = np.random.default_rng([settings.seed, series.length])
         every = np.arange(int(0.8 * settings.window) + 1, series.length)
@@ -118,10 +128,20 @@ class _Lessons:
         streams = np.stack([random.permutation(count)[:some] for _ in rows])
         leads = random.permutation(reach)[:_LEADS_AT_ONCE]
         at = (rows[:, None, None], streams[..., None], leads)
-        view = self._windows.view(self._origins[rows], streams, self._probes[leads], self._plain[at])
+        view = self._windows.view(
+            self._origins[rows], streams, self._probes[leads], self._plain[at], self._weights[at[1:]]
+        )
         outcome = (self._outcomes[at] - view.level[..., None]) / view.scale[..., None]
         weight = ~np.isnan(outcome) * (view.usable * (view.scale / view.scale.max()) ** K["pw"])[..., None]
-        expected, quantiles = network(_batch(view))
+        batch = _batch(view)
+        if K["aug"]:
+            keep = batch.leads.new_tensor(random.random((len(rows), 1, 1)) > K["aug"])
+            batch.calendar[..., 2:] *= keep
+            batch.leads[..., 4:] *= keep
+        if K["noise"]:
+            batch.past.add_(K["noise"] * torch.randn_like(batch.past[:, :, :1]))
+        weight = weight * self._probes[leads] ** -K["far"]
+        expected, quantiles = network(batch)
         known = (np.nan_to_num(outcome).clip(-30, 30), view.capacity[..., None])
         amounts = (amount / K["unit"] for amount in (expected, quantiles, *map(expected.new_tensor, known)))
         return loss_of(*amounts, expected.new_tensor(weight))

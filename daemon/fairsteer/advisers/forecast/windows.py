@@ -47,26 +47,41 @@ class Windows:
         self._spread = np.sqrt(np.nancumsum((values - usual) ** 2, axis=1) / count)
         self._coverage = coverage(series, np.arange(series.length + 1), window)
 
-    def view(self, origins: Steps, streams: Steps, leads: Steps, plain: NDArray[Any]) -> View:
-        """`streams` has a row for each origin. `plain` is origins by streams by leads by quantiles by methods."""
+    def view(self, origins: Steps, streams: Steps, leads: Steps, plain: Vector, weights: Vector) -> View:
+        """`streams` has a row for each origin. The last two are shaped as in the network's `Batch`."""
         rows = self._rows[streams[..., None], origins[:, None, None] + np.arange(self._window)]
         level = np.nan_to_num(rows[:, :, -1, 1])
         moves = rows[..., :2] - level[..., None, None]
         spread = np.sqrt(mean_of(moves[..., 0] ** 2, 2)) + self._spread[streams, origins[:, None] - 1]
-        usable = (self._coverage[streams, origins[:, None]] >= LEAST_COVERAGE) & (spread > 1e-9 * np.abs(level))
+        usable = (self._coverage[streams, origins[:, None]] >= LEAST_COVERAGE) & (
+            spread > 1e-9 * np.abs(level)
+        )
         scale = np.where(usable, spread / 2, 1.0)
-        room, height = (rows[..., 2:3] - rows[..., 1:2], np.broadcast_to(level[..., None, None], moves[..., :1].shape))
+        room, height = (
+            rows[..., 2:3] - rows[..., 1:2],
+            np.broadcast_to(level[..., None, None], moves[..., :1].shape),
+        )
         amounts = np.concatenate([moves, room, height, rows[..., 3:-1]], axis=-1) / scale[..., None, None]
         past = np.concatenate([np.arcsinh(amounts), rows[..., -1:]], axis=-1)
         ends = origins[:, None] + np.arange(self._patch - self._window, 1, self._patch)
-        far = np.broadcast_to(np.stack([np.log(leads) / 3 - 1, leads / (leads + 8)], -1), (len(origins), len(leads), 2))
+        far = np.broadcast_to(
+            np.stack([np.log(leads) / 3 - 1, leads / (leads + 8)], -1), (len(origins), len(leads), 2)
+        )
         asked = np.concatenate([far, self._calendar(origins[:, None] + leads)], axis=-1)
         said = (plain - level[..., None, None, None]) / scale[..., None, None, None]
-        past, said = (np.where(usable.reshape(*usable.shape, *[1] * (a.ndim - 2)), a, 0.0) for a in (past, said))
-        first, calendar, asked, said = (np.nan_to_num(a).astype(np.float32) for a in (past, self._calendar(ends), asked, said))
+        past, said = (
+            np.where(usable.reshape(*usable.shape, *[1] * (a.ndim - 2)), a, 0.0) for a in (past, said)
+        )
+        first, calendar, asked, said = (
+            np.nan_to_num(a).astype(np.float32) for a in (past, self._calendar(ends), asked, said)
+        )
         capacity = np.fmin((rows[:, :, -1, 2] - level) / scale, 1e6)
-        return View((first, calendar, usable, asked, said), level, scale, usable, capacity)
+        return View(
+            (first, calendar, usable, asked, said, weights.astype(np.float32)), level, scale, usable, capacity
+        )
 
     def _calendar(self, steps: Steps) -> Vector:
         turns = 2 * np.pi * (self._series.start + self._series.step * steps)
-        return np.stack([wave(turns / period) for period in (DAY, 7 * DAY) for wave in (np.sin, np.cos)], axis=-1)
+        return np.stack(
+            [wave(turns / period) for period in (DAY, 7 * DAY) for wave in (np.sin, np.cos)], axis=-1
+        )

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.service.advising import forecast
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
-CHORES: list[Callable[[Config], list[Chore]]] = []
+CHORES: list[Callable[[Config], list[Chore]]] = [forecast.chores]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
