@@ -89,7 +89,8 @@ def table(header, rows):
 def cell(scores):
     losses = overall(scores, PINBALL)
     spread = f" ± {losses.std(ddof=1):.2g}" if len(losses) > 1 else ""
-    return f"{losses.mean():.3g}{spread} / {overall(scores, MAE).mean():.3g} / {overall(scores, INSIDE).mean():.0%}"
+    error, held = (overall(scores, measure).mean() for measure in (MAE, INSIDE))
+    return f"{losses.mean():#.3g}{spread} / {error:#.3g} / {held:.0%}"
 
 
 def changes(ratios):

@@ -151,8 +151,8 @@ class Given:
             steps = 0
         if not 1 <= steps <= most:
             raise InputError(
-                f"--horizon {text[:40]} cannot be used; give from 1 to {most:,} steps of {show_duration(step)}, "
-                "as a number or as a length of time such as 2d"
+                f"--horizon {text[:40]} cannot be used; give from 1 to {most:,} steps of "
+                f"{show_duration(step)}, as a number or as a length of time such as 2d"
             )
         return steps
 

@@ -86,7 +86,8 @@ class Shown(View):
             )
         ]
         return self.page(
-            f"{self.given.subject}, from {self.moment(series.span.end)}. Each band should hold 80% of outcomes.",
+            f"{self.given.subject}, from {self.moment(series.span.end)}.\n"
+            "Each figure is the median, then a band that should hold 80% of outcomes.",
             text_table(["Name", "Last", *(f"In {self.length(lead)}" for lead in leads)], rows),
             f"{self.status}\n--format csv or json gives every step.",
         )
@@ -121,9 +122,9 @@ class Trained(View):
         status = _status(advice.in_use, advice.note)
         if advice.since is None or advice.until is None:
             return self.page(f"Nothing was trained or saved.\n{status}")
-        learned = f"It learned from {self.moment(advice.since)} to {self.moment(advice.until)}, and was tested on the rest."
+        learned = f"It learned from {self.moment(advice.since)} to {self.moment(advice.until)}"
         kept = f"Saved in {printable(self.saved)}." if self.saved else "Not saved; --output FILE saves it."
-        return self.page(f"{status}\n{learned}\n{kept}")
+        return self.page(f"{status}\n{learned}, and was tested on the rest.\n{kept}")
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,9 @@ def test_no_forecast_passes_the_capacity(model):
     series = queued()
     capacity = np.full_like(series.values, 40)
     capacity[:, -1] = 15
-    free, bound = (Forecaster(s, 2, model).forecast()[0] for s in (series, replace(series, capacity=capacity)))
+    free, bound = (
+        Forecaster(s, 2, model).forecast()[0] for s in (series, replace(series, capacity=capacity))
+    )
     assert bound.max() <= 15 < free[..., 1].max()
 
 

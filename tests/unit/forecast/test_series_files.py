@@ -64,7 +64,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
     ],
 )
 def test_a_fault_is_named_with_its_place(read, content, said):
-    with pytest.raises(InputError, match="series.csv") as error:
+    with pytest.raises(InputError, match=r"series\.csv") as error:
         read(content)
     assert said in str(error.value)
 

@@ -11,7 +11,7 @@ from fairsteer.advisers.bundle import Bundle, Damaged
 from fairsteer.advisers.devices import best_device, load_weights, weights_of
 from fairsteer.advisers.forecast.champion import Forecaster
 from fairsteer.advisers.forecast.learned import KIND, Facts, training_end
-from fairsteer.advisers.forecast.network import K, Batch, Network, Shape, loss_of
+from fairsteer.advisers.forecast.network import Batch, K, Network, Shape, loss_of
 from fairsteer.advisers.forecast.quantiles import Steps, between, probes_for
 from fairsteer.advisers.forecast.windows import OWN_CHANNELS, View, Windows
 from fairsteer.model.series import Series

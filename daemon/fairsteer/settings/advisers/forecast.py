@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from fairsteer.model.times import DAY, MINUTE
+from fairsteer.settings.advisers.uses import Uses
 from fairsteer.settings.fields import PositiveDuration, Section, written
 
 MOST_STEPS = 20_000
@@ -61,6 +62,7 @@ class Forecast(Section):
     fine_tunings: int = Field(default=6, ge=0)
     """After this many in a row, it is trained from nothing again."""
     network: NetworkSettings = NetworkSettings()
+    uses: Uses = Uses()
 
     @property
     def steps_ahead(self) -> int:
