@@ -47,7 +47,7 @@ def read_series(path: Path, zone: ZoneInfo, notes: Notes, step: int | None = Non
         raise InputError(f"{sheet}: no stream has any value; fill in at least one")
     if empty.any():
         notes.warnings.append(f"left out, as they have no value: {listed(np.array(list(columns))[empty])}")
-    names = tuple(name for name, skipped in zip(columns, empty, strict=True) if not skipped)
+    names = tuple(name for name, row in zip(columns, values, strict=True) if not np.isnan(row).all())
     return Series(names, start, step, values[~empty], dated=dated)
 
 

@@ -198,7 +198,7 @@ def test_the_daemon_has_a_forecast_stored_by_another_process_despite_a_damaged_m
 @needs_torch
 def test_the_daemon_replaces_a_damaged_model_and_then_fine_tunes_it(site):
     daemon, store, config = site
-    work, (forecast, retrain) = Work(config, store, *daemon.seen), chores(config)
+    work, (forecast, retrain, *_) = Work(config, store, *daemon.seen), chores(config)
     store.advice.put(Advice(MODEL, 1, "attention network", content=b"rubbish"))
     for word in ("Trained;", "Fine-tuned;"):
         store.advice.put(retrain.run(work))

@@ -9,7 +9,17 @@ from fairsteer.model.shares import Vector, vector
 
 _ROUNDS = 20
 _STRETCHES = np.geomspace(0.5, 3, 28)
-K = {"own": 0.6, "rate": 1.0, "near": 0.6, "prior": 3.0, "half": 0.7, "pool": 0.25, "pen": 0.08, "sh": 0.02}
+K = {
+    "own": 0.6,
+    "rate": 1.0,
+    "near": 0.6,
+    "prior": 3.0,
+    "half": 0.7,
+    "pool": 0.25,
+    "pen": 0.08,
+    "sh": 0.02,
+    "ch": 9,
+}
 
 
 class Trial(NamedTuple):
@@ -81,8 +91,11 @@ def share_of(trial: Trial) -> tuple[Vector, float]:
 def stretch_of(forecast: Vector, outcomes: Vector) -> Vector:
     """For each probe, by how much the interval had to be stretched to hold four outcomes in five."""
     near = _nearness(outcomes.shape[-1])
-    count = near @ (~np.isnan(outcomes)).sum(axis=(0, 1))
-    held = np.stack([near @ inside(stretched(forecast, s), outcomes).sum(axis=(0, 1)) for s in _STRETCHES])
+    weight = ~np.isnan(outcomes) * 0.5 ** (np.linspace(1, 0, outcomes.shape[1])[:, None] / K["ch"])
+    count = near @ weight.sum(axis=(0, 1))
+    held = np.stack(
+        [near @ (inside(stretched(forecast, s), outcomes) * weight).sum(axis=(0, 1)) for s in _STRETCHES]
+    )
     # Ties, as in a stream that is mostly 0, are inside at any width, and no reason to narrow the rest.
     miss = np.abs(_ratio(held, count) - INSIDE) + K["pen"] * np.abs(np.log(_STRETCHES))[:, None]
     return vector(_STRETCHES[miss.argmin(axis=0)] ** (count / (count + 10)))

@@ -96,7 +96,7 @@ class Network(nn.Module):
             nn.init.zeros_(weights)
 
     def encode(self, batch: Batch) -> Tensor:
-        patches = batch.past.unflatten(2, (-1, self.shape.patch)).flatten(3)
+        patches = batch.past.reshape(*batch.past.shape[:2], len(self.positions), -1)
         calendar = batch.calendar[:, None].expand(-1, patches.shape[1], -1, -1)
         tokens: Tensor = self.project(torch.cat([patches, calendar], dim=-1)) + self.positions
         for block in self.blocks:

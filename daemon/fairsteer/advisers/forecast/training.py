@@ -143,8 +143,10 @@ class _Lessons:
         weight = weight * self._probes[leads] ** -K["far"]
         expected, quantiles = network(batch)
         known = (np.nan_to_num(outcome).clip(-30, 30), view.capacity[..., None])
-        amounts = (amount / K["unit"] for amount in (expected, quantiles, *map(expected.new_tensor, known)))
-        return loss_of(*amounts, expected.new_tensor(weight))
+        came, capacity = (expected.new_tensor(amount / K["unit"]) for amount in known)
+        return loss_of(
+            expected / K["unit"], quantiles / K["unit"], came, capacity, expected.new_tensor(weight)
+        )
 
 
 def _batch(view: View) -> Batch:
