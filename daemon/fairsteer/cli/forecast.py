@@ -15,6 +15,7 @@ SeriesFile = Annotated[
     Path | None,
     typer.Option("--series", help="In place of jobs, a CSV with a `time` column and one for each stream."),
 ]
+RunTimes = Annotated[bool, typer.Option("--run-times", help="In place of demand, how long jobs run.")]
 Horizon = Annotated[
     str | None,
     typer.Option(
@@ -47,6 +48,7 @@ Capacity = Annotated[
 def show(
     files: o.Files = None,
     series: SeriesFile = None,
+    run_times: RunTimes = False,
     horizon: Horizon = None,
     model: Annotated[
         Path | None,
@@ -71,12 +73,16 @@ def show(
     from fairsteer.advisers.forecast.champion import Forecaster
     from fairsteer.cli import forecast_views as views
     from fairsteer.cli.forecast_input import Given
+    from fairsteer.cli.run_times import RunTimeCommands
     from fairsteer.service.sources import Sources
 
     format = o.table_format(format, output)
     check_output(output, [*(files or ()), series, model, policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
     given = Given(sources.reading(columns, delimiter, False), series, step, quantity, capacity, as_of)
+    if run_times:
+        deliver(RunTimeCommands(given, horizon).show(model, format), output)
+        return
     loaded = given.model(model)
     forecaster = Forecaster(given.series, given.horizon(horizon, loaded.model), *loaded)
     shown = views.Shown(given, *forecaster.forecast())
@@ -92,6 +98,7 @@ def show(
 def train(
     files: o.Files = None,
     series: SeriesFile = None,
+    run_times: RunTimes = False,
     horizon: Horizon = None,
     model: Annotated[
         Path | None, typer.Option("--model", help="Fine-tune this one.", show_default="the store's, or none")
@@ -117,12 +124,16 @@ def train(
     from fairsteer.advisers.forecast.answers import learn
     from fairsteer.cli import forecast_views as views
     from fairsteer.cli.forecast_input import Given
+    from fairsteer.cli.run_times import RunTimeCommands
     from fairsteer.files import save
     from fairsteer.service.sources import Sources
 
     check_output(output, [*(files or ()), series, policy, config])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
     given = Given(sources.reading(columns, delimiter, False), series, step, quantity, capacity, as_of)
+    if run_times:
+        print(RunTimeCommands(given, horizon).train(model, output, format))
+        return
     before, keeper = given.model(model).model, None if output else given.store_to_keep(horizon)
     ahead = given.horizon(horizon, before)
     given.announce_training()
@@ -142,6 +153,7 @@ def train(
 def evaluate(
     files: o.Files = None,
     series: SeriesFile = None,
+    run_times: RunTimes = False,
     horizon: Horizon = None,
     network: Annotated[bool, typer.Option(help="Also train and score the attention network.")] = True,
     quantity: Quantity = None,
@@ -162,10 +174,14 @@ def evaluate(
     from fairsteer.advisers.forecast.evaluation import evaluated
     from fairsteer.cli import forecast_views as views
     from fairsteer.cli.forecast_input import Given
+    from fairsteer.cli.run_times import RunTimeCommands
     from fairsteer.service.sources import Sources
 
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource)
     given = Given(sources.reading(columns, delimiter, False), series, step, quantity, capacity, as_of)
+    if run_times:
+        print(RunTimeCommands(given, horizon).evaluate(format))
+        return
     ahead = given.horizon(horizon, None)
     if network:
         given.announce_training()

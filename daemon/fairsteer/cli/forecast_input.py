@@ -92,12 +92,12 @@ class Given:
         return end - end % self.settings.step
 
     @property
-    def _policy(self) -> Policy | None:
+    def policy(self) -> Policy | None:
         return self._timeline.term_at(self._end).policy if self._timeline else None
 
     @property
     def resource(self) -> str:
-        return self._policy.resource if self._policy else self.sources.resource or "gpu"
+        return self.policy.resource if self.policy else self.sources.resource or "gpu"
 
     @property
     def subject(self) -> str:
@@ -106,7 +106,7 @@ class Given:
         amount = {"gpu": "GPUs", "cpu": "CPUs", "node": "Nodes"}.get(self.resource, "Billing units")
         what = {"running": f"{amount} running", "submitted": f"{hours_of(self.resource)} submitted"}
         said = what.get(self.quantity or "", f"{amount} running or waiting")
-        return f"{said}, by {'domain' if self._policy else 'account'}"
+        return f"{said}, by {'domain' if self.policy else 'account'}"
 
     @cached_property
     def series(self) -> Series:
@@ -130,7 +130,7 @@ class Given:
         sources = self.sources
         with sources.one_view():
             history = history_until(
-                self._end, sources.records, self._policy, self.settings, sources.resource or "gpu"
+                self._end, sources.records, self.policy, self.settings, sources.resource or "gpu"
             )
         if not history.names:
             raise InputError(

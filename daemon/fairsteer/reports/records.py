@@ -47,7 +47,7 @@ def dropped_before(clusters: Iterable[Records], *, ever: bool = False) -> int:
 
 
 def latest_records(records: Records, meter: Meter | None, span: Span) -> tuple[JobTable, Span]:
-    """Those that count, and the part of `span` that they cover. Of a busy store, that is less."""
+    """Those that count, and the part of `span` that they cover. On a busy cluster, that is less."""
     extent, now = records.extent(), span.end
     start = min(max(span.start, extent.start if extent else now, records.dropped_before() or 0), now)
     while (
@@ -58,7 +58,10 @@ def latest_records(records: Records, meter: Meter | None, span: Span) -> tuple[J
     pieces = records.overlapping(Span(start, now + 1))
     if meter:
         pieces = (jobs.where(meter.counts(jobs) & (meter.amounts(jobs) > 0)) for jobs in pieces)
-    return JobTable.joined(pieces).compact(), Span(start, now)
+    jobs = JobTable.joined(pieces)
+    if len(ends := jobs.last[jobs.has("end") & (jobs.last < now)]) > _MOST_LATEST:
+        start = int(np.partition(ends, -_MOST_LATEST)[-_MOST_LATEST])
+    return jobs.overlapping(Span(start, now + 1)).compact(), Span(start, now)
 
 
 class RecordsInMemory:

@@ -45,17 +45,18 @@ def predict(work: Work) -> Advice:
     history, span = _history(work)
     asks = history.alive(work.now)
     asks = asks.only(np.lexsort((history.submit[asks.job], np.isinf(history.start[asks.job])))[:_MOST_JOBS])
-    predictor, why = in_service(work.store.advice.get(MODEL), history, work.now)
+    model = work.store.advice.get(MODEL)
+    predictor, why = in_service(model.content if model else None, history, work.now, "the stored model")
     answers = Answers(history.jobs.take(asks.job).texts("job_id"), predictor.run_times(history, asks, LEVELS))
     note = f"For {counted(len(asks.job), 'job')}" + (f"; {why}" if why else "")
     return Advice(RUN_TIMES, work.now, predictor.name, note, *span, content=answers.packed())
 
 
-def in_service(model: Advice | None, history: History, now: int) -> tuple[Predictor, str]:
-    """The stored trees, else the fallback and what is wrong with them, if anything."""
+def in_service(model: bytes | None, history: History, now: int, source: object) -> tuple[Predictor, str]:
+    """The model's trees, else the fallback and what is wrong with them, if anything."""
     why = ""
     try:
-        predictor = Predictor.of_bundle(unpack(model.content, KIND)) if model else None
+        predictor = None if model is None else Predictor.of_bundle(unpack(model, KIND, source), source)
         if predictor and predictor.trees and not (why := lacking("xgboost")):
             return predictor.checked(), ""
     except Damaged as error:
