@@ -63,7 +63,7 @@ def test_each_branch_learns_what_a_name_tells(model):
     assert model.in_use == FUSION
     assert min(f1[NETWORK], f1[TREES], f1[FUSION]) > 0.8 > 0.5 > f1[RULES]
     features = jobs.features(LATER)
-    assert guesses[FUSION].chances[~features.possible].max() < 1e-3
+    assert guesses[FUSION].chances[~features.possible].max() == 0
     topics = [found[0].topic for found in reasons(model, features, guesses[FUSION])]
     assert sum(topic in ("name", "words") for topic in topics) > 150
 

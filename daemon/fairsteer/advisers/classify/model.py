@@ -33,7 +33,9 @@ class Branches:
     trees: "Booster"
 
     def logits(self, jobs: Encoded) -> list[Matrix]:
-        return [network_logits(self.network, jobs), tree_logits(self.trees, self.encoder, jobs)]
+        """No temperature brings back a class that is ruled out."""
+        both = (network_logits(self.network, jobs), tree_logits(self.trees, self.encoder, jobs))
+        return [np.where(jobs.offsets < 0, -np.inf, logits) for logits in both]
 
 
 @dataclass(frozen=True)
