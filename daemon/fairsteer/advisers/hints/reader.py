@@ -1,11 +1,12 @@
 """Reads a hint by the method that the site chose. Importing this loads nothing heavy."""
 
+from fairsteer.advisers.hints import rules
 from fairsteer.model.hints import NO_NAMES, Reading, SiteNames
 from fairsteer.settings.advisers.hints import Hints
 
 
 def by_rules(text: str, names: SiteNames = NO_NAMES) -> Reading:
-    return Reading(not_understood=(text,))
+    return rules.read(text[:1000], names)
 
 
 class Reader:

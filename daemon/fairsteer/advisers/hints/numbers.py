@@ -1,0 +1,121 @@
+"""Makes one token of each number, and of each number with its unit."""
+
+import re
+
+from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.tokens import Tokens
+
+_COUNTED = Cue.UNIT | Cue.DEVICE | Cue.MODEL
+
+
+def join_numbers(tokens: Tokens, text: str) -> None:
+    for step in (_digits, _words, _range, _measure, _sum_of_times):
+        place = 0
+        while place < len(tokens):
+            if not step(tokens, place, text):
+                place += 1
+
+
+def _digits(tokens: Tokens, place: int, text: str) -> bool:
+    """`1,5 TB`, `1,024 cores` and `1/2 day`. Without a noun, `1,2` is a list."""
+    first, sign, last = tokens[place], tokens.at(place + 1), tokens.at(place + 2)
+    if first.has(Cue.NUMBER) and text[: first.start].endswith(" -") and sign.has(_COUNTED):
+        first.cues = Cue.JUNK
+    if not (first.text.isdigit() and last.text.isdigit() and last.start == first.end + 1):
+        return False
+    if sign.text not in (",", "/") or not tokens.at(place + 3).has(Cue.UNIT | Cue.CPU):
+        return False
+    if sign.text == "/":
+        value = first.value / last.value if 0 < first.value < last.value <= 4 else first.value
+    else:
+        value = float(first.text + ("" if len(last.text) == 3 and first.value else ".") + last.text)
+    tokens.join(place, place + 2, Cue.NUMBER, value)
+    return True
+
+
+def _words(tokens: Tokens, place: int, text: str) -> bool:
+    """`two hundred and fifty six`, `half a dozen`, `one and a half`."""
+    token, following = tokens[place], tokens.at(place + 1)
+    if token.has(Cue.SCALE) and token.text != "k":
+        token.cues = Cue.NUMBER
+    elif token.has(Cue.A) and following.has(Cue.HALF | Cue.SCALE):
+        tokens.join(place, place + 1, following.cues, following.value)
+    elif token.has(Cue.HALF) and tokens.after(place, Cue.A | Cue.OF).has(Cue.UNIT | Cue.SCALE):
+        tokens.join(place, tokens.past(place, 1, Cue.A | Cue.OF) - 1, Cue.NUMBER, 0.5)
+    elif not token.has(Cue.NUMBER):
+        return False
+    elif following.has(Cue.SCALE):
+        tokens.join(place, place + 1, Cue.NUMBER, token.value * following.value)
+    elif half := _and_a_half(tokens, place):
+        tokens.join(place, half, Cue.NUMBER, token.value + 0.5)
+    else:
+        last = place + 1 + following.has(Cue.AND)
+        more = tokens.at(last)
+        room = 100 if token.value % 100 == 0 else 10 if token.value % 10 == 0 and token.value > 10 else 0
+        if not (more.has(Cue.NUMBER) and more.value < room and token.text[0].isalpha() and more.text.isalpha()):
+            return False
+        tokens.join(place, last, Cue.NUMBER, token.value + more.value)
+    return True
+
+
+def _and_a_half(tokens: Tokens, place: int) -> int:
+    last = tokens.past(place + 1, 1, Cue.A)
+    return last if tokens.at(place + 1).has(Cue.AND) and tokens.at(last).has(Cue.HALF) else 0
+
+
+def _range(tokens: Tokens, place: int, text: str) -> bool:
+    """Of `2-4 GPUs` or `2 to 4 GPUs` the least will do, and of `2-4 hours` the most."""
+    token = tokens[place]
+    if span := re.fullmatch(r"(\d+)-(\d+)", token.text):
+        last, ends = place, [float(span[1]), float(span[2])]
+    elif token.has(Cue.NUMBER) and tokens.after(place).has(Cue.TO | Cue.OR) and tokens.at(place + 2).has(Cue.NUMBER):
+        last, ends = place + 2, [token.value, tokens[place + 2].value]
+    else:
+        if token.has(Cue.NUMBER) and tokens.after(place).text == "+" and tokens.after(place).start == token.end:
+            del tokens[place + 1]
+        return False
+    if tokens.after(last).has(_COUNTED) and not tokens.before(place).has(Cue.PLACE):
+        tokens.join(place, last, Cue.NUMBER, max(ends) if tokens.after(last).has(Cue.TIME) else min(ends))
+    return False
+
+
+def _measure(tokens: Tokens, place: int, text: str) -> bool:
+    """A unit with its amount gets the cue NUMBER beside its own. One without stays a mere word."""
+    unit = tokens[place]
+    if not unit.has(Cue.UNIT) or unit.has(Cue.NUMBER):
+        return False
+    first = place - 1 - (tokens.at(place - 1).text in ("full", "whole", "more", "short", "solo"))
+    amount, is_word = tokens.at(first), len(unit.text) > 2 or unit.text == "tb"
+    if amount.has(Cue.NUMBER) and not amount.has(Cue.UNIT):
+        if unit.text == "min" and tokens.after(place).has(_COUNTED | Cue.STORE):
+            return False
+        value = amount.value
+    elif is_word and unit.text != "min" and (amount.has(Cue.A | Cue.SAME) or amount.text in ("the", "next")):
+        value = 1
+    else:
+        return False
+    last = place
+    if half := _and_a_half(tokens, place):
+        last, value = half, value + 0.5
+    if unit.has(Cue.SPEED) and re.search(r"[GMT]i?B/s", text[unit.start : unit.end]):
+        value *= 8
+    if tokens.after(last).text == "+" and tokens.after(last).start == tokens[last].end:
+        last += 1
+    tokens.join(first, last, Cue.NUMBER | (unit.cues & Cue.UNIT), value * unit.value).names = unit.names
+    return True
+
+
+def _sum_of_times(tokens: Tokens, place: int, text: str) -> bool:
+    """`2 days and 4 hours`, `1h30`."""
+    token = tokens[place]
+    last = place + 1 + tokens.after(place).has(Cue.AND)
+    more = tokens.at(last)
+    if not (token.has(Cue.TIME) and token.has(Cue.NUMBER) and more.has(Cue.NUMBER)):
+        return False
+    if more.has(Cue.TIME) and more.value < token.value:
+        tokens.join(place, last, token.cues, token.value + more.value)
+    elif more.start < token.end and not more.has(Cue.UNIT):
+        tokens.join(place, last, token.cues, token.value + more.value / 60)
+    else:
+        return False
+    return True

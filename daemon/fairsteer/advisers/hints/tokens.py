@@ -1,0 +1,175 @@
+"""Cuts a hint into tokens, each with its meaning and its place in the text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.lexicon import Sense, fold, lexicon
+from fairsteer.advisers.hints.shapes import gpu_model, kind_at, kind_by_looks
+from fairsteer.advisers.hints.spelling import meant
+from fairsteer.model.hints import SiteNames
+
+_SCAN = re.compile(
+    r"""(?P<junk> \$\([^)]*\)? | \$\{[^}]*\}? | \$(?!(?i:tmp|scratch))\w+ | `(?![\w-]*[\d_-][\w-]*`)[^`]*`
+        | </?[a-z][^<>]*> | \w+://\S+ | [\w.]+@\w[\w.]* | \{\s*".* | (?<![\w/])\.*/[\w.-]+(?:/[\w.*-]*)+ )
+    | (?P<quoted> `[\w-]+` )
+    | (?P<chunk> \w+ (?: (?:[-'\u2019\u00b4]|\.\.(?=\w*\d)|(?<=\d)\u2013|\.(?=\d|(?-i:[a-z])))\w+
+        | -?\[\d[\d,\ -]*\]\w* )* )
+    | && | \|\| | -> | => | [<>!]= | -- | \.{2,} | \S""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\d+(\.\d+)*")
+_COUNTED = re.compile(r"(\d+(?:\.\d+)?(?:-\d+)?)-?([a-z].*)")
+_SIGNS = {",": Cue.PAUSE, "(": Cue.PAUSE, ")": Cue.PAUSE, "\u2013": Cue.PAUSE, "\u2014": Cue.PAUSE}
+_SIGNS |= {"...": Cue.PAUSE, "\n": Cue.STOP} | dict.fromkeys('"`“”„«»\u2018', Cue.QUOTE) | {"": Cue.QUOTE}
+_AFTER_NUMBER = Cue.UNIT | Cue.DEVICE | Cue.TIMES | Cue.LEVEL | Cue.SCALE | Cue.MEMBER
+_HEADS = Cue.LEVEL | Cue.JOB | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.MEMBER | Cue.BAD | Cue.POWER
+
+
+@dataclass(slots=True)
+class Token:
+    text: str
+    """Folded, and as it was typed: a slip is not corrected here."""
+    start: int
+    end: int
+    cues: Cue
+    value: float = 0
+    names: tuple[str, ...] = ()
+    kind: str = ""
+    """For a list of names, what they name."""
+
+    def has(self, cues: Cue) -> bool:
+        return bool(self.cues & cues)
+
+
+EDGE = Token("", 0, 0, Cue.STOP)
+
+
+class Tokens(list[Token]):
+    def at(self, place: int) -> Token:
+        return self[place] if 0 <= place < len(self) else EDGE
+
+    def past(self, place: int, step: int, skipped: Cue) -> int:
+        """The nearest place beyond this one whose token is not to be skipped."""
+        place += step
+        while 0 <= place < len(self) and self[place].has(skipped):
+            place += step
+        return place
+
+    def before(self, place: int, skipped: Cue = Cue.NONE) -> Token:
+        return self.at(self.past(place, -1, skipped))
+
+    def after(self, place: int, skipped: Cue = Cue.NONE) -> Token:
+        return self.at(self.past(place, 1, skipped))
+
+    def join(self, first: int, last: int, cues: Cue, value: float = 0) -> Token:
+        """Makes one token of several."""
+        text = " ".join(token.text for token in self[first : last + 1])
+        self[first : last + 1] = [Token(text, self[first].start, self[last].end, cues, value)]
+        return self[first]
+
+
+def cues_in(tokens: Iterable[Token]) -> Cue:
+    found = Cue.NONE
+    for token in tokens:
+        found |= token.cues
+    return found
+
+
+class _Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+    typed: str = ""
+
+
+def tokenise(text: str, site: SiteNames) -> Tokens:
+    known = lexicon()
+    chunks = list(_chunks(text))
+    language = known.language_of([chunk.text for chunk in chunks])
+    words: list[_Word] = []
+    for place, chunk in enumerate(chunks):
+        beside = [known.sense(c.text, language).cues for c in chunks[max(place - 1, 0) : place + 2]]
+        is_named = place > 0 and bool(beside[0] & (Cue.RACK | Cue.ZONE | Cue.REGION | Cue.JOB | Cue.CALLED))
+        is_named |= place + 1 < len(chunks) and bool(beside[-1] & Cue.JOB)
+        pieces = _pieces(chunk.text, text[chunk.start : chunk.end], is_named, site)
+        for piece in pieces:
+            is_sure = piece in known.words or _is_the_sites(piece, site)
+            parts = (piece,) if is_sure else meant(piece, language)
+            words += [chunk._replace(text=part, typed=piece if len(parts) == 1 else part) for part in parts]
+    return Tokens(_tagged(words, text, language, site))
+
+
+def _chunks(text: str) -> Iterator[_Word]:
+    for found in _SCAN.finditer(text):
+        word = "$" * 2 if found["junk"] else fold(found[0].replace("\u2013", "-")).strip("`")
+        yield _Word("..." if word.startswith("...") else word, found.start(), found.end())
+
+
+def _is_the_sites(word: str, site: SiteNames) -> bool:
+    return bool(kind_at(word, site)) or word in site.gpu_types or word in site.features
+
+
+def _pieces(word: str, typed: str, is_named: bool, site: SiteNames) -> list[str]:
+    """Takes `4xA100`, `80GB` and `low-carbon` apart, and leaves `gpu-node-3` whole."""
+    known = lexicon()
+    if word in known.words or "[" in word or _is_the_sites(word, site) or gpu_model(word, site):
+        return [word]
+    if (counted := _COUNTED.fullmatch(word)) and not (is_named and len(counted[2]) == 1):
+        if glued := re.fullmatch(r"(x|h|d)-?(\d.*|(?<=x)[a-z].+)", counted[2]):
+            return [counted[1], glued[1], *_pieces(glued[2], typed, False, site)]
+        rest = _pieces(counted[2], typed, False, site)
+        if known.sense(meant(rest[0], "en")[0]).cues & _AFTER_NUMBER or gpu_model(rest[0], site):
+            return [counted[1], *rest]
+    if times := re.fullmatch(r"(.*)x(\d{1,2})", word):
+        if not times[1] or gpu_model(times[1], site) or known.sense(times[1]).cues & Cue.DEVICE:
+            return [*filter(None, [times[1]]), "x", times[2]]
+    parts = re.split(r"[-_]" if gpu_model(word.partition("_")[0], site) else "-", word)
+    if len(parts) == 1 or not all(parts):
+        return [word]
+    head = known.sense(parts[-1], "de").cues
+    if head & _HEADS and typed.rpartition("-")[2][:1].isupper() and not _is_phrase(parts):
+        return [*_pieces(word.rpartition("-")[0], typed.rpartition("-")[0], bool(head & Cue.JOB), site), parts[-1]]
+    split = [piece for part in parts for piece in _pieces(part, typed, False, site)]
+    are_words = all(p in known.words or gpu_model(p, site) or _NUMBER.fullmatch(p) for p in split)
+    is_name = is_named or _NUMBER.fullmatch(split[-1]) or kind_by_looks(word)
+    return split if _is_phrase(parts) or (are_words and not is_name) else [word]
+
+
+def _is_phrase(words: list[str]) -> bool:
+    count, sense = lexicon().longest(words, "en")
+    return count == len(words) and bool(sense.cues)
+
+
+def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> Iterator[Token]:
+    place = 0
+    while place < len(words):
+        count, sense = lexicon().longest([word.text for word in words[place : place + 8]], language)
+        first, last = words[place], words[place + count - 1]
+        if not sense.cues:
+            sense = _by_shape(first.text, text[first.start : first.end], site)
+        typed = " ".join(word.typed for word in words[place : place + count])
+        name = sense.name or (first.text if sense.cues & (Cue.FABRIC | Cue.MODEL) else "")
+        if sense.cues:
+            yield Token(typed, first.start, last.end, sense.cues, sense.value, (name,) if name else ())
+        place += count
+
+
+def _by_shape(word: str, typed: str, site: SiteNames) -> Sense:
+    if word == "$$":
+        return Sense(Cue.JUNK)
+    if word in _SIGNS or not (word[0].isalnum() or word[0] == "_"):
+        return Sense(_SIGNS.get(word, Cue.NONE))
+    if not word.isascii():
+        return Sense(Cue.TOPIC)
+    if not kind_at(word, site) and not word.isdigit() and (model := gpu_model(word, site)):
+        return Sense(Cue.MODEL, name=model)
+    if re.fullmatch(r"\d{1,3}(\.\d{3})+", word) and word[0] != "0":
+        return Sense(Cue.NUMBER, float(word.replace(".", "")))
+    if re.fullmatch(r"\d+(\.\d+)?", word):
+        return Sense(Cue.NUMBER, float(word))
+    if word.isalpha():
+        return Sense(Cue.THE if typed[-2:] in ("'s", "\u2019s") else Cue.WORD)
+    return Sense(Cue.IDENTIFIER)
