@@ -1,5 +1,6 @@
 """Cuts the tokens into clauses, and settles the negations that only change the next word's meaning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fairsteer.advisers.hints.cues import Cue
@@ -8,6 +9,7 @@ from fairsteer.model.hints import IntentName, Value
 
 _BETWEEN = Cue.GLUE | Cue.IS | Cue.A | Cue.IT | Cue.ANY | Cue.THIS
 _OPPOSITES = {Cue.NEED: Cue.UNNEEDED, Cue.CARE: Cue.INDIFFERENT, Cue.GOOD: Cue.BAD, Cue.BAD: Cue.GOOD}
+_OPPOSITES |= {Cue.LEAVE: Cue.WANT | Cue.STRONG}
 
 
 @dataclass(eq=False)
@@ -72,6 +74,10 @@ class Mention:
         return self.clause.tokens[self.place]
 
 
+def words_of(clauses: Sequence[Clause], text: str) -> str:
+    return text[clauses[0].tokens[0].start : clauses[-1].tokens[-1].end]
+
+
 def split(tokens: Tokens) -> list[Clause]:
     _settle_breaks(tokens)
     clauses: list[Clause] = []
@@ -96,8 +102,7 @@ def split(tokens: Tokens) -> list[Clause]:
 def _settle_breaks(tokens: Tokens) -> None:
     for place, token in enumerate(tokens):
         before, after = tokens.before(place), tokens.after(place)
-        opening = cues_in(tokens[tokens.past(place, -1, ~Cue.BREAK) + 1 : place])
-        rest = cues_in(tokens[place + 1 : tokens.past(place, 1, ~Cue.BREAK)])
+        opening, rest = tokens.opening(place), tokens.rest(place)
         if token.text == "but" and opening & (Cue.ANY | Cue.ALL) and not opening & Cue.NAMED:
             is_object = tokens.after(place, Cue.SMALL).has(Cue.NAMED | Cue.STORE | Cue.FABRIC | Cue.GPU)
             if is_object and (before.has(Cue.ANY | Cue.ALL) or not rest & (Cue.ASKING & ~Cue.PLEASE | Cue.IS)):

@@ -53,6 +53,7 @@ class Cue(Flag):
     INSTEAD = auto()
     WITHOUT = auto()
     LESS = auto()
+    LEAVE = auto()
     GOOD = auto()
     BAD = auto()
     CARE = auto()

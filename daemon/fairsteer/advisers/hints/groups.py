@@ -15,7 +15,8 @@ def find_groups(clause: Clause) -> None:
         return
     levels = [place for place, token in enumerate(clause.tokens) if _level_of(token)]
     found = [_at_level(clause, place) for place in levels]
-    if not any(found) or clause.has(Cue.NEAR):
+    is_together = any(mention.name in (Name.COLOCATE_GROUP, Name.NEAR_GROUP) for mention in clause.mentions)
+    if not any(found) or (clause.has(Cue.NEAR) and not is_together):
         _without_level(clause)
 
 
@@ -74,6 +75,8 @@ def _relation(clause: Clause, place: int) -> Cue:
         return Cue.SAME
     if lead.has(Cue.PER) or tokens.at(place - 1).text == "/" or (after.has(Cue.PER) and after is tokens[-1]):
         return Cue.PER if _is_one_each(clause, at) else Cue.NONE
+    if lead.has(Cue.MUTUAL):
+        return Cue.SAME
     if lead.has(Cue.OTHER) and clause.has(Cue.PER | Cue.MEMBER):
         return Cue.DIFFERENT
     is_one = (lead.has(Cue.NUMBER) and lead.value == 1) or lead.has(Cue.A)
@@ -88,7 +91,7 @@ def _relation(clause: Clause, place: int) -> Cue:
     if clause.has(Cue.SPREAD) and not is_inside:
         return Cue.DIFFERENT
     if is_across or after.has(Cue.ACROSS):
-        is_traffic = clause.has(Cue.LATENCY | Cue.NETWORK | Cue.FABRIC | Cue.NUMBER & ~Cue.NUMBER | Cue.SPEED | Cue.DEVICE | Cue.NEAR)
+        is_traffic = clause.has(Cue.LATENCY | Cue.NETWORK | Cue.FABRIC | Cue.SPEED | Cue.DEVICE | Cue.NEAR)
         is_asked = clause.has(_GROUP | Cue.ASKING | Cue.AGAINST | Cue.SURVIVE) or not clause.has(Cue.CONTENT)
         return Cue.DIFFERENT if is_asked and not is_traffic else Cue.NONE
     if after.has(Cue.SURVIVE) or tokens.before(place, Cue.SMALL | Cue.TOPIC).has(Cue.SURVIVE):
@@ -115,7 +118,7 @@ def _is_one_each(clause: Clause, place: int) -> bool:
     tokens = clause.tokens
     if clause.has(Cue.DEVICE | Cue.STORE | Cue.SIZE | Cue.SPEED | Cue.ADDRESS):
         counted = tokens.before(place, Cue.GLUE | Cue.ON)
-        return counted.has(Cue.MEMBER | Cue.JOB) and tokens.before(place, ~(Cue.NUMBER | Cue.A)).value <= 1
+        return counted.has(Cue.MEMBER | Cue.JOB) and tokens.at(tokens.seek(place, -1, Cue.NUMBER | Cue.A)).value <= 1
     is_one = any(t.has(Cue.A | Cue.SAME) or (t.has(Cue.NUMBER) and t.value == 1) or t.text.endswith("than one") for t in tokens)
     return is_one or clause.has(Cue.DIFFERENT | Cue.SPREAD)
 

@@ -71,7 +71,8 @@ def _count(clause: Clause, place: int) -> None:
     elif _is_count(trailing) and (after.has(Cue.TIMES) or (trailing is tokens[-1] and token.has(Cue.DEVICE))):
         clause.mention(place, name, trailing.value)
     elif count := _count_beside(clause):
-        clause.mention(place, name, count)
+        assert clause.following
+        clause.following.mention(0, name, count)
     elif token.has(Cue.DEVICE) and not _only_describes(tokens, place):
         clause.mention(place, name, 1, is_vague=True)
 
@@ -83,9 +84,9 @@ def _is_count(token: Token) -> bool:
 def _count_beside(clause: Clause) -> float:
     """`GPUs, four of them`."""
     later = clause.following
-    if not later or later.opener & Cue.STOP:
+    if not later or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1:
         return 0
-    padding = Cue.GLUE | Cue.ASKING | Cue.OF | Cue.IT | Cue.MEMBER | Cue.GOOD | Cue.IS | Cue.TIMES
+    padding = Cue.GLUE | Cue.TO | Cue.WITH | Cue.ASKING | Cue.OF | Cue.IT | Cue.MEMBER | Cue.GOOD | Cue.IS | Cue.TIMES
     rest = [token for token in later.tokens if not token.has(padding)]
     return rest[0].value if len(rest) == 1 and _is_count(rest[0]) else 0
 
@@ -135,7 +136,7 @@ def _measured(clause: Clause, place: int) -> Name | None:
     tokens, size = clause.tokens, clause.tokens[place].value
     right = tokens.past(place, 1, Cue.SMALL | Cue.AVAILABLE | Cue.PER | Cue.WEAK | Cue.GOOD)
     noun = tokens.at(right)
-    left = tokens.past(place, -1, ~(Cue.STORE | _WIRE | Cue.GPU | Cue.NAMED | Cue.DATA | Cue.SIZE | Cue.CPU | Cue.NODE))
+    left = tokens.seek(place, -1, Cue.STORE | _WIRE | Cue.GPU | Cue.NAMED | Cue.DATA | Cue.SIZE | Cue.CPU | Cue.NODE)
     earlier = tokens.at(left)
     is_taken = tokens.before(left, Cue.SMALL).has(Cue.SIZE)
     is_labelled = earlier.has(Cue.STORE | _WIRE) and not is_taken

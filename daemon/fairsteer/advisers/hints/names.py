@@ -231,7 +231,8 @@ class Names:
         token = self.tokens.at(place)
         if token.has(Cue.TO) or token.text == "-":
             ends = self.tokens.before(place).text, self.tokens.after(place, Cue.THE).text
-            return kind != "gpu_types" and bool(shapes.between(*ends))
+            is_a_choice = token.text == "a" and self.tokens.after(place).has(Cue.THE)
+            return kind != "gpu_types" and not is_a_choice and bool(shapes.between(*ends))
         is_noch = token.text == "noch" and "weder" in self.text.lower()
         return token.text == "," or is_noch or (token.has(Cue.AND | Cue.OR) and token.text not in ("then", "also"))
 
@@ -239,9 +240,7 @@ class Names:
         """In `avoid n1, n2 is fine` the last name belongs to the next clause."""
         tokens = self.tokens
         link = cues_in(tokens[places[-2] + 1 : places[-1]])
-        opening = tokens[tokens.past(start, -1, ~Cue.BREAK) + 1 : start]
-        rest = tokens[places[-1] + 1 : tokens.past(places[-1], 1, ~Cue.BREAK)]
-        before, after = cues_in(opening), cues_in(rest)
+        before, after = tokens.opening(start), tokens.rest(places[-1])
         if link & Cue.NOT:
             return False
         if link & (Cue.AND | Cue.OR):
@@ -268,10 +267,10 @@ _SERVICES = ("redis", "postgres", "jupyter", "backup", "etl", "spark")
 
 def is_by_a_job(tokens: Tokens, place: int) -> bool:
     """Whether what comes just before makes a landmark of this: `next to`, `same node as`, `away from`."""
-    lead = tokens.past(place, -1, Cue.SMALL | Cue.TO | Cue.ANY | Cue.ALL | Cue.ITS | Cue.IS)
+    lead = tokens.past(place, -1, Cue.SMALL | Cue.TO | Cue.ANY | Cue.ALL | Cue.ITS | Cue.IS | Cue.CALLED)
     if tokens.at(lead).has(Cue.WANT) and tokens.before(lead, Cue.SMALL | Cue.IS).has(Cue.WHERE):
         return True
-    opening = cues_in(tokens[tokens.past(place, -1, ~Cue.BREAK) + 1 : place])
+    opening = tokens.opening(place)
     if tokens.at(lead).has(Cue.WITH | Cue.THAN):
         return bool(opening & (_BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.LEVEL | Cue.NOT | Cue.SPREAD))
     return tokens.at(lead).has(_BY_A_JOB & ~Cue.SHARE & ~Cue.TOGETHER) or (

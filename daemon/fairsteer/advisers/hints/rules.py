@@ -4,15 +4,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from fairsteer.advisers.hints.clauses import Clause, Mention, split
+from fairsteer.advisers.hints.clauses import Clause, Mention, split, words_of
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.groups import find_groups
+from fairsteer.advisers.hints.guesses import Guesser, guessed_stance, guessed_wish, unread
 from fairsteer.advisers.hints.hardware import find_hardware
 from fairsteer.advisers.hints.names import Names
 from fairsteer.advisers.hints.numbers import join_numbers
 from fairsteer.advisers.hints.stance import Stance, stance_on, strength_of
 from fairsteer.advisers.hints.tokens import tokenise
-from fairsteer.model.hints import Intent, Kind, Reading, SiteNames, checked_value
+from fairsteer.model.hints import MOST_NAMES, Intent, Kind, Reading, SiteNames, checked_value
 from fairsteer.model.hints import IntentName as Name
 
 _STATED, _IMPLIED, _GUESSED = 0.95, 0.8, 0.6
@@ -35,29 +36,38 @@ def clauses_of(text: str, site: SiteNames) -> list[Clause]:
     return clauses
 
 
-def read(text: str, site: SiteNames) -> Reading:
+def read(text: str, site: SiteNames, guesser: Guesser | None = None) -> Reading:
     text = unicodedata.normalize("NFC", text)
     clauses = clauses_of(text, site)
-    found = []
-    for clause in clauses:
-        for mention in clause.mentions:
-            if intent := _intent(mention, stance_on(mention), text):
-                found.append(Found(mention, intent))
-    found = [one for one in found if not _gives_way(one, found)]
-    return Reading(merged(one.intent for one in found))
+    found, settled = [], set()
+    for mention in [mention for clause in clauses for mention in clause.mentions]:
+        stance, confidence = _judged(mention, text, guesser)
+        if intent := _intent(mention, stance, confidence, text):
+            found.append(Found(mention, intent))
+        if intent or (stance is not Stance.FOR and mention.value != () and not mention.clause.has(Cue.FOREIGN)):
+            settled.add(mention.clause)
+    intents = [one.intent for one in found if not _gives_way(one, found)]
+    not_understood = []
+    for stretch in unread(clauses, settled):
+        if guesser and (intent := guessed_wish(stretch, intents, text, guesser)):
+            intents.append(intent)
+        else:
+            not_understood.append(words_of(stretch, text))
+    return Reading(merged(intents), tuple(not_understood))
 
 
-def words_of(clause: Clause, text: str) -> str:
-    return text[clause.tokens[0].start : clause.tokens[-1].end]
+def _judged(mention: Mention, text: str, guesser: Guesser | None) -> tuple[Stance, float]:
+    stance = stance_on(mention)
+    if stance is not Stance.UNSTATED:
+        return stance, _IMPLIED if mention.is_vague else _STATED
+    if guesser and (guess := guessed_stance(mention, text, guesser)):
+        return guess
+    if _is_a_remark(mention):
+        return Stance.NEITHER, 0
+    return Stance.FOR, _GUESSED if mention.clause.has(Cue.CONTENT) else _IMPLIED
 
 
-def _intent(mention: Mention, stance: Stance, text: str) -> Intent | None:
-    clause = mention.clause
-    confidence = _IMPLIED if mention.is_vague else _STATED
-    if stance is Stance.UNSTATED:
-        if _is_a_remark(mention):
-            return None
-        stance, confidence = Stance.FOR, _GUESSED if clause.has(Cue.CONTENT) else _IMPLIED
+def _intent(mention: Mention, stance: Stance, confidence: float, text: str) -> Intent | None:
     if mention.is_inverse:
         name = mention.name if stance is Stance.AGAINST else None
     else:
@@ -68,7 +78,7 @@ def _intent(mention: Mention, stance: Stance, text: str) -> Intent | None:
         value = checked_value(name, mention.value)
     except ValueError:
         return None
-    return Intent(name, value, strength_of(mention), confidence, words_of(clause, text))
+    return Intent(name, value, strength_of(mention), confidence, words_of([mention.clause], text))
 
 
 def _is_a_remark(mention: Mention) -> bool:
@@ -125,7 +135,7 @@ def merged(intents: Iterable[Intent]) -> tuple[Intent, ...]:
     for intent in intents:
         old = kept.setdefault(intent.name, intent)
         if isinstance(old.value, tuple) and isinstance(intent.value, tuple) and old is not intent:
-            names = tuple(dict.fromkeys(old.value + intent.value))[:1024]
+            names = tuple(dict.fromkeys(old.value + intent.value))[:MOST_NAMES]
             words = old.words if intent.words in old.words else f"{old.words}; {intent.words}"
             kept[intent.name] = old._replace(value=names, words=words, strength=max(old.strength, intent.strength))
         elif intent.strength > old.strength:

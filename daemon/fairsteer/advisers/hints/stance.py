@@ -50,7 +50,7 @@ def _scope(mention: Mention) -> tuple[Cue, Cue]:
         is_unrelated = last.has(Cue.NAMED) != mention.token.has(Cue.NAMED) and not own & Cue.EXCEPT
         is_listed = earlier[-1] == mention.place - 1 and last.kind != mention.token.kind
         before = own if is_fresh or is_listed or (is_unrelated and last.has(Cue.NAMED)) else before
-        if last.kind and last.kind == mention.token.kind and own & (Cue.THAN | Cue.ACROSS):
+        if last.kind and last.kind == mention.token.kind and own & (Cue.THAN | Cue.ACROSS | Cue.TO) and not own & Cue.WANT:
             before = Cue.INSTEAD
     later = [place for place in places if place > mention.place]
     after = _trailing(Tokens(tokens[(later[-1] if later else mention.place) + 1 :]))
@@ -239,14 +239,10 @@ def strength_of(mention: Mention) -> float:
             return found
     if (leader := leader_of(mention)) and clause.opener & (Cue.AND | Cue.OR):
         if cues_in(leader.clause.tokens[leader.place :]) & (Cue.WEAK | Cue.STRONG) == Cue.NONE:
-            return strength_of_leader(leader)
+            return strength_of(leader)
     if (closer := closer_of(mention)) and not _scope(closer)[0] & (Cue.ASKING | Cue.AGAINST):
         return _nearest_strength(closer) or PLAIN
     return PLAIN
-
-
-def strength_of_leader(leader: Mention) -> float:
-    return strength_of(leader)
 
 
 def _nearest_strength(mention: Mention) -> float:

@@ -58,6 +58,20 @@ class Tokens(list[Token]):
             place += step
         return place
 
+    def seek(self, place: int, step: int, wanted: Cue) -> int:
+        """The nearest place beyond this one whose token is wanted, or the place just off the end."""
+        place += step
+        while 0 <= place < len(self) and not self[place].has(wanted):
+            place += step
+        return place
+
+    def opening(self, place: int) -> Cue:
+        """The cues from the start of the clause up to this place."""
+        return cues_in(self[self.seek(place, -1, Cue.BREAK) + 1 : place])
+
+    def rest(self, place: int) -> Cue:
+        return cues_in(self[place + 1 : self.seek(place, 1, Cue.BREAK)])
+
     def before(self, place: int, skipped: Cue = Cue.NONE) -> Token:
         return self.at(self.past(place, -1, skipped))
 

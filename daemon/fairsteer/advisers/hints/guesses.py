@@ -1,0 +1,85 @@
+"""What the rules leave open, and the two questions that the encoder is asked about it."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from fairsteer.advisers.hints.clauses import Clause, Mention, words_of
+from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.stance import Stance
+from fairsteer.advisers.hints.tokens import cues_in
+from fairsteer.model.hints import PLAIN, STRONG, WEAK, Intent, Kind, checked_value
+from fairsteer.model.hints import IntentName as Name
+
+STAND_IN = "X1"
+"""Takes the place of the thing that the encoder is asked about, so that only the words around it count."""
+
+_SURE_ALONE, _SURE_BESIDE, _SURE_OF_STANCE = 0.6, 0.85, 0.55
+_MOST_CONFIDENCE = 0.75
+_UNITS = {Kind.GB: Cue.SIZE, Kind.HOURS: Cue.TIME}
+_SAYING = Cue.CONTENT | Cue.NUMBER | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.NAMED | Cue.QUEUE
+_SAYING |= Cue.FOREIGN | Cue.DEADLINE | Cue.MEMBER | Cue.OUTSIDE | Cue.POWER | Cue.SURVIVE | Cue.NEAR | Cue.REMARK
+
+
+class Guesser(Protocol):
+    def chances(self, question: str, words: str) -> Mapping[str, float]:
+        """Of each answer to the question `wish` or `stance`. Empty if there is no telling."""
+
+
+def unread(clauses: Sequence[Clause], settled: Collection[Clause]) -> Iterator[list[Clause]]:
+    """Each run of clauses in a sentence that says something, of which the rules made nothing."""
+    stretch: list[Clause] = []
+    for clause in clauses:
+        is_waived = clause.has(Cue.INDIFFERENT | Cue.UNNEEDED)
+        is_a_reason = clause.previous in settled and (clause.is_reason or clause.has(Cue.BAD | Cue.GOOD))
+        is_read = clause in settled or is_waived or (is_a_reason and not clause.has(Cue.NEED | Cue.NAMED))
+        if is_read or clause.opener & Cue.STOP:
+            yield from [stretch] if any(part.has(_SAYING) for part in stretch) else []
+            stretch = []
+        if not is_read:
+            stretch.append(clause)
+    yield from [stretch] if any(part.has(_SAYING) for part in stretch) else []
+
+
+def guessed_stance(mention: Mention, text: str, guesser: Guesser) -> tuple[Stance, float] | None:
+    clause, token = mention.clause, mention.token
+    stretch = [clause, *clause.asides()[:2]]
+    if not token.has(Cue.NAMED) or not any(part.has(Cue.CONTENT | Cue.PAST) for part in stretch):
+        return None
+    words = text[clause.tokens[0].start : token.start] + STAND_IN + text[token.end : stretch[-1].tokens[-1].end]
+    answer, chance = _likeliest(guesser.chances("stance", words))
+    return (Stance[answer.upper()], _confidence(chance)) if chance >= _SURE_OF_STANCE else None
+
+
+def guessed_wish(stretch: Sequence[Clause], known: Sequence[Intent], text: str, guesser: Guesser) -> Intent | None:
+    """The encoder never supplies a name or a number. At most it says what an amount in the text is of."""
+    tokens = [token for clause in stretch for token in clause.tokens]
+    cues, words = cues_in(tokens), words_of(stretch, text)
+    if cues & (Cue.FOREIGN | Cue.JUNK | Cue.NAMED | Cue.REMARK):
+        return None
+    answer, chance = _likeliest(guesser.chances("wish", words))
+    if answer not in tuple(Name) or chance < (_SURE_BESIDE if known else _SURE_ALONE):
+        return None
+    name = Name(answer)
+    if any(_family(intent.name) == _family(name) for intent in known):
+        return None
+    amounts = [token.value for token in tokens if token.has(Cue.NUMBER) and token.has(_UNITS.get(name.kind, Cue.NONE))]
+    try:
+        value = checked_value(name, 1 if name.kind is Kind.COUNT else max(amounts, default=None))
+    except ValueError:
+        return None
+    strength = WEAK if cues & Cue.WEAK else STRONG if cues & Cue.STRONG else PLAIN
+    return Intent(name, value, strength, _confidence(chance), words)
+
+
+def _family(name: Name) -> str:
+    if name.startswith("spread") or name.endswith(("group", "jobs")):
+        return "group"
+    return "gpu" if "gpu" in name else name
+
+
+def _likeliest(chances: Mapping[str, float]) -> tuple[str, float]:
+    return max(chances.items(), key=lambda pair: pair[1], default=("", 0))
+
+
+def _confidence(chance: float) -> float:
+    return round(chance * _MOST_CONFIDENCE, 2)
