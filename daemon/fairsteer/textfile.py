@@ -17,6 +17,8 @@ from typing import Any, NamedTuple, TextIO
 from fairsteer.errors import InputError
 
 HEAD = 1 << 16
+WESTERN = "fairsteer.western"
+"""The error handler that reads a byte that is not UTF-8 as Windows-1252."""
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 _SAMPLE = 2 * HEAD + 2
 _BUFFER = 1 << 16
@@ -37,7 +39,7 @@ def _as_western(error: UnicodeError) -> tuple[str, int]:
     return "".join(_WESTERN[byte] for byte in error.object[error.start : error.end]), error.end
 
 
-codecs.register_error("fairsteer.western", _as_western)
+codecs.register_error(WESTERN, _as_western)
 
 
 def _open_zstd(stream: Any) -> Any:
@@ -162,7 +164,7 @@ def as_text(stream: Bytes) -> Text:
         if stream.head.startswith(magic):
             raise NotTextError(f"{stream.name}: {what}.")
     encoding = _encoding(stream.head)
-    errors = "fairsteer.western" if encoding == "utf_8_sig" else "replace"
+    errors = WESTERN if encoding == "utf_8_sig" else "replace"
     head = io.TextIOWrapper(io.BytesIO(stream.head), encoding, errors).read(HEAD)
     if "\0" in head:
         raise NotTextError(
@@ -181,11 +183,15 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str, errors: str) -> Iterator[by
 
 
 def _encoding(sample: bytes) -> str:
-    """Without a mark, UTF-16 shows in the NUL that goes with each character of ASCII."""
     for mark, encoding in _MARKS.items():
         if sample.startswith(mark):
             return encoding
+    return wide_encoding(sample) or "utf_8_sig"
+
+
+def wide_encoding(sample: bytes) -> str:
+    """UTF-16 shows in the NUL that goes with each character of ASCII. Empty for any other text."""
     for encoding, high in (("utf_16_le", sample[1:2000:2]), ("utf_16_be", sample[:2000:2])):
         if high.count(0) > 0.8 * len(high):
             return encoding
-    return "utf_8_sig"
+    return ""

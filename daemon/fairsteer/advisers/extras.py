@@ -6,7 +6,6 @@ _EXTRA_OF = {
     "torch": "ml",
     "xgboost": "ml",
     "gymnasium": "ml",
-    "onnxruntime": "hints",
     "tokenizers": "hints",
     "huggingface_hub": "hints",
 }

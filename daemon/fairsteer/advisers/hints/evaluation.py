@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairsteer.advisers.hints.reader import by_rules, open_reader
 from fairsteer.errors import InputError
-from fairsteer.model.hints import Intent, IntentName, Reading, Value
+from fairsteer.model.hints import Intent, IntentName, Method, Reading, Value
+from fairsteer.settings.advisers.hints import Hints
 from fairsteer.textfile import display_name, read_text
 
 _LARGEST_FILE = 16 << 20
@@ -29,14 +31,18 @@ def read_labelled(path: Path) -> list[Labelled]:
             hints += [_labelled(json.loads(line))] if line.strip() else []
         except (ValueError, RecursionError) as error:
             why = str(error) if type(error) is ValueError else f"{line[:40]!r} is not a line of JSON"
-            raise InputError(f"{display_name(path)}, line {number}: {why}. Write each line like {_FORM}") from None
+            raise InputError(
+                f"{display_name(path)}, line {number}: {why}. Write each line like {_FORM}"
+            ) from None
     if not hints:
         raise InputError(f"{display_name(path)}: it has no hints. Write each line like {_FORM}")
     return hints
 
 
 def _labelled(data: Any) -> Labelled:
-    if not (isinstance(data, dict) and isinstance(data.get("text"), str) and isinstance(data.get("intents"), list)):
+    if not (
+        isinstance(data, dict) and isinstance(data.get("text"), str) and isinstance(data.get("intents"), list)
+    ):
         raise ValueError("it needs a `text` and a list of `intents`")
     language = str(data.get("language") or "unknown").lower()
     return Labelled(data["text"], language, tuple(map(Intent.from_json, data["intents"])))
@@ -55,8 +61,21 @@ def _pairs(wanted: Iterable[Intent], got: Sequence[Intent]) -> list[tuple[Intent
     return [(a, b) for a in wanted for b in got if a.name is b.name and _is_same(a.value, b.value)]
 
 
+def compare(hints: Sequence[Labelled], settings: Hints, tell: Callable[[str], None]) -> dict[str, Any]:
+    """The scores of each method that can be had. Loading is not timed, and no reading comes from a cache."""
+    by_rules("warm up")
+    scores = {Method.RULES.value: score(hints, by_rules)}
+    local = open_reader(settings.model_copy(update={"cache": 0, "endpoint": None}), tell)
+    if local.has_encoder():
+        scores[Method.ENCODER.value] = score(hints, local.read)
+    if settings.endpoint:
+        remote = open_reader(settings.model_copy(update={"cache": 0, "encoder": False}), tell)
+        scores[Method.ENDPOINT.value] = score(hints, remote.read)
+    return scores
+
+
 def score(hints: Sequence[Labelled], read: Callable[[str], Reading]) -> dict[str, Any]:
-    """A hint is wholly right if its intents and their values are. Strength is scored on the intents that are."""
+    """A hint is wholly right if its intents and values are. Strength is scored on the intents that are."""
     seen, right = Counter[str](), Counter[str]()
     labelled, found, matched = Counter[IntentName](), Counter[IntentName](), Counter[IntentName]()
     strengths, seconds, wrong = 0, [], []
@@ -69,7 +88,13 @@ def score(hints: Sequence[Labelled], read: Callable[[str], Reading]) -> dict[str
         if len(pairs) == len(hint.intents) == len(got):
             right[hint.language] += 1
         else:
-            wrong.append({"text": hint.text, "labelled": [i.brief() for i in hint.intents], "read": [i.brief() for i in got]})
+            wrong.append(
+                {
+                    "text": hint.text,
+                    "labelled": [i.brief() for i in hint.intents],
+                    "read": [i.brief() for i in got],
+                }
+            )
         labelled.update(intent.name for intent in hint.intents)
         found.update(intent.name for intent in got)
         matched.update(a.name for a, _ in pairs)
@@ -77,7 +102,9 @@ def score(hints: Sequence[Labelled], read: Callable[[str], Reading]) -> dict[str
     seconds.sort()
     return {
         "wholly_right": right.total() / len(hints),
-        "languages": {name: {"hints": seen[name], "wholly_right": right[name] / seen[name]} for name in sorted(seen)},
+        "languages": {
+            name: {"hints": seen[name], "wholly_right": right[name] / seen[name]} for name in sorted(seen)
+        },
         "intents": {
             name.value: {
                 "labelled": labelled[name],
@@ -88,7 +115,9 @@ def score(hints: Sequence[Labelled], read: Callable[[str], Reading]) -> dict[str
             if labelled[name] or found[name]
         },
         "strength_right": _share(strengths, matched.total()),
-        "milliseconds": {f"p{p}": round(1000 * seconds[math.ceil(len(hints) * p / 100) - 1], 2) for p in (50, 95, 100)},
+        "milliseconds": {
+            f"p{p}": round(1000 * seconds[math.ceil(len(hints) * p / 100) - 1], 2) for p in (50, 95, 100)
+        },
         "wrong": wrong,
     }
 

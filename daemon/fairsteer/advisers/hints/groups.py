@@ -3,7 +3,7 @@
 from fairsteer.advisers.hints.clauses import Clause
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.names import LEVELS
-from fairsteer.advisers.hints.tokens import Token, cues_in
+from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import IntentName as Name
 
 _GROUP = Cue.MEMBER | Cue.JOB | Cue.ALL | Cue.MUTUAL
@@ -33,7 +33,11 @@ def _is_about_a_job(clause: Clause) -> bool:
 def _level_of(token: Token) -> str:
     if token.has(Cue.SWITCH):
         return "racks"
-    return token.kind if token.kind in LEVELS.values() else next((k for c, k in LEVELS.items() if token.has(c)), "")
+    return (
+        token.kind
+        if token.kind in LEVELS.values()
+        else next((k for c, k in LEVELS.items() if token.has(c)), "")
+    )
 
 
 def _at_level(clause: Clause, place: int) -> bool:
@@ -54,7 +58,11 @@ def _named_relation(clause: Clause, place: int) -> Cue:
     """`spread over racks r1 and r2`, `together on node7`."""
     tokens, token = clause.tokens, clause.tokens[place]
     lead = tokens.before(place, Cue.SMALL)
-    if clause.has(Cue.SPREAD) and len(token.names) > 1 and not clause.has(Cue.LEVEL | Cue.AGAINST | Cue.EXCEPT):
+    if (
+        clause.has(Cue.SPREAD)
+        and len(token.names) > 1
+        and not clause.has(Cue.LEVEL | Cue.AGAINST | Cue.EXCEPT)
+    ):
         return Cue.DIFFERENT
     is_one_place = len(token.names) == 1 and not clause.has(Cue.LEVEL | Cue.NEAR | Cue.AGAINST)
     return Cue.SAME if clause.has(Cue.TOGETHER) and is_one_place and not lead.has(Cue.WITH) else Cue.NONE
@@ -73,7 +81,9 @@ def _relation(clause: Clause, place: int) -> Cue:
         return Cue.DIFFERENT
     if lead.has(Cue.SAME) or (after.has(Cue.SAME) and lead.has(Cue.A)):
         return Cue.SAME
-    if lead.has(Cue.PER) or tokens.at(place - 1).text == "/" or (after.has(Cue.PER) and after is tokens[-1]):
+    if lead.has(Cue.ANY | Cue.ALL) and any(_is_one(tokens, at) for at in range(place)):
+        return Cue.PER
+    if lead.has(Cue.PER) or (after.has(Cue.PER) and after is tokens[-1]):
         return Cue.PER if _is_one_each(clause, at) else Cue.NONE
     if lead.has(Cue.MUTUAL):
         return Cue.SAME
@@ -86,7 +96,9 @@ def _relation(clause: Clause, place: int) -> Cue:
         return _on_one(clause, place, lead)
     if any(t.has(Cue.LEVEL) and t is not tokens[place] for t in tokens[place:]) and clause.has(Cue.DIFFERENT):
         return Cue.NONE
-    is_across = tokens.before(place, Cue.SMALL | Cue.NUMBER | Cue.ALL | Cue.AVAILABLE | Cue.WEAK).has(Cue.ACROSS)
+    is_across = tokens.before(place, Cue.SMALL | Cue.NUMBER | Cue.ALL | Cue.AVAILABLE | Cue.WEAK).has(
+        Cue.ACROSS
+    )
     is_inside = lead.has(Cue.THE) and not tokens[place].text.endswith(("s", "n")) and not is_across
     if clause.has(Cue.SPREAD) and not is_inside:
         return Cue.DIFFERENT
@@ -96,10 +108,14 @@ def _relation(clause: Clause, place: int) -> Cue:
         return Cue.DIFFERENT if is_asked and not is_traffic else Cue.NONE
     if after.has(Cue.SURVIVE) or tokens.before(place, Cue.SMALL | Cue.TOPIC).has(Cue.SURVIVE):
         return Cue.OUTAGE
-    if lead.has(Cue.NUMBER) and clause.has(Cue.MEMBER) and tokens[place].has(Cue.ZONE | Cue.REGION | Cue.RACK):
+    if (
+        lead.has(Cue.NUMBER)
+        and clause.has(Cue.MEMBER)
+        and tokens[place].has(Cue.ZONE | Cue.REGION | Cue.RACK)
+    ):
         return Cue.DIFFERENT
     if lead.has(Cue.LOW) or (after.has(Cue.TOGETHER) and not tokens[place].has(Cue.NODE)):
-        return Cue.SAME if clause.has(Cue.TOGETHER | _GROUP) else Cue.NONE
+        return Cue.SAME if clause.has(Cue.TOGETHER | _GROUP | Cue.GOOD | Cue.WANT) else Cue.NONE
     return _as_before(clause)
 
 
@@ -113,13 +129,28 @@ def _is_compared(clause: Clause, place: int) -> bool:
     return other.has(Cue.NAMED | Cue.PAST)
 
 
+def _is_one(tokens: Tokens, place: int) -> bool:
+    """`one replica`, `más de una tarea`."""
+    token = tokens[place]
+    is_one = (token.has(Cue.NUMBER) and token.value == 1) or token.text.endswith(
+        ("than one", "de una", "de un")
+    )
+    return (is_one or token.has(Cue.A)) and tokens.after(place, Cue.GLUE).has(Cue.MEMBER)
+
+
 def _is_one_each(clause: Clause, place: int) -> bool:
     """`one task per node`, but not `4 GPUs per node`."""
     tokens = clause.tokens
     if clause.has(Cue.DEVICE | Cue.STORE | Cue.SIZE | Cue.SPEED | Cue.ADDRESS):
         counted = tokens.before(place, Cue.GLUE | Cue.ON)
-        return counted.has(Cue.MEMBER | Cue.JOB) and tokens.at(tokens.seek(place, -1, Cue.NUMBER | Cue.A)).value <= 1
-    is_one = any(t.has(Cue.A | Cue.SAME) or (t.has(Cue.NUMBER) and t.value == 1) or t.text.endswith("than one") for t in tokens)
+        return (
+            counted.has(Cue.MEMBER | Cue.JOB)
+            and tokens.at(tokens.seek(place, -1, Cue.NUMBER | Cue.A)).value <= 1
+        )
+    is_one = any(
+        t.has(Cue.A | Cue.SAME) or (t.has(Cue.NUMBER) and t.value == 1) or t.text.endswith("than one")
+        for t in tokens
+    )
     return is_one or clause.has(Cue.DIFFERENT | Cue.SPREAD)
 
 
@@ -130,13 +161,21 @@ def _on_one(clause: Clause, place: int, lead: Token) -> Cue:
         return Cue.PER
     if clause.has(Cue.TOGETHER):
         return Cue.SAME
-    is_described = tokens.after(place).has(Cue.WITH | Cue.WHERE | Cue.THAN) or tokens.before(place) is not lead
+    is_described = (
+        tokens.after(place).has(Cue.WITH | Cue.WHERE | Cue.THAN) or tokens.before(place) is not lead
+    )
     if lead.has(Cue.NUMBER):
         return Cue.SAME if not is_described or clause.has(_GROUP & ~Cue.JOB) else Cue.NONE
     is_inside = tokens.at(place - 2).has(Cue.DEADLINE)
-    is_plural = clause.has(Cue.ALL | Cue.MEMBER) or any(t.text in ("jobs", "zwei", "dos", "two") for t in tokens)
+    is_plural = clause.has(Cue.ALL | Cue.MEMBER) or any(
+        t.text in ("jobs", "zwei", "dos", "two") for t in tokens
+    )
     is_open = not is_described and not tokens.after(place).has(Cue.ON | Cue.GREEN | Cue.CLEAN | Cue.OF)
-    return Cue.SAME if (is_plural or is_inside) and (is_open or clause.has(Cue.ALL) and lead.text != "a") else Cue.NONE
+    return (
+        Cue.SAME
+        if (is_plural or is_inside) and (is_open or (clause.has(Cue.ALL) and lead.text != "a"))
+        else Cue.NONE
+    )
 
 
 def _is_about_an_outage(clause: Clause, place: int) -> bool:
@@ -144,9 +183,15 @@ def _is_about_an_outage(clause: Clause, place: int) -> bool:
     lead = tokens.before(place, Cue.GLUE | Cue.ALL | Cue.TOPIC)
     beside = tokens.after(place, Cue.GLUE | Cue.IS | Cue.ALL | Cue.POWER | Cue.TOPIC | Cue.WANT).cues
     beside |= tokens.before(place, Cue.SMALL | Cue.NUMBER | Cue.SAME | Cue.ALL | Cue.ANY).cues
-    if not beside & Cue.OUTAGE or lead.has(Cue.THE | Cue.THIS | Cue.DIFFERENT) or clause.has(Cue.PAST | Cue.NAMED):
+    if (
+        not beside & Cue.OUTAGE
+        or lead.has(Cue.THE | Cue.THIS | Cue.DIFFERENT)
+        or clause.has(Cue.PAST | Cue.NAMED)
+    ):
         return False
-    return clause.has(Cue.SURVIVE | Cue.NOT | Cue.ALL) or bool(clause.opener & (Cue.IF | Cue.PURPOSE | Cue.BUT))
+    return clause.has(Cue.SURVIVE | Cue.NOT | Cue.ALL) or bool(
+        clause.opener & (Cue.IF | Cue.PURPOSE | Cue.BUT)
+    )
 
 
 def _as_before(clause: Clause) -> Cue:
@@ -154,38 +199,58 @@ def _as_before(clause: Clause) -> Cue:
     earlier = clause.previous
     if not earlier or clause.is_reason or clause.opener & Cue.STOP:
         return Cue.NONE
-    if cues_in(clause.tokens) & ~(Cue.LEVEL | Cue.SMALL | Cue.ASKING | Cue.ACROSS | Cue.DEADLINE | Cue.NATIVE | Cue.TO | Cue.PER):
+    if cues_in(clause.tokens) & ~(
+        Cue.LEVEL | Cue.SMALL | Cue.ASKING | Cue.ACROSS | Cue.DEADLINE | Cue.NATIVE | Cue.TO | Cue.PER
+    ):
         return Cue.NONE
     names = [mention.name for mention in earlier.mentions if not mention.token.has(Cue.NAMED)]
     if any(name.startswith("spread") for name in names) and not clause.has(Cue.A):
         return Cue.DIFFERENT
     later = clause.following
-    is_joined = later and later.opener & Cue.AND and later.has(Cue.LEVEL) and later.has(Cue.SPREAD | Cue.DIFFERENT)
+    is_joined = (
+        later and later.opener & Cue.AND and later.has(Cue.LEVEL) and later.has(Cue.SPREAD | Cue.DIFFERENT)
+    )
     return Cue.DIFFERENT if is_joined and not clause.has(Cue.A) else Cue.NONE
 
 
 def _without_level(clause: Clause) -> None:
     tokens = clause.tokens
-    place = next((at for cue in (Cue.NEAR, Cue.LATENCY, Cue.SPREAD, Cue.TOGETHER) for at, t in enumerate(tokens) if t.has(cue)), -1)
+    place = next(
+        (
+            at
+            for cue in (Cue.NEAR, Cue.LATENCY, Cue.SPREAD, Cue.TOGETHER)
+            for at, t in enumerate(tokens)
+            if t.has(cue)
+        ),
+        -1,
+    )
     token = tokens.at(place)
     is_of_group = clause.has(_GROUP) or not clause.has(Cue.CONTENT | Cue.NAMED | Cue.DEVICE | Cue.STORE)
     if token.has(Cue.NEAR):
         target = tokens.after(place, Cue.SMALL | Cue.TO | Cue.THAN | Cue.WEAK)
-        has_target = target.has(Cue.CONTENT | Cue.NAMED | Cue.STORE | Cue.NUMBER) and not tokens.after(place).has(Cue.ON)
+        has_target = target.has(Cue.CONTENT | Cue.NAMED | Cue.STORE | Cue.NUMBER) and not tokens.after(
+            place
+        ).has(Cue.ON)
         is_near = is_of_group or clause.has(Cue.TOGETHER | Cue.NETWORK | Cue.LEVEL | Cue.ASKING)
         if is_near and (not has_target or clause.has(Cue.MUTUAL | Cue.TOGETHER)):
             clause.mention(place, Name.NEAR_GROUP, opposite=Name.SPREAD_NODES, is_vague=clause.is_reason)
     elif token.has(Cue.LATENCY):
-        is_short = clause.has(Cue.LOW | Cue.LESS | Cue.CARE | Cue.STRONG | Cue.NUMBER) or any(t.text == "minimum" for t in tokens)
+        is_short = clause.has(Cue.LOW | Cue.LESS | Cue.CARE | Cue.STRONG | Cue.NUMBER) or any(
+            t.text == "minimum" for t in tokens
+        )
         if is_short and not clause.has(Cue.STORE | Cue.DATA | Cue.NAMED):
             is_between = clause.has(Cue.ACROSS | Cue.MUTUAL) or not token.text.startswith("laten")
-            clause.mention(place, Name.NEAR_GROUP, is_settled=True, is_vague=not is_between or clause.is_reason)
+            clause.mention(
+                place, Name.NEAR_GROUP, is_settled=True, is_vague=not is_between or clause.is_reason
+            )
     elif token.has(Cue.SPREAD) and is_of_group:
         clause.mention(place, Name.SPREAD_NODES, opposite=Name.COLOCATE_GROUP, is_vague=True)
     elif token.has(Cue.TOGETHER) and (is_of_group or clause.has(Cue.NETWORK)):
         if clause.has(Cue.NETWORK):
             clause.mention(place, Name.NEAR_GROUP)
-        elif clause.has(Cue.MEMBER | Cue.JOB) or not clause.has(Cue.DEVICE | Cue.STORE | Cue.NAMED | Cue.GREEN):
+        elif clause.has(Cue.MEMBER | Cue.JOB) or not clause.has(
+            Cue.DEVICE | Cue.STORE | Cue.NAMED | Cue.GREEN
+        ):
             clause.mention(place, Name.COLOCATE_GROUP, opposite=Name.SPREAD_NODES, is_vague=True)
     elif clause.has(Cue.MUTUAL) and clause.has(Cue.AVOID):
         place = next(at for at, other in enumerate(tokens) if other.has(Cue.MUTUAL))

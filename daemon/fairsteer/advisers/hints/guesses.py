@@ -17,7 +17,9 @@ _SURE_ALONE, _SURE_BESIDE, _SURE_OF_STANCE = 0.6, 0.85, 0.55
 _MOST_CONFIDENCE = 0.75
 _UNITS = {Kind.GB: Cue.SIZE, Kind.HOURS: Cue.TIME}
 _SAYING = Cue.CONTENT | Cue.NUMBER | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.NAMED | Cue.QUEUE
-_SAYING |= Cue.FOREIGN | Cue.DEADLINE | Cue.MEMBER | Cue.OUTSIDE | Cue.POWER | Cue.SURVIVE | Cue.NEAR | Cue.REMARK
+_SAYING |= (
+    Cue.FOREIGN | Cue.DEADLINE | Cue.MEMBER | Cue.OUTSIDE | Cue.POWER | Cue.SURVIVE | Cue.NEAR | Cue.REMARK
+)
 
 
 class Guesser(Protocol):
@@ -45,16 +47,24 @@ def guessed_stance(mention: Mention, text: str, guesser: Guesser) -> tuple[Stanc
     stretch = [clause, *clause.asides()[:2]]
     if not token.has(Cue.NAMED) or not any(part.has(Cue.CONTENT | Cue.PAST) for part in stretch):
         return None
-    words = text[clause.tokens[0].start : token.start] + STAND_IN + text[token.end : stretch[-1].tokens[-1].end]
+    words = (
+        text[clause.tokens[0].start : token.start] + STAND_IN + text[token.end : stretch[-1].tokens[-1].end]
+    )
     answer, chance = _likeliest(guesser.chances("stance", words))
     return (Stance[answer.upper()], _confidence(chance)) if chance >= _SURE_OF_STANCE else None
 
 
-def guessed_wish(stretch: Sequence[Clause], known: Sequence[Intent], text: str, guesser: Guesser) -> Intent | None:
+def guessed_wish(
+    stretch: Sequence[Clause], known: Sequence[Intent], text: str, guesser: Guesser
+) -> Intent | None:
     """The encoder never supplies a name or a number. At most it says what an amount in the text is of."""
     tokens = [token for clause in stretch for token in clause.tokens]
     cues, words = cues_in(tokens), words_of(stretch, text)
-    if cues & (Cue.FOREIGN | Cue.JUNK | Cue.NAMED | Cue.REMARK):
+    if cues & (Cue.FOREIGN | Cue.JUNK | Cue.NAMED | Cue.REMARK) or (
+        cues & Cue.TIME and cues & (Cue.LASTS | Cue.PAST)
+    ):
+        return None
+    if known and not cues & (Cue.WANT | Cue.NEED | Cue.WEAK | Cue.STRONG | Cue.SIZE):
         return None
     answer, chance = _likeliest(guesser.chances("wish", words))
     if answer not in tuple(Name) or chance < (_SURE_BESIDE if known else _SURE_ALONE):
@@ -62,7 +72,11 @@ def guessed_wish(stretch: Sequence[Clause], known: Sequence[Intent], text: str, 
     name = Name(answer)
     if any(_family(intent.name) == _family(name) for intent in known):
         return None
-    amounts = [token.value for token in tokens if token.has(Cue.NUMBER) and token.has(_UNITS.get(name.kind, Cue.NONE))]
+    amounts = [
+        token.value
+        for token in tokens
+        if token.has(Cue.NUMBER) and token.has(_UNITS.get(name.kind, Cue.NONE))
+    ]
     try:
         value = checked_value(name, 1 if name.kind is Kind.COUNT else max(amounts, default=None))
     except ValueError:

@@ -58,7 +58,9 @@ def _is_landmark(clause: Clause, place: int) -> bool:
 def _count(clause: Clause, place: int) -> None:
     tokens, token = clause.tokens, clause.tokens[place]
     name = next((name for cue, name in _COUNTS.items() if token.has(cue)), Name.PREFER_GPUS)
-    lead = tokens.past(place, -1, Cue.GLUE | Cue.TIMES | Cue.AVAILABLE | Cue.SIZE | Cue.GOOD | Cue.OF | Cue.THE | Cue.VRAM)
+    lead = tokens.past(
+        place, -1, Cue.GLUE | Cue.TIMES | Cue.AVAILABLE | Cue.SIZE | Cue.GOOD | Cue.OF | Cue.THE | Cue.VRAM
+    )
     if tokens.at(lead).has(Cue.WORD) and tokens.before(lead).has(Cue.NUMBER):
         lead -= 1
     before, after = tokens.at(lead), tokens.after(place)
@@ -66,7 +68,14 @@ def _count(clause: Clause, place: int) -> None:
     is_one_of = before.value == 1 and cues_in(tokens[lead + 1 : place]) & Cue.OF
     if _is_count(before) and not is_one_of:
         clause.mention(place, name, before.value)
-    elif before.has(Cue.SAME) and before.text.split()[-1] in ("single", "one", "sola", "solo", "einzige", "einzelne"):
+    elif before.has(Cue.SAME) and before.text.split()[-1] in (
+        "single",
+        "one",
+        "sola",
+        "solo",
+        "einzige",
+        "einzelne",
+    ):
         clause.mention(place, name, 1)
     elif _is_count(trailing) and (after.has(Cue.TIMES) or (trailing is tokens[-1] and token.has(Cue.DEVICE))):
         clause.mention(place, name, trailing.value)
@@ -86,7 +95,18 @@ def _count_beside(clause: Clause) -> float:
     later = clause.following
     if not later or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1:
         return 0
-    padding = Cue.GLUE | Cue.TO | Cue.WITH | Cue.ASKING | Cue.OF | Cue.IT | Cue.MEMBER | Cue.GOOD | Cue.IS | Cue.TIMES
+    padding = (
+        Cue.GLUE
+        | Cue.TO
+        | Cue.WITH
+        | Cue.ASKING
+        | Cue.OF
+        | Cue.IT
+        | Cue.MEMBER
+        | Cue.GOOD
+        | Cue.IS
+        | Cue.TIMES
+    )
     rest = [token for token in later.tokens if not token.has(padding)]
     return rest[0].value if len(rest) == 1 and _is_count(rest[0]) else 0
 
@@ -117,18 +137,29 @@ def _is_deadline(clause: Clause, place: int) -> bool:
     lead = tokens.before(place, Cue.GLUE | Cue.THE | Cue.STRONG)
     if lead.has(Cue.PER | Cue.ALL | Cue.PAST) or lead.text == "vor" or tokens.after(place).has(Cue.PAST):
         return False
-    if clause.has(Cue.LASTS | Cue.BAD) and not (clause.has(Cue.DEADLINE) and lead.has(Cue.ON | Cue.LESS | Cue.DEADLINE)):
+    if clause.has(Cue.LASTS | Cue.BAD) and not (
+        clause.has(Cue.DEADLINE) and lead.has(Cue.ON | Cue.LESS | Cue.DEADLINE)
+    ):
         return clause.has(Cue.NOT) and clause.has(Cue.LESS | Cue.GLUE) and not clause.has(Cue.PAST | Cue.BAD)
     starts = [token for token in tokens if token.text.startswith(("start", "begin", "empie", "empez"))]
-    if starts and not any(t.has(Cue.DEADLINE) and not t.text.startswith(("within", "inner", "dentro")) for t in tokens):
+    if starts and not any(
+        t.has(Cue.DEADLINE) and not t.text.startswith(("within", "inner", "dentro")) for t in tokens
+    ):
         return False
     if clause.has(Cue.DEADLINE) or lead.has(Cue.LESS):
         return True
     if lead.text in ("for", "por", "fur", "para") or clause.has(Cue.QUEUE):
         return False
     beside = cues_in(t for other in (clause.previous, clause.following) if other for t in other.tokens)
-    is_bounded = any(token.text in ("max", "maximum", "at most", "maximal", "hochstens", "como maximo") for token in tokens)
-    return bool(beside & Cue.DEADLINE) or is_bounded or lead.text in ("in", "en") or tokens.after(place).has(Cue.AVAILABLE)
+    is_bounded = any(
+        token.text in ("max", "maximum", "at most", "maximal", "hochstens", "como maximo") for token in tokens
+    )
+    return (
+        bool(beside & Cue.DEADLINE)
+        or is_bounded
+        or lead.text in ("in", "en")
+        or tokens.after(place).has(Cue.AVAILABLE)
+    )
 
 
 def _measured(clause: Clause, place: int) -> Name | None:
@@ -136,14 +167,18 @@ def _measured(clause: Clause, place: int) -> Name | None:
     tokens, size = clause.tokens, clause.tokens[place].value
     right = tokens.past(place, 1, Cue.SMALL | Cue.AVAILABLE | Cue.PER | Cue.WEAK | Cue.GOOD)
     noun = tokens.at(right)
-    left = tokens.seek(place, -1, Cue.STORE | _WIRE | Cue.GPU | Cue.NAMED | Cue.DATA | Cue.SIZE | Cue.CPU | Cue.NODE)
+    left = tokens.seek(
+        place, -1, Cue.STORE | _WIRE | Cue.GPU | Cue.NAMED | Cue.DATA | Cue.SIZE | Cue.CPU | Cue.NODE
+    )
     earlier = tokens.at(left)
     is_taken = tokens.before(left, Cue.SMALL).has(Cue.SIZE)
     is_labelled = earlier.has(Cue.STORE | _WIRE) and not is_taken
     if is_labelled and noun.has(Cue.STORE | _WIRE) and tokens.after(right, Cue.TIMES).has(Cue.SIZE):
         return _name_for(tokens, left, size)
     is_on_card = _is_card(earlier) and size <= _LARGEST_CARD
-    is_held = is_on_card and bool(cues_in(tokens[left:place]) & (Cue.WITH | Cue.OF) or (left == place - 1 and earlier.kind))
+    is_held = is_on_card and bool(
+        cues_in(tokens[left:place]) & (Cue.WITH | Cue.OF) or (left == place - 1 and earlier.kind)
+    )
     if noun.has(Cue.STORE | _WIRE):
         if is_held and (noun.has(Cue.MEMORY) or (noun.has(Cue.RAM) and size in _USUAL_CARDS)):
             return Name.PREFER_GPU_MEMORY
@@ -160,20 +195,26 @@ def _measured(clause: Clause, place: int) -> Name | None:
     if noun.has(Cue.DATA) or (earlier.has(Cue.DATA) and not clause.has(Cue.NEED)):
         return _from_beside(clause, size, Cue.SCRATCH | Cue.MEMORY | Cue.RAM | Cue.VRAM)
     is_asked = clause.has(Cue.ASKING | Cue.NODE) or not clause.has(Cue.CONTENT)
-    return _from_beside(clause, size, Cue.STORE | _WIRE | Cue.GPU) or (Name.PREFER_MEMORY if is_asked else None)
+    return _from_beside(clause, size, Cue.STORE | _WIRE | Cue.GPU) or (
+        Name.PREFER_MEMORY if is_asked else None
+    )
 
 
 def _from_beside(clause: Clause, size: float, nouns: Cue) -> Name | None:
     """`lots of scratch, say 2 TB`."""
+    is_card_size = nouns & Cue.GPU and (
+        size in _USUAL_CARDS or (size <= _LARGEST_CARD and clause.has(Cue.PER))
+    )
     for other in filter(None, (clause.previous, clause.following)):
         for at in reversed(range(len(other.tokens))):
             token = other.tokens[at]
-            if token.has(nouns & ~Cue.GPU) and (not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)):
+            if token.has(nouns & ~Cue.GPU) and (
+                not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)
+            ):
                 if name := _name_for(other.tokens, at, size):
                     return name
-            elif nouns & Cue.GPU and _is_card(token) and other is clause.previous and not other.has(Cue.SIZE):
-                if size in _USUAL_CARDS or (size <= _LARGEST_CARD and clause.has(Cue.PER)):
-                    return Name.PREFER_GPU_MEMORY
+            elif is_card_size and _is_card(token) and other is clause.previous and not other.has(Cue.SIZE):
+                return Name.PREFER_GPU_MEMORY
     return None
 
 
@@ -188,7 +229,11 @@ def _name_for(tokens: Tokens, place: int, size: float) -> Name | None:
         is_owned = owner > place + 1 and not tokens.at(owner - 1).has(Cue.A)
         if _is_card(tokens.at(owner)) and is_owned and size <= _LARGEST_CARD:
             return Name.PREFER_GPU_MEMORY
-        if tokens.at(owner).has(Cue.SCRATCH | Cue.SSD) and not cues_in(tokens[place:owner]) & Cue.SIZE and is_owned:
+        if (
+            tokens.at(owner).has(Cue.SCRATCH | Cue.SSD)
+            and not cues_in(tokens[place:owner]) & Cue.SIZE
+            and is_owned
+        ):
             return Name.PREFER_SCRATCH
     return Name.PREFER_MEMORY if noun.has(Cue.MEMORY | Cue.RAM) else Name.PREFER_SCRATCH
 

@@ -14,6 +14,7 @@ from fairsteer.advisers.hints.cues import Cue
 
 LANGUAGES = ("en", "es", "de")
 _CHOICE = re.compile(r"\(([^()]*)\)")
+_FILLER = Cue.GLUE | Cue.TOPIC
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 
 
@@ -23,7 +24,11 @@ class Sense(NamedTuple):
     name: str = ""
 
     def plus(self, other: "Sense") -> "Sense":
-        return Sense(self.cues | other.cues, self.value or other.value, self.name or other.name)
+        """A word that means something is not also filler, but for `min`."""
+        cues = self.cues | other.cues
+        if cues & ~(_FILLER | Cue.NATIVE) and not cues & Cue.UNIT:
+            cues &= ~_FILLER
+        return Sense(cues, self.value or other.value, self.name or other.name)
 
 
 def fold(text: str) -> str:
@@ -40,11 +45,17 @@ class Lexicon:
         shared = _read("any")
         self._own = {language: _read(language) for language in LANGUAGES}
         self._shared = shared
+        self._words_of: dict[str, set[str]] = {}
         tables = [shared, *self._own.values()]
         self.single = {phrase for table in tables for phrase in table if " " not in phrase}
         several = [phrase.split() for table in tables for phrase in table if " " in phrase]
         self.words = self.single.union(*several)
         self._starts = {" ".join(words[:count]) for words in several for count in range(1, len(words))}
+
+    def words_of(self, language: str) -> set[str]:
+        if language not in self._words_of:
+            self._words_of[language] = set(" ".join([*self._shared, *self._own[language]]).split())
+        return self._words_of[language]
 
     def language_of(self, words: Sequence[str]) -> str:
         """The one that most words belong to. A word of two languages counts half for each."""

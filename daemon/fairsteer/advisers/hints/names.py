@@ -14,8 +14,12 @@ _NOUN_OF = {kind: cue for cue, kind in _NOUNS.items()} | {"gpu_types": Cue.GPU}
 _INFLECTED = re.compile(r".{3,}(ing|ed|ly|able|ad[oa]s?|ando|iendo|mente|bles?|lich|ung|iert|ieren)")
 _BY_A_JOB = Cue.NEAR | Cue.AVOID | Cue.WHERE | Cue.SHARE | Cue.TOGETHER
 _NOT_A_JOB = Cue.BREAK | Cue.SMALL | Cue.THIS | Cue.ITS | Cue.IT | Cue.IS | Cue.TO | Cue.WITH | Cue.THAN
-_NOT_A_JOB |= Cue.ANY | Cue.ALL | Cue.PER | Cue.OTHER | Cue.ASKING | Cue.AGAINST | Cue.JOB | Cue.LEVEL | Cue.NAMED
-_NOT_A_JOB |= _BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
+_NOT_A_JOB |= (
+    Cue.ANY | Cue.ALL | Cue.PER | Cue.OTHER | Cue.ASKING | Cue.AGAINST | Cue.JOB | Cue.LEVEL | Cue.NAMED
+)
+_NOT_A_JOB |= (
+    _BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
+)
 _NOT_A_JOB |= Cue.UNIT | Cue.DEVICE | Cue.CALLED | Cue.EXCEPT | Cue.WITHOUT | Cue.PAST | Cue.LASTS | Cue.LOW
 
 
@@ -45,7 +49,9 @@ class Names:
                 return
         if token.has(Cue.MAKER):
             is_alone = tokens.after(place).has(Cue.GPU) or tokens.before(place).has(Cue.GPU)
-            is_alone |= not cues_in(tokens) & (Cue.CPU | Cue.MODEL) and tokens.after(place).has(Cue.BREAK | Cue.PLEASE)
+            is_alone |= not cues_in(tokens) & (Cue.CPU | Cue.MODEL) and tokens.after(place).has(
+                Cue.BREAK | Cue.PLEASE
+            )
             token.cues, token.names = Cue.MODEL if is_alone else Cue.GLUE, (token.text,)
 
     def _after_noun(self, place: int) -> None:
@@ -69,7 +75,9 @@ class Names:
         before, after = tokens.before(noun, Cue.GLUE), tokens.after(first)
         if name.has(Cue.IDENTIFIER) or shapes.kind_at(name.text, self.site):
             return not (kind == "jobs" and before.has(Cue.THIS))
-        if before.has(Cue.A | Cue.ANY | Cue.SAME | Cue.DIFFERENT | Cue.PER | Cue.NUMBER | Cue.THIS | Cue.ACROSS):
+        if before.has(
+            Cue.A | Cue.ANY | Cue.SAME | Cue.DIFFERENT | Cue.PER | Cue.NUMBER | Cue.THIS | Cue.ACROSS
+        ):
             return False
         if kind == "jobs":
             return not (before.has(Cue.CONTENT) and not name.has(Cue.NUMBER))
@@ -83,7 +91,9 @@ class Names:
         """Whether this token can be a name of that kind."""
         tokens, token = self.tokens, self.tokens.at(place)
         after = tokens.after(place)
-        if token.has(Cue.NAMED | Cue.JUNK) or not (is_plain_name(token.text) or token.has(Cue.IDENTIFIER | Cue.MODEL)):
+        if token.has(Cue.NAMED | Cue.JUNK) or not (
+            is_plain_name(token.text) or token.has(Cue.IDENTIFIER | Cue.MODEL)
+        ):
             return False
         if kind == "gpu_types" or token.has(Cue.MODEL):
             return token.has(Cue.MODEL) and (kind == "gpu_types" or (kind == "racks" and len(token.text) < 4))
@@ -98,16 +108,24 @@ class Names:
             is_word = is_called or not token.has(_NOT_A_JOB) or self._is_corrected(token)
             return is_word and token.text not in ("array", "arrays", "group", "heavy", "intensive")
         if len(token.text) == 1:
-            is_grammar = after.has(Cue.CONTENT | Cue.DEVICE | Cue.GLUE | Cue.THE | Cue.NUMBER | Cue.LEVEL | Cue.MODEL)
+            is_grammar = after.has(
+                Cue.CONTENT | Cue.DEVICE | Cue.GLUE | Cue.THE | Cue.NUMBER | Cue.LEVEL | Cue.MODEL
+            )
             is_capital = self.text[token.start].isupper() and token.text != "i"
-            return is_capital or not token.has(Cue.BREAK | Cue.GLUE) and not (token.text == "a" and is_grammar)
+            return is_capital or (
+                not token.has(Cue.BREAK | Cue.GLUE) and not (token.text == "a" and is_grammar)
+            )
         if token.has(Cue.GEOGRAPHY | Cue.COMPASS) or token.text in ("este", "us"):
             return True
         return is_called or (token.has(Cue.WORD) and not _INFLECTED.fullmatch(token.text))
 
     @staticmethod
     def _is_corrected(token: Token) -> bool:
-        return len(token.text) > 4 and token.text not in lexicon().words and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | _BY_A_JOB)
+        return (
+            len(token.text) > 4
+            and token.text not in lexicon().words
+            and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | _BY_A_JOB)
+        )
 
     def _before_noun(self, place: int) -> None:
         """`the backup job`, `the east and west zones`."""
@@ -118,7 +136,10 @@ class Names:
             return
         while tokens.before(first, Cue.QUOTE).has(Cue.AND | Cue.OR) or tokens.before(first).text == ",":
             earlier = tokens.past(first, -1, Cue.AND | Cue.OR | Cue.PAUSE | Cue.QUOTE)
-            if not self._precedes_well(earlier, kind) or shapes.kind_by_looks(tokens[earlier].text) not in ("", kind):
+            if not self._precedes_well(earlier, kind) or shapes.kind_by_looks(tokens[earlier].text) not in (
+                "",
+                kind,
+            ):
                 break
             first = earlier
         names = [t for at, t in enumerate(tokens[first:place], first) if self._precedes_well(at, kind)]
@@ -133,7 +154,9 @@ class Names:
         if token.has(Cue.IDENTIFIER):
             return shapes.kind_by_looks(token.text) == kind or kind != "nodes"
         is_name = token.has(Cue.GEOGRAPHY | Cue.COMPASS) or token.text == "us"
-        is_name |= before.has(Cue.THE) and not token.has(Cue.A) and not token.text.endswith(("est", "en", "e"))
+        is_name |= (
+            before.has(Cue.THE) and not token.has(Cue.A) and not token.text.endswith(("est", "en", "e"))
+        )
         return is_name and kind != "nodes"
 
     def _alone(self, place: int) -> None:
@@ -147,7 +170,9 @@ class Names:
             return "gpu_types"
         first = (shapes.written_out(token.text, self.site) or [token.text.partition("[")[0] + "0"])[0]
         lead = tokens.before(place, Cue.THE | Cue.QUOTE)
-        if token.has(Cue.CONTENT | Cue.GEOGRAPHY | Cue.COMPASS) and (kind := shapes.kind_at(first, self.site)):
+        if token.has(Cue.CONTENT | Cue.GEOGRAPHY | Cue.COMPASS) and (
+            kind := shapes.kind_at(first, self.site)
+        ):
             return kind
         if token.has(Cue.GEOGRAPHY):
             return "regions" if lead.has(Cue.ON | Cue.TO | Cue.AGAINST | Cue.WANT | Cue.EXCEPT) else ""
@@ -157,18 +182,27 @@ class Names:
             return kind
         is_by_a_job = self._is_by_a_job(place)
         if token.has(Cue.IDENTIFIER) and shapes.could_be_host(first):
-            if is_by_a_job and cues_in(tokens[max(place - 4, 0) : place]) & (Cue.NEAR | Cue.WHERE | Cue.WITH | Cue.THAN):
+            if is_by_a_job and cues_in(tokens[max(place - 4, 0) : place]) & (
+                Cue.NEAR | Cue.WHERE | Cue.WITH | Cue.THAN
+            ):
                 return "jobs"
-            is_placed = lead.has(Cue.ON | Cue.TO | Cue.OF | Cue.AGAINST | Cue.ASKING | Cue.EXCEPT | Cue.INSTEAD)
+            is_placed = lead.has(
+                Cue.ON | Cue.TO | Cue.OF | Cue.AGAINST | Cue.ASKING | Cue.EXCEPT | Cue.INSTEAD
+            )
             is_judged = cues_in(tokens[place + 1 : place + 5]) & (Cue.AGAINST | Cue.PLEASE | Cue.WEAK)
             is_numbered = "[" in token.text or re.search(r"(0\d+|\d{3})$", first)
             return "nodes" if is_numbered or ((is_placed or is_judged) and lead.text != "for") else ""
         if token.has(Cue.IDENTIFIER):
-            return "jobs" if is_by_a_job and not token.text[0].isdigit() else ""
+            is_adjective = tokens.after(place).has(
+                Cue.NAMED | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.MODEL | Cue.NETWORK
+            )
+            return "jobs" if is_by_a_job and not is_adjective and not token.text[0].isdigit() else ""
         is_whole = tokens.after(place, Cue.QUOTE).has(Cue.BREAK | Cue.ASKING | Cue.IS | Cue.WHERE | Cue.JOB)
         is_beside = tokens.before(place, Cue.TO | Cue.OF | Cue.QUOTE | Cue.WITH).has(Cue.NEAR | Cue.TOGETHER)
         is_known = token.has(Cue.WORD) or lead.has(Cue.QUOTE) or token.text in _SERVICES
-        return "jobs" if is_by_a_job and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
+        return (
+            "jobs" if is_by_a_job and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
+        )
 
     def _is_by_a_job(self, place: int) -> bool:
         return is_by_a_job(self.tokens, place)
@@ -196,31 +230,46 @@ class Names:
     def _next_item(self, place: int, kind: str) -> int:
         tokens = self.tokens
         link = place + 1
-        while tokens.at(link).has(Cue.QUOTE) or (kind == "gpu_types" and tokens.at(link).has(Cue.GPU | Cue.NODE)):
+        while tokens.at(link).has(Cue.QUOTE) or (
+            kind == "gpu_types" and tokens.at(link).has(Cue.GPU | Cue.NODE)
+        ):
             link += 1
         following = link
         while self._is_link(following, kind) and not (following > link and self._is_letter(following, kind)):
             following += 1
         if following > link:
-            while tokens.at(following).has(Cue.THE | Cue.QUOTE | Cue.ON | Cue.A) and not self._is_letter(following, kind):
+            while tokens.at(following).has(Cue.THE | Cue.QUOTE | Cue.ON | Cue.A) and not self._is_letter(
+                following, kind
+            ):
                 following += 1
         item, last = tokens.at(following), tokens[place]
         if not self._fits(following, kind):
             return 0
         if kind == "gpu_types" or shapes.kind_at(item.text, self.site) == kind:
             return following
-        if shapes.stem(item.text) == shapes.stem(last.text):
+        if shapes.stem(item.text) == shapes.stem(last.text) or cues_in(tokens[link:following]) & Cue.TO:
             return following
-        if following == link or tokens.after(following).has(Cue.CONTENT & ~Cue.IDENTIFIER) and not item.has(Cue.IDENTIFIER):
+        is_followed = (
+            tokens.after(following).has(Cue.CONTENT) and len(item.text) > 1 and item.has(Cue.WORD | Cue.TOPIC)
+        )
+        if following == link or is_followed:
             return 0
         if item.has(Cue.IDENTIFIER):
-            return following if shapes.kind_by_looks(item.text.replace("[", "").rstrip("]")) in ("", kind) else 0
+            return (
+                following if shapes.kind_by_looks(item.text.replace("[", "").rstrip("]")) in ("", kind) else 0
+            )
         if item.has(Cue.NUMBER):
             return following if last.text[-1].isdigit() else 0
-        is_joined = cues_in(tokens[link:following]) & (Cue.AND | Cue.OR) or tokens.after(following).has(Cue.BREAK)
-        is_alike = not last.has(Cue.IDENTIFIER | Cue.NUMBER) and (len(item.text) == 1) == (len(last.text) == 1)
+        is_joined = cues_in(tokens[link:following]) & (Cue.AND | Cue.OR) or tokens.after(following).has(
+            Cue.BREAK | Cue.ASKING | Cue.AVOID
+        )
+        is_alike = not last.has(Cue.IDENTIFIER | Cue.NUMBER) and (len(item.text) == 1) == (
+            len(last.text) == 1
+        )
         if kind == "jobs":
-            is_whole = tokens.after(following, Cue.QUOTE).has(Cue.BREAK | Cue.ASKING | Cue.IS | Cue.AVOID | Cue.JOB)
+            is_whole = tokens.after(following, Cue.QUOTE).has(
+                Cue.BREAK | Cue.ASKING | Cue.IS | Cue.AVOID | Cue.JOB
+            )
             is_alike = is_whole and item.has(Cue.CONTENT | Cue.REMARK)
         return following if is_joined and is_alike else 0
 
@@ -234,7 +283,11 @@ class Names:
             is_a_choice = token.text == "a" and self.tokens.after(place).has(Cue.THE)
             return kind != "gpu_types" and not is_a_choice and bool(shapes.between(*ends))
         is_noch = token.text == "noch" and "weder" in self.text.lower()
-        return token.text == "," or is_noch or (token.has(Cue.AND | Cue.OR) and token.text not in ("then", "also"))
+        return (
+            token.text == ","
+            or is_noch
+            or (token.has(Cue.AND | Cue.OR) and token.text not in ("then", "also"))
+        )
 
     def _starts_anew(self, start: int, places: list[int], kind: str) -> bool:
         """In `avoid n1, n2 is fine` the last name belongs to the next clause."""
@@ -245,15 +298,27 @@ class Names:
             return False
         if link & (Cue.AND | Cue.OR):
             return bool(link & Cue.PAUSE and before & (Cue.AGAINST | Cue.ASKING) and after & Cue.IS)
-        if len(places) == 2 and after & Cue.AGAINST and (kind == "gpu_types" or before & Cue.ASKING & ~Cue.PLEASE):
+        if (
+            len(places) == 2
+            and after & Cue.AGAINST
+            and (kind == "gpu_types" or before & Cue.ASKING & ~Cue.PLEASE)
+        ):
             return True
-        verdict = Cue.IS | Cue.GOOD | Cue.BAD | (Cue.ASKING if kind == "gpu_types" and len(places) == 2 else Cue.NONE)
+        verdict = (
+            Cue.IS
+            | Cue.GOOD
+            | Cue.BAD
+            | (Cue.ASKING if kind == "gpu_types" and len(places) == 2 else Cue.NONE)
+        )
         return bool(before & (Cue.AGAINST | Cue.WANT | Cue.NEED | Cue.WEAK) and after & verdict)
 
     def _name(self, first: int, last: int, kind: str, words: list[str]) -> None:
         """A list that cannot be written out has no names, and ends up as not understood."""
-        lists = [(word,) if kind in ("jobs", "gpu_types") else shapes.written_out(word, self.site) for word in words]
-        known = getattr(self.site, kind, frozenset())
+        lists = [
+            (word,) if kind in ("jobs", "gpu_types") else shapes.written_out(word, self.site)
+            for word in words
+        ]
+        known: frozenset[str] = getattr(self.site, kind, frozenset())
         names = [name for names in lists for name in names] if all(lists) else []
         if len(names) <= 16:
             names = [shapes.as_site_has_it(name, known) for name in names]

@@ -52,7 +52,9 @@ def _words(tokens: Tokens, place: int, text: str) -> bool:
         last = place + 1 + following.has(Cue.AND)
         more = tokens.at(last)
         room = 100 if token.value % 100 == 0 else 10 if token.value % 10 == 0 and token.value > 10 else 0
-        if not (more.has(Cue.NUMBER) and more.value < room and token.text[0].isalpha() and more.text.isalpha()):
+        if not (
+            more.has(Cue.NUMBER) and more.value < room and token.text[0].isalpha() and more.text.isalpha()
+        ):
             return False
         tokens.join(place, last, Cue.NUMBER, token.value + more.value)
     return True
@@ -68,10 +70,18 @@ def _range(tokens: Tokens, place: int, text: str) -> bool:
     token = tokens[place]
     if span := re.fullmatch(r"(\d+)-(\d+)", token.text):
         last, ends = place, [float(span[1]), float(span[2])]
-    elif token.has(Cue.NUMBER) and tokens.after(place).has(Cue.TO | Cue.OR) and tokens.at(place + 2).has(Cue.NUMBER):
+    elif (
+        token.has(Cue.NUMBER)
+        and tokens.after(place).has(Cue.TO | Cue.OR)
+        and tokens.at(place + 2).has(Cue.NUMBER)
+    ):
         last, ends = place + 2, [token.value, tokens[place + 2].value]
     else:
-        if token.has(Cue.NUMBER) and tokens.after(place).text == "+" and tokens.after(place).start == token.end:
+        if (
+            token.has(Cue.NUMBER)
+            and tokens.after(place).text == "+"
+            and tokens.after(place).start == token.end
+        ):
             del tokens[place + 1]
         return False
     if tokens.after(last).has(_COUNTED) and not tokens.before(place).has(Cue.PLACE):
@@ -90,6 +100,8 @@ def _measure(tokens: Tokens, place: int, text: str) -> bool:
         if unit.text == "min" and tokens.after(place).has(_COUNTED | Cue.STORE):
             return False
         value = amount.value
+    elif unit.has(Cue.TIME) and _and_a_half(tokens, place) and not amount.has(Cue.A):
+        first, value = place, 1
     elif is_word and unit.text != "min" and (amount.has(Cue.A | Cue.SAME) or amount.text in ("the", "next")):
         value = 1
     else:

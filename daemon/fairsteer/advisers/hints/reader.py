@@ -16,7 +16,7 @@ from fairsteer.settings.advisers.hints import Hints
 
 _PREFIX = re.compile(r"""\s*["']?hint ?:""", re.IGNORECASE)
 _MOST_WORDS = 300
-_MOST_GUESSES = 3
+_MOST_GUESSES = 2
 """For one hint, which bounds its time."""
 _REST = 60
 """Seconds for which an endpoint that failed is left alone."""

@@ -1,8 +1,8 @@
 """Reads a hint by rules: tokens, numbers and names, clauses, mentions, and the stance on each."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from fairsteer.advisers.hints.clauses import Clause, Mention, split, words_of
 from fairsteer.advisers.hints.cues import Cue
@@ -11,7 +11,8 @@ from fairsteer.advisers.hints.guesses import Guesser, guessed_stance, guessed_wi
 from fairsteer.advisers.hints.hardware import find_hardware
 from fairsteer.advisers.hints.names import Names
 from fairsteer.advisers.hints.numbers import join_numbers
-from fairsteer.advisers.hints.stance import Stance, stance_on, strength_of
+from fairsteer.advisers.hints.stance import Stance, stance_on
+from fairsteer.advisers.hints.strength import strength_of
 from fairsteer.advisers.hints.tokens import tokenise
 from fairsteer.model.hints import MOST_NAMES, Intent, Kind, Reading, SiteNames, checked_value
 from fairsteer.model.hints import IntentName as Name
@@ -44,7 +45,9 @@ def read(text: str, site: SiteNames, guesser: Guesser | None = None) -> Reading:
         stance, confidence = _judged(mention, text, guesser)
         if intent := _intent(mention, stance, confidence, text):
             found.append(Found(mention, intent))
-        if intent or (stance is not Stance.FOR and mention.value != () and not mention.clause.has(Cue.FOREIGN)):
+        if intent or (
+            stance is not Stance.FOR and mention.value != () and not mention.clause.has(Cue.FOREIGN)
+        ):
             settled.add(mention.clause)
     intents = [one.intent for one in found if not _gives_way(one, found)]
     not_understood = []
@@ -85,7 +88,7 @@ def _is_a_remark(mention: Mention) -> bool:
     clause = mention.clause
     if mention.opposite and not mention.token.has(Cue.NAMED):
         return clause.has(Cue.PAST) and not clause.has(Cue.SPREAD)
-    if clause.has(Cue.PAST | Cue.REMARK):
+    if clause.has(Cue.PAST | Cue.REMARK) or (clause.has(Cue.LASTS) and clause.has(Cue.TIME)):
         return True
     is_a_device = mention.is_vague and mention.name.kind is Kind.COUNT
     return is_a_device and clause.tokens.after(mention.place).has(Cue.CONTENT)
@@ -93,40 +96,70 @@ def _is_a_remark(mention: Mention) -> bool:
 
 def _gives_way(one: Found, found: Sequence[Found]) -> bool:
     """Whether this only explains or echoes something that the hint says more plainly."""
-    mention, name, clause = one.mention, one.intent.name, one.mention.clause
     others = [other for other in found if other is not one]
     plain = {other.intent.name for other in others if not other.mention.is_vague}
-    elsewhere = [other for other in others if other.mention.clause is not clause and not other.mention.is_vague]
-    is_asked = clause.has(Cue.ASKING)
-    if clause.is_reason and elsewhere and not mention.token.has(Cue.NAMED) and not clause.has(Cue.NEED):
-        if name is not Name.FINISH_WITHIN and not (mention.is_vague and name.startswith("spread")):
-            return True
-    if clause.has(Cue.PAST) and not is_asked and any(o.intent.name is name and not o.mention.clause.has(Cue.PAST) for o in others):
-        return not name.startswith("avoid")
-    if not mention.is_vague:
-        return False
-    if name in plain:
+    if _only_explains(one, others) or _is_outdated(one, others):
         return True
-    if name in _TOGETHER:
-        is_explained = not is_asked and mention.is_settled and plain & {Name.PREFER_NETWORK_TYPE, Name.PREFER_NETWORK_SPEED}
-        has_fabric = mention.is_settled and clause.has(Cue.FABRIC | Cue.SPEED)
-        is_echo = not mention.is_settled and plain & {Name.PREFER_JOBS} and not clause.has(Cue.MEMBER)
-        return bool(plain & set(_TOGETHER) or is_explained or has_fabric or is_echo)
-    if name.startswith("spread"):
-        has_level = mention.token.has(Cue.LEVEL)
-        levelled = [o for o in others if o.intent.name.startswith("spread") and o.mention.token.has(Cue.LEVEL)]
-        if has_level and plain & {Name.AVOID_NODES, Name.AVOID_RACKS, Name.AVOID_ZONES} and not clause.has(Cue.SURVIVE):
+    if not one.mention.is_vague:
+        return False
+    if one.intent.name in plain:
+        return True
+    if one.intent.name in _TOGETHER:
+        return _nearness_gives_way(one.mention, plain)
+    if one.intent.name.startswith("spread"):
+        return _spread_gives_way(one.mention, others, plain)
+    return one.intent.name.kind is Kind.COUNT and _device_gives_way(one.mention, others)
+
+
+def _only_explains(one: Found, others: Sequence[Found]) -> bool:
+    """`rack r3, because my data is on the SSDs there`."""
+    mention, name, clause = one.mention, one.intent.name, one.mention.clause
+    if not clause.is_reason or clause.has(Cue.NEED) or mention.token.has(Cue.NAMED):
+        return False
+    if name is Name.FINISH_WITHIN or (mention.is_vague and name.startswith("spread")):
+        return False
+    return any(other.mention.clause is not clause and not other.mention.is_vague for other in others)
+
+
+def _is_outdated(one: Found, others: Sequence[Found]) -> bool:
+    """`the V100 was fine, but now I need an H100`."""
+    clause, name = one.mention.clause, one.intent.name
+    if not clause.has(Cue.PAST) or clause.has(Cue.ASKING) or name.startswith("avoid"):
+        return False
+    return any(other.intent.name is name and not other.mention.clause.has(Cue.PAST) for other in others)
+
+
+def _nearness_gives_way(mention: Mention, plain: set[Name]) -> bool:
+    clause = mention.clause
+    if plain & set(_TOGETHER):
+        return True
+    if not mention.is_settled:
+        return Name.PREFER_JOBS in plain and not clause.has(Cue.MEMBER)
+    is_explained = plain & {Name.PREFER_NETWORK_TYPE, Name.PREFER_NETWORK_SPEED, Name.PREFER_JOBS}
+    return clause.has(Cue.FABRIC | Cue.SPEED) or bool(is_explained and not clause.has(Cue.ASKING))
+
+
+def _spread_gives_way(mention: Mention, others: Sequence[Found], plain: set[Name]) -> bool:
+    has_level = mention.token.has(Cue.LEVEL)
+    avoids_a_place = plain & {Name.AVOID_NODES, Name.AVOID_RACKS, Name.AVOID_ZONES}
+    if has_level and avoids_a_place and not mention.clause.has(Cue.SURVIVE):
+        return True
+    spreads = [other.mention for other in others if other.intent.name.startswith("spread")]
+    return any(
+        other.token.has(Cue.LEVEL | Cue.NAMED) and not (has_level and other.is_vague) for other in spreads
+    )
+
+
+def _device_gives_way(mention: Mention, others: Sequence[Found]) -> bool:
+    """`a GPU with 40 GB` asks for the memory, and `the GPU code` for nothing."""
+    clause = mention.clause
+    about_cards = [o.mention for o in others if o.intent.name.endswith(("gpu_types", "gpu_memory"))]
+    if mention.name is Name.PREFER_GPUS and about_cards:
+        is_asked = clause.has(Cue.NEED | Cue.WANT | Cue.PLEASE | Cue.A) and not clause.has(Cue.ANY)
+        if not is_asked or any(other.clause is clause for other in about_cards):
             return True
-        return any(not has_level or not other.mention.is_vague for other in levelled)
-    if name.kind is Kind.COUNT:
-        about_cards = [o for o in others if o.intent.name.endswith(("gpu_types", "gpu_memory"))]
-        if name is Name.PREFER_GPUS and about_cards:
-            is_near = any(other.mention.clause is clause for other in about_cards)
-            if is_near or clause.has(Cue.ANY) or not clause.has(Cue.NEED | Cue.WANT | Cue.PLEASE | Cue.A):
-                return True
-        is_definite = clause.tokens.before(mention.place, Cue.GLUE).has(Cue.THE)
-        return bool(others) and not is_asked and (clause.has(Cue.CONTENT | Cue.IS) or is_definite)
-    return False
+    is_definite = clause.tokens.before(mention.place, Cue.GLUE).has(Cue.THE)
+    return bool(others) and not clause.has(Cue.ASKING) and (clause.has(Cue.CONTENT | Cue.IS) or is_definite)
 
 
 def merged(intents: Iterable[Intent]) -> tuple[Intent, ...]:
@@ -137,7 +170,9 @@ def merged(intents: Iterable[Intent]) -> tuple[Intent, ...]:
         if isinstance(old.value, tuple) and isinstance(intent.value, tuple) and old is not intent:
             names = tuple(dict.fromkeys(old.value + intent.value))[:MOST_NAMES]
             words = old.words if intent.words in old.words else f"{old.words}; {intent.words}"
-            kept[intent.name] = old._replace(value=names, words=words, strength=max(old.strength, intent.strength))
+            kept[intent.name] = old._replace(
+                value=names, words=words, strength=max(old.strength, intent.strength)
+            )
         elif intent.strength > old.strength:
             kept[intent.name] = intent
     return tuple(kept.values())

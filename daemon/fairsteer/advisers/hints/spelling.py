@@ -6,7 +6,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.lexicon import lexicon
+from fairsteer.advisers.hints.lexicon import LANGUAGES, lexicon
 
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, place + row / 2) for row, keys in enumerate(_ROWS) for place, key in enumerate(keys)}
@@ -17,9 +17,9 @@ _TELLING = _PARTS | Cue.AVOID | Cue.NOT | Cue.SPREAD | Cue.SAME | Cue.UNIT | Cue
 
 
 @cache
-def _by_first_letter() -> dict[str, list[str]]:
+def _by_first_letter(language: str) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for word in sorted(lexicon().words):
+    for word in sorted(lexicon().words_of(language)):
         if len(word) > 2 and word.isalpha():
             groups.setdefault(word[0], []).append(word)
     return groups
@@ -30,15 +30,33 @@ def meant(word: str, language: str) -> tuple[str, ...]:
     """The word itself, if it is like no known one."""
     if not word.isalpha() or not 3 <= len(word) <= 40:
         return (word,)
-    return _corrected(word, language, 1) or _parts(word) or _corrected(word, language, 2) or (word,)
+    is_german = language == "de"
+    found = _corrected(word, language, 1) or _run_together(word) or (_parts(word) if is_german else ())
+    return found or _corrected(word, language, 2) or _foreign(word, language) or (word,)
+
+
+def _foreign(word: str, language: str) -> tuple[str, ...]:
+    """A short hint may not show its language. A long word for a thing is clear in any."""
+    others = [_corrected(word, other, 1) for other in LANGUAGES if other != language and len(word) > 6]
+    for parts in [*others, _parts(word) if len(word) > 11 else ()]:
+        if parts and lexicon().sense(parts[0]).cues & (_THINGS | Cue.AVOID | Cue.NEED):
+            return parts
+    return ()
+
+
+def _run_together(word: str) -> tuple[str, ...]:
+    for cut in range(2, len(word) - 1):
+        if lexicon().sense(f"{word[:cut]} {word[cut:]}").cues & (_PARTS | Cue.PUBLIC_IP):
+            return word[:cut], word[cut:]
+    return ()
 
 
 def _corrected(word: str, language: str, slips: int) -> tuple[str, ...]:
     if slips > 1 and len(word) < 9:
         return ()
-    if (swapped := word[1] + word[0] + word[2:]) in lexicon().single:
+    if (swapped := word[1] + word[0] + word[2:]) in lexicon().words_of(language):
         return (swapped,)
-    known = _by_first_letter().get(word[0], [])
+    known = _by_first_letter(language).get(word[0], [])
     close = process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=20)
     likely = [other for other, _, _ in close if _is_slip(word, other, language, slips)]
 
@@ -56,6 +74,8 @@ def _is_slip(word: str, known: str, language: str, slips: int) -> bool:
         return bool(cues & (_TELLING | Cue.DIFFERENT | Cue.TOGETHER | Cue.WEAK | Cue.STRONG))
     if sorted(word) == sorted(known):
         return True
+    if len(word) == 3 and not cues & (Cue.LEVEL | Cue.NEED | Cue.SAME | Cue.NEAR):
+        return False
     if len(word) <= 4:
         return bool(cues & _TELLING) and (len(word) < len(known) or set(word) == set(known))
     if len(word) != len(known) or len(word) > 7:

@@ -1,14 +1,15 @@
-"""Whether the user is for or against what a clause mentions, and how strongly."""
+"""Whether the user is for or against what a clause mentions."""
 
 from enum import Enum, auto
 
 from fairsteer.advisers.hints.clauses import Clause, Mention
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
-from fairsteer.model.hints import PLAIN, STRONG, WEAK, Kind
+from fairsteer.advisers.hints.tokens import Tokens, cues_in
+from fairsteer.model.hints import Kind
 
 _FLIPS = Cue.EXCEPT | Cue.WITHOUT | Cue.LESS | Cue.INSTEAD
 _WAIVED = Cue.INDIFFERENT | Cue.UNNEEDED
+_TOLERATED = ("fine", "ok", "okay", "acceptable", "vale", "in ordnung")
 _AMOUNTS = (Kind.COUNT, Kind.GB, Kind.GBIT, Kind.HOURS)
 
 
@@ -22,7 +23,7 @@ class Stance(Enum):
 
 def stance_on(mention: Mention) -> Stance:
     clause = mention.clause
-    before, after = _scope(mention)
+    before, after = scope_of(mention)
     if clause.has(Cue.FOREIGN) or _is_waived(mention, before, after):
         return Stance.NEITHER
     if mention.is_settled:
@@ -30,17 +31,23 @@ def stance_on(mention: Mention) -> Stance:
     if mention.name.kind in _AMOUNTS and not mention.is_vague:
         return _on_amount(mention, before, after)
     stance = _in_clause(mention, before, after)
-    if stance is Stance.FOR and (before | after) & (Cue.WANT | Cue.NEED | Cue.PLEASE | Cue.WEAK | _FLIPS):
-        return stance
+    is_a_story = clause.has(Cue.PAST) or bool(after & Cue.IS and not before & Cue.ASKING)
+    if stance is Stance.FOR and (before | after) & (Cue.ASKING | _FLIPS):
+        if not is_a_story or (before | after) & (Cue.ASKING & ~Cue.WANT | _FLIPS):
+            return stance
+        if not (before | after) & Cue.GOOD:
+            stance = Stance.UNSTATED
     if stance is Stance.AGAINST:
         return stance
     return _from_neighbours(mention, stance)
 
 
-def _scope(mention: Mention) -> tuple[Cue, Cue]:
+def scope_of(mention: Mention) -> tuple[Cue, Cue]:
     """The cues before and after a mention that bear on it, and not on another in the same clause."""
     tokens = mention.clause.tokens
-    places = sorted({other.place for other in mention.clause.mentions if not other.is_vague} - {mention.place})
+    places = sorted(
+        {other.place for other in mention.clause.mentions if not other.is_vague} - {mention.place}
+    )
     earlier = [place for place in places if place < mention.place]
     own = cues_in(tokens[earlier[-1] + 1 if earlier else 0 : mention.place])
     before = cues_in(tokens[: mention.place])
@@ -50,11 +57,18 @@ def _scope(mention: Mention) -> tuple[Cue, Cue]:
         is_unrelated = last.has(Cue.NAMED) != mention.token.has(Cue.NAMED) and not own & Cue.EXCEPT
         is_listed = earlier[-1] == mention.place - 1 and last.kind != mention.token.kind
         before = own if is_fresh or is_listed or (is_unrelated and last.has(Cue.NAMED)) else before
-        if last.kind and last.kind == mention.token.kind and own & (Cue.THAN | Cue.ACROSS | Cue.TO) and not own & Cue.WANT:
+        if (
+            last.kind
+            and last.kind == mention.token.kind
+            and own & (Cue.THAN | Cue.ACROSS | Cue.TO)
+            and not own & Cue.WANT
+        ):
             before = Cue.INSTEAD
     later = [place for place in places if place > mention.place]
     after = _trailing(Tokens(tokens[(later[-1] if later else mention.place) + 1 :]))
-    if later and cues_in(tokens[mention.place + 1 : later[-1]]) & (Cue.ASKING | Cue.AGAINST | _FLIPS | Cue.GOOD):
+    if later and cues_in(tokens[mention.place + 1 : later[-1]]) & (
+        Cue.ASKING | Cue.AGAINST | _FLIPS | Cue.GOOD
+    ):
         after = cues_in(tokens[mention.place + 1 : later[0]]) & (Cue.GOOD | Cue.BAD | _WAIVED | Cue.PLEASE)
     return before, after
 
@@ -64,15 +78,18 @@ def _trailing(rest: Tokens) -> Cue:
     found = Cue.NONE
     for place, token in enumerate(rest):
         target = rest.after(place, Cue.SMALL)
-        if token.has(Cue.AVOID) and target.has(Cue.CONTENT | Cue.BAD | Cue.LEVEL | Cue.STORE | Cue.QUEUE | Cue.LASTS):
+        if token.has(Cue.AVOID) and target.has(
+            Cue.CONTENT | Cue.BAD | Cue.LEVEL | Cue.STORE | Cue.QUEUE | Cue.LASTS
+        ):
             break
-        if token.has(Cue.NOT) and (rest.after(place).has(Cue.THE) or target.has(Cue.ANY | Cue.OTHER | Cue.LEVEL | Cue.LESS)):
+        if token.has(Cue.NOT) and (
+            rest.after(place).has(Cue.THE) or target.has(Cue.ANY | Cue.OTHER | Cue.LEVEL | Cue.LESS)
+        ):
             break
         if token.has(Cue.WITHOUT | Cue.EXCEPT | Cue.INSTEAD):
             break
         found |= token.cues
-    last = rest.past(len(rest), -1, Cue.PLEASE | Cue.WEAK)
-    return found | Cue.AVOID if rest.at(last).text in ("out", "aus") and not found & Cue.SPREAD else found
+    return found
 
 
 def _is_waived(mention: Mention, before: Cue, after: Cue) -> bool:
@@ -80,34 +97,53 @@ def _is_waived(mention: Mention, before: Cue, after: Cue) -> bool:
     if before & Cue.EXCEPT:
         return False
     asides = clause.asides()[:1]
+    if not asides and clause.following and clause.following.opener & Cue.OR and clause.is_bare:
+        asides = clause.following.asides()[:1]
+    earlier = clause.previous
+    is_tolerated = (
+        earlier and not earlier.mentions and any(token.text in _TOLERATED for token in earlier.tokens)
+    )
+    if is_tolerated and clause.opener & Cue.IF:
+        return True
     if (before | after) & _WAIVED:
         is_welcome = any(aside.has(Cue.WEAK) and aside.opener & Cue.BUT for aside in asides)
         return not (is_welcome or (before | after) & Cue.WEAK)
-    if (before | after) & (Cue.ASKING | Cue.AGAINST):
+    if (before | after) & (Cue.ASKING | Cue.AGAINST) and not clause.has(Cue.PAST):
         return False
-    if any(aside.has(Cue.INDIFFERENT) and not aside.has(Cue.OTHER | Cue.CONTENT | Cue.LEVEL) and not _asks_which(aside) for aside in asides):
+    if any(
+        aside.has(Cue.INDIFFERENT)
+        and not aside.has(Cue.OTHER | Cue.CONTENT | Cue.LEVEL)
+        and not _asks_which(aside)
+        for aside in asides
+    ):
         return True
-    earlier = clause.previous
     if earlier and earlier.has(_WAIVED) and not clause.opener & (Cue.STOP | Cue.BUT):
-        if clause.opener & (Cue.AND | Cue.OR | Cue.IF) and clause.is_bare or clause.opener & Cue.IF:
+        if (clause.opener & (Cue.AND | Cue.OR | Cue.IF) and clause.is_bare) or clause.opener & Cue.IF:
             return True
         if not earlier.mentions and clause.tokens[0].text.startswith(("ob", "welch", "whether")):
             return True
     later = clause.following
     if later and later.opener & (Cue.AND | Cue.OR) and later.mentions and clause.is_bare:
-        return _scope(later.mentions[0])[1] & _WAIVED != Cue.NONE and not later.opener & Cue.PAUSE
+        return scope_of(later.mentions[0])[1] & _WAIVED != Cue.NONE and not later.opener & Cue.PAUSE
     return False
 
 
 def _asks_which(clause: Clause) -> bool:
-    return any(t.text.startswith(("which", "what", "welch", "cual", "wo", "where", "donde", "type", "tipo", "typ")) for t in clause.tokens)
+    return any(
+        t.text.startswith(("which", "what", "welch", "cual", "wo", "where", "donde", "type", "tipo", "typ"))
+        for t in clause.tokens
+    )
 
 
 def _on_amount(mention: Mention, before: Cue, after: Cue) -> Stance:
     """`no less than 64 GB` and `fails below 64 GB` both ask for 64 GB."""
     cues = before | after
     if before & (Cue.LESS | Cue.WITHOUT | Cue.EXCEPT) or mention.name.kind is Kind.HOURS:
-        return Stance.NEITHER if cues & Cue.PAST and not cues & (Cue.ASKING | Cue.AGAINST | Cue.DEADLINE) else Stance.FOR
+        return (
+            Stance.NEITHER
+            if cues & Cue.PAST and not cues & (Cue.ASKING | Cue.AGAINST | Cue.DEADLINE)
+            else Stance.FOR
+        )
     if before & (Cue.NOT | Cue.AVOID | Cue.INSTEAD) or (cues & Cue.BAD and not cues & (Cue.WANT | Cue.NEED)):
         return Stance.AGAINST
     return Stance.NEITHER if cues & Cue.PAST and not cues & Cue.ASKING else Stance.FOR
@@ -120,7 +156,11 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
     is_asked = bool(before & (Cue.NEED | Cue.WEAK | Cue.PLEASE) or (before & Cue.WANT and not after & Cue.IS))
     is_against = bool(cues & (Cue.NOT | Cue.AVOID) or (cues & Cue.BAD and not is_asked))
     if not mention.token.has(Cue.NAMED) and mention.opposite and not cues & (Cue.NOT | Cue.AVOID):
-        is_against = bool(cues & Cue.BAD) and not cues & (Cue.ASKING | Cue.SPREAD | Cue.SURVIVE) and not clause.has(Cue.OUTAGE)
+        is_against = (
+            bool(cues & Cue.BAD)
+            and not cues & (Cue.ASKING | Cue.SPREAD | Cue.SURVIVE)
+            and not clause.has(Cue.OUTAGE)
+        )
     if before & _FLIPS:
         tokens = clause.tokens
         flip = max((at for at in range(mention.place) if tokens[at].has(_FLIPS)), default=-1)
@@ -134,9 +174,17 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
         return Stance.FOR if is_against else Stance.AGAINST
     if is_against:
         return Stance.AGAINST
-    if mention.token.has(Cue.NAMED) and before & (Cue.DIFFERENT | Cue.OTHER) and before & (Cue.THAN | Cue.WITH):
+    if (
+        mention.token.has(Cue.NAMED)
+        and before & (Cue.DIFFERENT | Cue.OTHER)
+        and before & (Cue.THAN | Cue.WITH)
+    ):
         return Stance.AGAINST
-    return Stance.FOR if cues & (Cue.ASKING | Cue.GOOD | Cue.CARE | Cue.NEAR | Cue.SAME | Cue.TOGETHER) else Stance.UNSTATED
+    return (
+        Stance.FOR
+        if cues & (Cue.ASKING | Cue.GOOD | Cue.CARE | Cue.NEAR | Cue.SAME | Cue.TOGETHER)
+        else Stance.UNSTATED
+    )
 
 
 def _from_neighbours(mention: Mention, own: Stance) -> Stance:
@@ -147,17 +195,23 @@ def _from_neighbours(mention: Mention, own: Stance) -> Stance:
         if stance is Stance.FOR:
             return stance
     if own is Stance.UNSTATED and (closer := closer_of(mention)) and _is_alike(closer, mention):
-        before, after = _scope(closer)
+        before, after = scope_of(closer)
         if after & Cue.AGAINST and not before & (Cue.AGAINST | Cue.ASKING):
             return Stance.AGAINST
     if not mention.token.has(Cue.NAMED):
         return _on_a_property(mention, own)
     if verdict := _verdict(clause.asides(), own):
         return verdict
-    for aside in clause.asides(-1)[:1] if own is Stance.UNSTATED and not clause.opener & (Cue.STOP | Cue.BUT) else ():
+    for aside in (
+        clause.asides(-1)[:1] if own is Stance.UNSTATED and not clause.opener & (Cue.STOP | Cue.BUT) else ()
+    ):
         is_heading = not aside.has(Cue.CONTENT | Cue.DEVICE | Cue.STORE | _WAIVED | Cue.IT)
         is_head_of_relative = clause.has(Cue.WHERE) and aside.has(Cue.LEVEL | Cue.IT)
-        if aside.has(Cue.AGAINST) and (is_heading or is_head_of_relative) and clause.has(Cue.WHERE) | clause.is_bare:
+        if (
+            aside.has(Cue.AGAINST)
+            and (is_heading or is_head_of_relative)
+            and clause.has(Cue.WHERE) | clause.is_bare
+        ):
             return Stance.AGAINST
     return own
 
@@ -165,15 +219,27 @@ def _from_neighbours(mention: Mention, own: Stance) -> Stance:
 def _on_a_property(mention: Mention, own: Stance) -> Stance:
     """`SSD? no thanks`."""
     for aside in mention.clause.asides()[:1]:
-        is_short = not aside.has(Cue.CONTENT | Cue.STORE | Cue.LEVEL | Cue.NETWORK | Cue.IS | Cue.IT | Cue.OTHER) and not aside.is_reason
-        if own is Stance.UNSTATED and is_short and aside.has(Cue.NOT | Cue.AVOID) and not aside.opener & Cue.IF:
+        is_short = (
+            not aside.has(Cue.CONTENT | Cue.STORE | Cue.LEVEL | Cue.NETWORK | Cue.IS | Cue.IT | Cue.OTHER)
+            and not aside.is_reason
+        )
+        if (
+            own is Stance.UNSTATED
+            and is_short
+            and aside.has(Cue.NOT | Cue.AVOID)
+            and not aside.opener & Cue.IF
+        ):
             return Stance.AGAINST
     return own
 
 
 def _verdict(asides: list[Clause], own: Stance) -> Stance | None:
     """`gpu03 ran my last job, never again`. An order outweighs a complaint."""
-    asides = [aside for aside in asides if not aside.is_reason and not aside.has(_WAIVED) and not aside.opener & Cue.IF]
+    asides = [
+        aside
+        for aside in asides
+        if not aside.is_reason and not aside.has(_WAIVED) and not aside.opener & Cue.IF
+    ]
     for aside in asides:
         pointed = aside.has(Cue.IT | Cue.THE) or not aside.has(Cue.CONTENT | Cue.STORE | Cue.NETWORK)
         if aside.has(Cue.OTHER) and aside.has(Cue.WANT | Cue.PLEASE) and not aside.has(Cue.AGAINST):
@@ -181,7 +247,11 @@ def _verdict(asides: list[Clause], own: Stance) -> Stance | None:
         if aside.has(Cue.AVOID | Cue.NOT) and pointed and not aside.has(Cue.OTHER | Cue.ANY):
             if own is Stance.UNSTATED or not aside.has(Cue.CONTENT):
                 return Stance.AGAINST
-        elif aside.has(Cue.WANT | Cue.NEAR | Cue.SAME) and aside.has(Cue.IT | Cue.SAME | Cue.PLEASE) and not aside.has(Cue.BAD):
+        elif (
+            aside.has(Cue.WANT | Cue.NEAR | Cue.SAME)
+            and aside.has(Cue.IT | Cue.SAME | Cue.PLEASE)
+            and not aside.has(Cue.BAD)
+        ):
             return Stance.FOR
     for aside in asides if own is Stance.UNSTATED else ():
         if aside.has(Cue.BAD | Cue.GOOD) and not aside.has(Cue.OTHER | Cue.WITHOUT):
@@ -192,7 +262,9 @@ def _verdict(asides: list[Clause], own: Stance) -> Stance | None:
 def leader_of(mention: Mention) -> Mention | None:
     """The mention that this one is listed after, as `r1` is in `avoid rack r1 and zone b`."""
     clause, earlier = mention.clause, mention.clause.previous
-    if not (earlier and earlier.mentions and clause.is_bare) or clause.opener & ~(Cue.AND | Cue.OR | Cue.PAUSE | Cue.NATIVE | Cue.NOT):
+    if not (earlier and earlier.mentions and clause.is_bare) or clause.opener & ~(
+        Cue.AND | Cue.OR | Cue.PAUSE | Cue.NATIVE | Cue.NOT
+    ):
         return None
     return max(earlier.mentions, key=lambda other: other.place)
 
@@ -212,53 +284,16 @@ def _is_alike(one: Mention, other: Mention) -> bool:
 
 def _shares_a_no(leader: Mention, mention: Mention) -> bool:
     clause = mention.clause
-    if _scope(leader)[1] & Cue.AGAINST or len(clause.mentions) > 1:
+    if scope_of(leader)[1] & Cue.AGAINST or len(clause.mentions) > 1:
         return False
     if clause.opener & Cue.OR:
         return True
     if not (leader.token.has(Cue.NAMED) and mention.token.has(Cue.NAMED)):
-        return bool(clause.opener & Cue.AND) and leader.name.startswith("spread") and mention.name.startswith("spread")
+        return (
+            bool(clause.opener & Cue.AND)
+            and leader.name.startswith("spread")
+            and mention.name.startswith("spread")
+        )
     later = clause.following
     is_in_a_list = later and later.opener & (Cue.AND | Cue.OR) and later.is_bare and later.has(Cue.NAMED)
     return bool(clause.opener & Cue.AND or is_in_a_list or leader.token.kind == mention.token.kind)
-
-
-def strength_of(mention: Mention) -> float:
-    clause = mention.clause
-    if own := _nearest_strength(mention):
-        return own
-    for aside in clause.asides()[:2]:
-        is_heading = aside.following and aside.following.mentions and aside.opener & (Cue.STOP | Cue.AND | Cue.BUT)
-        if not aside.is_reason and not is_heading and (found := _strength_in(aside)):
-            return found
-    if clause.has(Cue.UNNEEDED):
-        return WEAK
-    for aside in clause.asides(-1)[:1]:
-        is_own = not aside.previous or aside.opener & (Cue.STOP | Cue.AND | Cue.BUT)
-        if is_own and not clause.opener & (Cue.STOP | Cue.BUT) and (found := _strength_in(aside)):
-            return found
-    if (leader := leader_of(mention)) and clause.opener & (Cue.AND | Cue.OR):
-        if cues_in(leader.clause.tokens[leader.place :]) & (Cue.WEAK | Cue.STRONG) == Cue.NONE:
-            return strength_of(leader)
-    if (closer := closer_of(mention)) and not _scope(closer)[0] & (Cue.ASKING | Cue.AGAINST):
-        return _nearest_strength(closer) or PLAIN
-    return PLAIN
-
-
-def _nearest_strength(mention: Mention) -> float:
-    tokens = mention.clause.tokens
-    first = min(other.place for other in mention.clause.mentions)
-    found: list[tuple[int, Token]] = []
-    for at, token in enumerate(tokens):
-        is_for_later = at > mention.place and any(other.place > at for other in mention.clause.mentions)
-        if token.has(Cue.WEAK | Cue.STRONG) and not (is_for_later and at > first):
-            found.append((abs(at - mention.place), token))
-    if not found:
-        return 0
-    return WEAK if min(found, key=lambda pair: pair[0])[1].has(Cue.WEAK) else STRONG
-
-
-def _strength_in(aside: Clause) -> float:
-    if aside.has(Cue.CONTENT):
-        return 0
-    return WEAK if aside.has(Cue.WEAK | Cue.UNNEEDED) else STRONG if aside.has(Cue.STRONG) else 0

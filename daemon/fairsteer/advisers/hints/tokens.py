@@ -137,15 +137,18 @@ def _pieces(word: str, typed: str, is_named: bool, site: SiteNames) -> list[str]
         rest = _pieces(counted[2], typed, False, site)
         if known.sense(meant(rest[0], "en")[0]).cues & _AFTER_NUMBER or gpu_model(rest[0], site):
             return [counted[1], *rest]
-    if times := re.fullmatch(r"(.*)x(\d{1,2})", word):
-        if not times[1] or gpu_model(times[1], site) or known.sense(times[1]).cues & Cue.DEVICE:
-            return [*filter(None, [times[1]]), "x", times[2]]
+    times = re.fullmatch(r"(.*)x(\d{1,2})", word)
+    if times and (not times[1] or gpu_model(times[1], site) or known.sense(times[1]).cues & Cue.DEVICE):
+        return [*filter(None, [times[1]]), "x", times[2]]
     parts = re.split(r"[-_]" if gpu_model(word.partition("_")[0], site) else "-", word)
     if len(parts) == 1 or not all(parts):
         return [word]
     head = known.sense(parts[-1], "de").cues
     if head & _HEADS and typed.rpartition("-")[2][:1].isupper() and not _is_phrase(parts):
-        return [*_pieces(word.rpartition("-")[0], typed.rpartition("-")[0], bool(head & Cue.JOB), site), parts[-1]]
+        return [
+            *_pieces(word.rpartition("-")[0], typed.rpartition("-")[0], bool(head & Cue.JOB), site),
+            parts[-1],
+        ]
     split = [piece for part in parts for piece in _pieces(part, typed, False, site)]
     are_words = all(p in known.words or gpu_model(p, site) or _NUMBER.fullmatch(p) for p in split)
     is_name = is_named or _NUMBER.fullmatch(split[-1]) or kind_by_looks(word)
