@@ -1,11 +1,22 @@
 """The report's figures in plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from fairsteer.model.text import counted, hours_of
-from fairsteer.reports.model import NOTABLE, Balance, DomainReport, Heading, Outlook, Prospect
+from fairsteer.model.times import HOUR
+from fairsteer.reports.model import (
+    NOTABLE,
+    Balance,
+    Crowding,
+    DomainReport,
+    Heading,
+    Outlook,
+    Prospect,
+    Spell,
+)
 from fairsteer.reports.tables import percent
-from fairsteer.reports.wording import in_points, joined, rounded, show_range, things
+from fairsteer.reports.wording import BASES, in_points, joined, likely, rounded, show_date, show_range, things
 
 _CLOSE = 0.01
 _MOST_NAMED = 2
@@ -84,12 +95,12 @@ def _cause(gaps: list[tuple[float, float, str]], unit: str, deed: str, whose: st
     return -total, f"Domains {deed} {rounded(total)} {unit} of their shares: {joined(named)}. {whose}"
 
 
-def outlook_verdict(outlook: Outlook) -> list[str]:
+def outlook_verdict(outlook: Outlook, resource: str) -> list[str]:
     def those(prospect: Prospect, one: str, several: str) -> str:
         names = [heading.name for heading in outlook.domains if heading.prospect == prospect]
         return f"{joined(names)} {several if names[1:] else one}." if names else ""
 
-    more = "only by asking for more than lately"
+    more = "only by asking for more than " + ("lately" if outlook.basis == "pace" else "is forecast")
     behind = [
         those("out_of_reach", "can no longer reach its target", "can no longer reach their targets"),
         those("needs_demand", f"can reach its target {more}", f"can reach their targets {more}"),
@@ -98,13 +109,50 @@ def outlook_verdict(outlook: Outlook) -> list[str]:
     said = [
         f"The period {show_range(outlook.start, outlook.end)} is still open.",
         *(behind if any(behind) else ["Every domain can still reach its target."]),
+        miss_verdict(outlook.domains),
         those("overshot", f"has {past} its whole target", f"have {past} their whole targets"),
     ]
-    return [" ".join(filter(None, said))]
+    crowded = [crowding_verdict(outlook.crowding, resource)] if outlook.crowding else []
+    return [" ".join(filter(None, said)), *crowded]
+
+
+def miss_verdict(headings: Iterable[Heading]) -> str:
+    names = [heading.name for heading in headings if heading.likely_miss]
+    return f"{joined(names)} {'are' if names[1:] else 'is'} heading for a miss." if names else ""
+
+
+def crowding_verdict(crowding: Crowding, resource: str) -> str:
+    size, spells, whole = (
+        f"the {crowding.capacity:,.0f} {things(resource)}",
+        crowding.spells,
+        _hours(crowding),
+    )
+    expected, ahead = "Demand, running and waiting, is expected to", f"the next {_length(whole)}"
+    if not spells:
+        peak = f"{crowding.peak_demand:,.0f} (perhaps as much as {crowding.high_demand:,.0f})"
+        return f"{expected} stay within {size} for {ahead}, with a peak of {peak}."
+    over = sum(map(_hours, spells))
+    mean = sum(spell.mean_demand * _hours(spell) for spell in spells) / over
+    first = "starting now" if spells[0].start == crowding.start else f"first on {show_date(spells[0].start)}"
+    when = f"{_length(over)} of {ahead}, {first}" if over < whole else f"all of {ahead}"
+    by = [f"{each - crowding.capacity:,.0f}" for each in (mean, crowding.peak_demand, crowding.high_demand)]
+    return (
+        f"{expected} exceed {size} for {when}: by {by[0]} on average, and by {by[1]} at the peak "
+        f"(perhaps as much as {by[2]})."
+    )
+
+
+def _hours(stretch: Spell | Crowding) -> int:
+    start, end = (datetime.fromisoformat(at).timestamp() for at in (stretch.start, stretch.end))
+    return max(round((end - start) / HOUR), 1)
+
+
+def _length(hours: int) -> str:
+    return counted(hours, "hour") if hours < 48 else counted(round(hours / 24), "day")
 
 
 def domain_verdict(
-    domain: DomainReport, heading: Heading | None, resource: str, any_hours: bool
+    domain: DomainReport, heading: Heading | None, resource: str, any_hours: bool, basis: str = "pace"
 ) -> list[str]:
     unit, name = hours_of(resource), domain.name
     if not any_hours:
@@ -131,19 +179,21 @@ def domain_verdict(
         said.append(f"It asked for but did not get {served} that it was due.")
     elif domain.scheduling_gap > notable:
         said.append(f"It was served {served} that others had asked for and were due.")
-    return said + ([_heading(heading, unit)] if heading else [])
+    return said + ([_heading(heading, unit, basis)] if heading else [])
 
 
-def _heading(heading: Heading, unit: str) -> str:
+def _heading(heading: Heading, unit: str, basis: str) -> str:
     needed = f"{rounded(heading.needed_hours)} {unit}"
+    rate = "at its recent rate" if basis == "pace" else BASES[basis]
     outcome = {
         "on_course": "It is on course.",
         "ahead": "That is above its target.",
         "overshot": "It has already had more than its target for the whole period.",
         "within_reach": f"It can still reach its target, with {needed} more.",
-        "needs_demand": f"To reach its target it needs {needed} more, but at its recent rate it will ask for "
+        "needs_demand": f"To reach its target it needs {needed} more, but {rate} it will ask for "
         f"only {rounded(heading.expected_demand_hours)}.",
         "out_of_reach": f"Its target is out of reach: at best it ends on {percent(heading.best_share)}.",
     }
-    pace = f"At the recent pace it ends the open period on {percent(heading.heading_share)}."
+    ends = f"{percent(heading.heading_share)} (likely {likely(heading)})"
+    pace = f"{BASES[basis].capitalize()} it ends the open period on {ends}."
     return f"{pace} {outcome[heading.prospect]}"
