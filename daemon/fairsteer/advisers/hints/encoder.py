@@ -28,7 +28,8 @@ class Encoder:
         config = json.loads((folder / "config.json").read_bytes())
         self._layers, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        self._file: Any = safe_open(folder / "model.safetensors", "np")
+        opener: Any = safe_open
+        self._file = opener(folder / "model.safetensors", "np")
         names = [name for name in self._file.keys() if name != _VOCABULARY]  # noqa: SIM118
         self._weights: dict[str, Floats] = {name: self._file.get_tensor(name) for name in names}
         # Four fifths of the file. Only the rows that a sentence needs are read.
