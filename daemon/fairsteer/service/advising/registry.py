@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import hints, outlook, runtime
+from fairsteer.service.advising import classify, forecast, hints, outlook, runtime
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
 CHORES: list[Callable[[Config], list[Chore]]] = [
+    classify.chores,
+    forecast.chores,
     hints.chores,
     outlook.chores,
     runtime.chores,
