@@ -116,7 +116,8 @@ def test_a_hint_never_strands_a_job(scene):
     (job,) = scene.submit("never use rack r3")
     scene.apply()
     scene.let_go([job])
-    cli.wait_for(lambda: scene.shown(job, "%T %r %x") == "PENDING Resources gpu[3-4]")
+    scene.occupy("gpu3", 1)
+    assert scene.shown(job, "%T %x") == "PENDING gpu[3-4]"
     scene.configure(wait="1s")
     cli.wait_for(lambda: scene.apply()["changes"])
     assert scene.nodes_of([job]).keys() <= {"gpu3", "gpu4"}

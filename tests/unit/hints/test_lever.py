@@ -5,10 +5,14 @@ from dataclasses import replace
 import pytest
 
 from fairsteer.actuation.restore import release
+from fairsteer.advisers.hints.reader import Reader
 from fairsteer.model.cluster import JobDetail, Node, NodeDetail
+from fairsteer.model.hints import Intent, IntentName, Method, Reading
 from fairsteer.model.jobs import Size
 from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.times import HOUR
+from fairsteer.service.advising.chore import Work
+from fairsteer.service.advising.hints import read_queue
 from support.stage import Stage, open_store, steering
 
 FIELDS = (Field.PREFER, Field.EXCLUDED)
@@ -135,6 +139,22 @@ def test_a_conflict_changes_nothing_and_is_told(site, daemon):
     cycle, _ = daemon().cycle()
     assert not site.writes
     assert any(f"hint explain --job {job}" in finding.fix for finding in cycle.findings)
+
+
+def test_a_stored_reading_goes_before_the_rules_and_keeps_no_words(site, tmp_path, monkeypatch):
+    job, store = site.asks("the secret usual, please"), open_store(tmp_path)
+    daemon = steering(site, store, ["job_hints"], advisers=["hints"])
+    daemon.cycle()
+    assert site.set_on(job) == (None, None)
+    reading = Reading((Intent(IntentName.PREFER_GPU_TYPES, ("a100",), words="secret"),), (), Method.ENCODER)
+    monkeypatch.setattr(Reader, "read", lambda *_: reading)
+    work = Work(daemon.config, store, *daemon.seen)
+    store.advice.put(advice := read_queue(work))
+    daemon.cycle()
+    assert site.set_on(job) == ("a100", None) and b"secret" not in advice.content
+    assert read_queue(work) is None
+    store.advice.put(advice._replace(content=b'{"cut": '))
+    assert daemon.cycle()[0].healthy and site.set_on(job) == (None, None)
 
 
 def test_a_broken_topology_file_gives_back_what_was_set(site, daemon, tmp_path):

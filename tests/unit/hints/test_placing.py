@@ -156,6 +156,15 @@ def test_a_burst_is_spread_or_gathered_before_any_of_it_runs():
     assert burst([wish("colocate_group")], 20, roomy) == ["n2"] * 20
 
 
+def test_memory_that_slurm_does_not_share_out_limits_no_room():
+    assert Fitting(FLOOR).room(job(1, memory=500)).tolist() == [4] * 5
+
+
+def test_an_avoided_node_is_excluded_while_it_is_down():
+    floor = Floor([node("n1", "r1"), node("n2", "r2")._replace(up=False)], {})
+    assert Placer(floor, [], 0).place(job(1), [wish("avoid_racks", "r2")]).excluded == ["n2"]
+
+
 def some_intent(name):
     words = st.lists(st.sampled_from(["n1", "n4", "r1", "r2", "a", "b", "eu", "a100", "fit"]), min_size=1)
     kinds = {Kind.NONE: st.none(), Kind.NAMES: words.map(" ".join), Kind.NAME: st.just("infiniband")}

@@ -35,11 +35,17 @@ def test_switches_are_racks_zones_and_regions(tmp_path, encoding, ending):
 
 
 def test_a_table_adds_to_the_file_before_it(tmp_path):
-    table = "Node;Zone;GPU type;Memory (GB);Network;SSD;Serial\nGPU[1,3];Hall B;A100;1,5 TB;IB;yes;x7\ncpu1;;;;;no;\n"
+    table = "Node;Zone;GPU type;Memory (GB);Network;SSD;Serial\n"
+    table += "GPU[1,3];Hall B;A100;1,5 TB;IB;yes;x7\ncpu1;;;;;no;\n"
     facts = read(tmp_path, CONF, table)
     assert facts["gpu3"] == {
-        **{"rack": "r2", "zone": "hall-b", "region": "top", "gpu_types": {"a100"}},
-        **{"memory": 1536, "network_type": {"infiniband"}, "ssd": True},
+        "rack": "r2",
+        "zone": "hall-b",
+        "region": "top",
+        "gpu_types": {"a100"},
+        "memory": 1536,
+        "network_type": {"infiniband"},
+        "ssd": True,
     }
     assert facts["cpu1"]["zone"] == "east"
 

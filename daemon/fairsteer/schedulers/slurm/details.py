@@ -8,7 +8,7 @@ from fairsteer.errors import SchedulerError
 from fairsteer.importers.slurm_fields import parse_count, parse_gres
 from fairsteer.model.cluster import JobDetail, Node, NodeDetail, QueuedJob
 from fairsteer.model.hostlist import compress, expand
-from fairsteer.model.knobs import TEXT_FIELDS, Field, Kind, Knob, Value, LONGEST_TEXT
+from fairsteer.model.knobs import LONGEST_TEXT, TEXT_FIELDS, Field, Kind, Knob, Value
 from fairsteer.schedulers.slurm.nodes import takes_jobs
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.tables import (

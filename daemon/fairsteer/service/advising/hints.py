@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fairsteer.control.levers.base import Ground, Lever
@@ -12,7 +14,7 @@ from fairsteer.model.actions import Action
 from fairsteer.model.advice import Advice
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.hints import Method, Reading
+from fairsteer.model.hints import Method, Reading, SiteNames
 from fairsteer.model.plan import Status
 from fairsteer.model.text import counted
 from fairsteer.service.advising.chore import Chore, Work
@@ -54,37 +56,47 @@ def _stored(store: Store | None) -> Mapping[str, Reading]:
 
 
 def read_queue(work: Work) -> Advice | None:
-    """Only intents are stored, and none of the users' words."""
+    """Hints that it has no time for are left to the next run."""
     from fairsteer.advisers.hints.placing.queue import hinted_jobs
     from fairsteer.advisers.hints.reader import open_reader
 
-    settings, lever = work.config.advisers.hints, work.config.cluster.levers.job_hints
-    texts = {
-        _key(text, settings): text for text in hinted_jobs(work.snapshot.queue, lever or JobHints()).values()
-    }
-    known = {key: each for key, each in _stored(work.store).items() if each.method is not Method.RULES}
-    if texts.keys() <= known.keys():
+    config, settings = work.config, work.config.advisers.hints or Hints()
+    hints = hinted_jobs(work.snapshot.queue, config.cluster.levers.job_hints or JobHints()).values()
+    texts = {_key(text, settings): text for text in hints}
+    stored = _stored(work.store).items()
+    readings = {key: each for key, each in stored if key in texts and each.method is not Method.RULES}
+    if len(readings) == len(texts):
         return None
-    reader, names = open_reader(settings or Hints()), floor_of(work.config, work.snapshot).site_names
-    readings = {key: known.get(key) or reader.read(text, names) for key, text in texts.items()}
-    bare = {
-        key: each._replace(
-            intents=tuple(i._replace(words="") for i in each.intents), not_understood=()
-        ).to_json()
-        for key, each in readings.items()
-    }
-    method = next(
-        (each.method for each in readings.values() if each.method is not Method.RULES), Method.RULES
-    )
-    note = " ".join([f"It read {counted(len(readings), 'hint')}.", *reader.notes])
-    return Advice(NAME, work.now, method, note, content=json.dumps(bare).encode())
+    reader, names = open_reader(settings), floor_of(config, work.snapshot).site_names
+    deadline = time.monotonic() + config.advisers.training.timeout / 4
+    for key, text in texts.items():
+        if key not in readings and time.monotonic() < deadline:
+            readings[key] = reader.read(text, names)
+    chosen = Method.ENDPOINT if settings.endpoint else Method.ENCODER if settings.encoder else Method.RULES
+    used = {each.method for each in readings.values()}
+    method = max(used or [Method.RULES], key=list(Method).index) if reader.notes else chosen
+    note = "; ".join([f"It has read {counted(len(readings), 'hint')}", *reader.notes])
+    content = json.dumps({key: _without_words(each).to_json() for key, each in readings.items()})
+    return Advice(NAME, work.now, method, note, content=content.encode())
+
+
+def _without_words(reading: Reading) -> Reading:
+    """The store keeps none of what users wrote."""
+    intents = tuple(intent._replace(words="") for intent in reading.intents)
+    return reading._replace(intents=intents, not_understood=())
+
+
+@lru_cache(maxsize=4096)
+def _by_rules(text: str, names: SiteNames) -> Reading:
+    from fairsteer.advisers.hints.reader import by_rules
+
+    return by_rules(text, names)
 
 
 def levers(config: Config, ground: Ground, store: Store | None) -> list[Lever]:
     from fairsteer.advisers.hints.placing.floor import Floor
     from fairsteer.advisers.hints.placing.lever import JobHintsLever
     from fairsteer.advisers.hints.placing.queue import HintedQueue, hinted_jobs
-    from fairsteer.advisers.hints.reader import by_rules
 
     snapshot, settings = ground.queue.snapshot, config.cluster.levers.job_hints or JobHints()
     try:
@@ -94,7 +106,7 @@ def levers(config: Config, ground: Ground, store: Store | None) -> list[Lever]:
         floor, findings = Floor((), {}), [fault]
     texts, stored = hinted_jobs(snapshot.queue, settings), _stored(store if chores(config) else None)
     distinct = {
-        text: stored.get(_key(text, config.advisers.hints)) or by_rules(text, floor.site_names)
+        text: stored.get(_key(text, config.advisers.hints)) or _by_rules(text, floor.site_names)
         for text in set(texts.values())
     }
     queue = HintedQueue(snapshot, floor, settings, ground.original)

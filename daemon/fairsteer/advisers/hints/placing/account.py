@@ -46,7 +46,7 @@ class Account:
 
     @property
     def notes(self) -> list[str]:
-        job, reading, choice, left_alone = self.hinted
+        _, reading, choice, left_alone = self.hinted
         if reading.refusal or left_alone:
             return [f"The hint is not followed: {(reading.refusal or left_alone).rstrip('.')}."]
         if not choice:
@@ -69,7 +69,8 @@ class Account:
             ):
                 yield f"The job's own time limit, {show_duration(job.timelimit)}, is past that deadline."
         elif intent.name in OF_JOBS and not choice.scores.fits[choice.scores.intents.index(intent)].any():
-            yield f'"{said(intent)}" changes nothing now: no such job{" of yours" * (not self.queue.settings.others_jobs)} runs.'
+            whose = "" if self.queue.settings.others_jobs else " of yours"
+            yield f'"{said(intent)}" changes nothing now: no such job{whose} runs.'
         elif is_fixed(intent) and (unknown := floor.unknown(intent)):
             yield f"This cluster is not known to have {thing(intent, len(unknown))} {listed(unknown)}."
         elif (

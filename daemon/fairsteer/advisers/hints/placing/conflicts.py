@@ -51,13 +51,13 @@ def settled(
 
 
 def _in_words(one: Intent, other: Intent) -> Iterator[Conflict]:
-    if subject(one) == subject(other) and avoids(one) != avoids(other):
-        if both := tuple(name for name in names_of(one) if name in set(names_of(other))):
-            yield Conflict(one._replace(value=both), other._replace(value=both), "they name the same")
+    both = tuple(sorted(set(names_of(one)) & set(names_of(other))))
+    if both and subject(one) == subject(other):
+        yield Conflict(one._replace(value=both), other._replace(value=both), "they name the same")
     for gather, spread in ((one, other), (other, one)):
-        if gather.name in GATHERS and spread.name in SPREADS:
-            if GATHERS[gather.name] == NODE or SPREADS[spread.name] != NODE:
-                yield Conflict(one, other, "a group cannot be both together and apart")
+        together, apart = GATHERS.get(gather.name), SPREADS.get(spread.name)
+        if together and apart and (together == NODE or apart != NODE):
+            yield Conflict(one, other, "a group cannot be both together and apart")
 
 
 def _on_nodes(one: Intent, other: Intent, floor: Floor, candidates: Mask) -> Iterator[Conflict]:

@@ -55,7 +55,10 @@ class Fitting:
     def _free(self) -> Vector:
         details = (node.detail for node in self.floor.nodes)
         used = vector([(each.used.gpus, each.used.cpus, each.used_memory) for each in details])
-        return self._size - used.reshape(-1, 3)
+        free = self._size - used.reshape(-1, 3)
+        if not any(node.detail.used_memory for node in self.floor.nodes):
+            free[:, 2] = math.inf  # Where Slurm does not share memory out, each job seems to ask for all of it.
+        return free
 
     def allowed(self, job: QueuedJob) -> Mask:
         """Every node of its partitions that meets its constraint, whatever its size or state."""

@@ -54,7 +54,7 @@ class Floor:
         self.names = [node.name for node in self.nodes]
         self.number = {name.lower(): number for number, name in enumerate(self.names)}
         self.profiles = [profile_of(node, facts) for node in self.nodes]
-        kinds = {profile: None for profile in self.profiles}
+        kinds = dict.fromkeys(self.profiles)
         self._kinds = {profile: number for number, profile in enumerate(kinds)}
         self._kind: Indices = np.array([self._kinds[profile] for profile in self.profiles], dtype=np.intp)
         self._matches: dict[tuple[object, ...], Mask] = {}

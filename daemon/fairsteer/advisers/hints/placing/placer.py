@@ -113,15 +113,15 @@ class Placer:
 
     def _in_slurm(self, job: QueuedJob, scores: Scores, chosen: Mask) -> tuple[str, list[str]]:
         """Slurm drops a preference as soon as its nodes are busy, which is too soon for an avoidance, and
-        for a group."""
-        others = scores.candidates & ~chosen
+        for a group. An avoided node is excluded even while it is down."""
+        hits = (scores.fits < 0).any(axis=0)
+        others = (scores.candidates | (self.fitting.allowed(job) & hits)) & ~chosen
         if not others.any():
             return "", []
         prefer = "" if job.detail.constraint else features_for(self.floor, chosen, others)
         exact = bool(prefer) and not (self.fitting.having(prefer) & others).any()
         if not exact or any(intent.name in OF_GROUP for intent in scores.intents):
             return prefer, self.floor.listed(others)
-        hits = (scores.fits < 0).any(axis=0)
         return prefer, self.floor.listed(others & hits)
 
 

@@ -31,9 +31,26 @@ _SWITCHES = {
     "low_carbon": {"lowcarbon", "green", "renewable"},
 }
 _LEAST_GPU_MEMORY = {
-    **{"p100": 12, "t4": 16, "v100": 16, "a10": 24, "a30": 24, "l4": 24, "3090": 24, "4090": 24, "a100": 40},
-    **{"a40": 48, "a6000": 48, "l40": 48, "l40s": 48, "h100": 80, "gh200": 96, "h200": 141, "b200": 180},
-    **{"mi210": 64, "mi250x": 64, "mi300x": 192},
+    "p100": 12,
+    "t4": 16,
+    "v100": 16,
+    "a10": 24,
+    "a30": 24,
+    "l4": 24,
+    "3090": 24,
+    "4090": 24,
+    "a100": 40,
+    "a40": 48,
+    "a6000": 48,
+    "l40": 48,
+    "l40s": 48,
+    "h100": 80,
+    "gh200": 96,
+    "h200": 141,
+    "b200": 180,
+    "mi210": 64,
+    "mi250x": 64,
+    "mi300x": 192,
 }
 """In GB, of the smallest device of each model that a job can be given, short of a slice."""
 
@@ -92,7 +109,7 @@ def profile_of(node: Node, facts: Facts) -> Profile:
 def _by_features(spelt: tuple[str, ...], gpu_types: frozenset[str]) -> Profile:
     features = [feature.lower() for feature in spelt]
     words, plain = {word for name in features for word in _parts(name)}, set(map(squeezed, features))
-    places = {"rack": name for name in features if _BARE_RACK.fullmatch(name)}
+    places = {"rack": bare} if (bare := next(filter(_BARE_RACK.fullmatch, features), "")) else {}
     places |= {found[1]: found[2] for name in features if (found := _PLACE.fullmatch(name))}
     models = {name for name in features if spellings(name) & _LEAST_GPU_MEMORY.keys()}
     speeds = [*_numbers(_SPEED, features), *(_INFINIBAND[word] for word in words & _INFINIBAND.keys())]

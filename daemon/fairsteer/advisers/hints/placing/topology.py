@@ -117,7 +117,10 @@ _COLUMNS: dict[str, Callable[[str], Any]] = {
 _HEADINGS = {
     **{squeezed(name): name for name in _COLUMNS},
     **dict.fromkeys(("nodes", "node", "nodename", "host", "hosts", "hostname"), "nodes"),
-    **{"gputype": "gpu_types", "gpumodel": "gpu_types", "network": "network_type", "vram": "gpu_memory"},
+    "gputype": "gpu_types",
+    "gpumodel": "gpu_types",
+    "network": "network_type",
+    "vram": "gpu_memory",
 }
 
 
