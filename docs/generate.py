@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from fairsteer.importers.workflows.own import WorkflowFile
 from fairsteer.policy.schema import Policy
 from fairsteer.settings.config import Config
 from fairsteer.settings.reference import json_schema, reference
@@ -37,6 +38,7 @@ def pages() -> dict[str, str]:
         "settings.md": SETTINGS.format(config=reference(Config), policy=reference(Policy)),
         "schema/config.json": json.dumps(json_schema(Config), indent=2) + "\n",
         "schema/policy.json": json.dumps(json_schema(Policy), indent=2) + "\n",
+        "schema/workflow.json": json.dumps(json_schema(WorkflowFile), indent=2) + "\n",
     }
 
 

@@ -119,6 +119,7 @@ def doctor(
 class Schema(StrEnum):
     CONFIG = "config"
     POLICY = "policy"
+    WORKFLOW = "workflow"
 
 
 @app.command()
@@ -128,10 +129,11 @@ def schema(
         o.Format, typer.Option(help="JSON Schema, or a reference in Markdown.")
     ] = o.Format.JSON,
 ) -> None:
-    """Print the schema of the configuration or the policy."""
+    """Print the schema of the configuration, the policy or a workflow."""
+    from fairsteer.importers.workflows.own import WorkflowFile
     from fairsteer.policy.schema import Policy
     from fairsteer.settings.config import Config
     from fairsteer.settings.reference import json_schema, reference
 
-    model = Config if of is Schema.CONFIG else Policy
+    model = Config if of is Schema.CONFIG else Policy if of is Schema.POLICY else WorkflowFile
     print(as_json(json_schema(model)) if format is o.Format.JSON else reference(model))

@@ -51,6 +51,16 @@ def parse_date(text: str) -> datetime:
     return moment
 
 
+def parse_deadline(text: str) -> int | datetime:
+    """Seconds from the start, or a moment."""
+    if _DATE.match(text.strip().upper()):
+        return parse_date(text)
+    try:
+        return parse_duration(text)
+    except ValueError:
+        raise ValueError("write a length of time, such as 90m or 2d, or a moment as 2026-01-05T08:00") from None
+
+
 def to_epoch(moment: datetime, zone: tzinfo) -> int:
     return int((moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp())
 

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ class Task:
     time_limit: int | None = None
     kind: str = ""
     """What tasks that do the same thing have in common, such as the program's name."""
+    partition: str = ""
+    """In place of the workflow's."""
 
 
 class Edge(NamedTuple):
@@ -37,6 +39,14 @@ class Edge(NamedTuple):
     parent: int
     child: int
     bytes: int
+
+
+class Charge(NamedTuple):
+    """Where a workflow's jobs go. What is empty is left to the scheduler."""
+
+    account: str = ""
+    partition: str = ""
+    qos: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,11 @@ class Workflow:
     """Sorted, with at most one for a pair of tasks."""
     deadline: float | None = None
     """Seconds from its start."""
+    due: int | None = None
+    """The deadline as a moment, if it was given as one."""
+    charge: Charge = Charge()
+    notes: tuple[str, ...] = ()
+    """What its reader had to assume."""
 
     @cached_property
     def position(self) -> Mapping[str, int]:
@@ -84,6 +99,13 @@ class Workflow:
                     found.add(edge.child)
                     unseen.append(edge.child)
         return sorted(found)
+
+    def with_only(self, tasks: Sequence[Task]) -> "Workflow":
+        """These tasks, which it has by id, and what joins them. They keep their order where it is sound."""
+        kept, ids = {task.id for task in tasks}, [task.id for task in self.tasks]
+        links = {(ids[p], ids[c]): size for p, c, size in self.edges if ids[p] in kept and ids[c] in kept}
+        part = build_workflow(self.name, tasks, links)
+        return replace(self, tasks=part.tasks, edges=part.edges)
 
 
 class GraphError(InputError):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from fairsteer.errors import InputError
-from fairsteer.settings.yamltree import MAX_BYTES, parse_tree
+from fairsteer.settings.yamltree import MAX_BYTES, SETTINGS, Dialect, parse_tree
 from fairsteer.settings.yamltree import KeyPath as KeyPath
 from fairsteer.textfile import read_text
 
@@ -108,7 +108,12 @@ def _keys_of(model: type[BaseModel]) -> set[str]:
 
 
 def read_yaml(path: Path) -> Document:
-    return parse_yaml(read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " "), path)
+    return parse_saved(read_text(path, MAX_BYTES), path)
+
+
+def parse_saved(text: str, path: Path, dialect: Dialect = SETTINGS) -> Document:
+    """Text copied from a web page may be indented with spaces that YAML does not take for such."""
+    return Document(path, *parse_tree(text.replace("\N{NO-BREAK SPACE}", " "), path, dialect))
 
 
 def parse_yaml(text: str, path: Path) -> Document:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -20,9 +20,22 @@ MAX_VALUES = 30_000
 KeyPath = tuple[str | int, ...]
 
 
-def parse_tree(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
+class Dialect(NamedTuple):
+    """How one kind of file is read."""
+
+    most_values: int = MAX_VALUES
+    if_more: str = "move long lists of accounts to an `account_map`"
+    keeps_spaces: bool = False
+    """Those at the ends of quoted text."""
+
+
+SETTINGS = Dialect()
+
+
+def parse_tree(text: str, path: Path, dialect: Dialect = SETTINGS) -> tuple[Any, dict[KeyPath, int]]:
+    loader = type("Loader", (_Loader,), {"dialect": dialect})
     try:
-        roots = [root for root in yaml.compose_all(text, _Loader) if not _is_null(root)]
+        roots = [root for root in yaml.compose_all(text, loader) if not _is_null(root)]
     except _TooMuch as error:
         raise InputError(f"{path}, {error}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
@@ -32,7 +45,7 @@ def parse_tree(text: str, path: Path) -> tuple[Any, dict[KeyPath, int]]:
         raise InputError(f"{where}: a second document starts here; remove the `---` above it")
     if not roots or not isinstance(roots[0], yaml.MappingNode):
         raise InputError(f"{path}: expected `key: value` lines, such as `version: 1`, but found none")
-    reader = _Reader(path)
+    reader = _Reader(path, dialect)
     return reader.plain(roots[0], ()), reader.lines
 
 
@@ -43,13 +56,14 @@ class _TooMuch(Exception):
 class _Loader(yaml.SafeLoader):
     """Stops at the limits while parsing, which is slow, and before Python's own recursion limit does."""
 
+    dialect: Dialect
     depth = values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         self.values += 1
-        if self.depth > MAX_DEPTH or self.values > MAX_VALUES:
-            problem = f"over {MAX_VALUES:,} keys and values; move long lists of accounts to an `account_map`"
+        if self.depth > MAX_DEPTH or self.values > self.dialect.most_values:
+            problem = f"over {self.dialect.most_values:,} keys and values; {self.dialect.if_more}"
             if self.depth > MAX_DEPTH:
                 problem = f"nested more than {MAX_DEPTH} levels deep; check the brackets and indentation"
             raise _TooMuch(f"line {self.line + 1}: {problem}")
@@ -105,6 +119,7 @@ class _Reader:
     """Writes aliases out, and counts what that comes to."""
 
     path: Path
+    dialect: Dialect
     lines: dict[KeyPath, int] = field(default_factory=dict)
     values: int = 0
     characters: int = 0
@@ -112,8 +127,8 @@ class _Reader:
     def plain(self, node: yaml.Node, keys: KeyPath, depth: int = 0) -> Any:
         self.lines.setdefault(keys, node.start_mark.line + 1)
         self.values += 1
-        if depth > MAX_DEPTH or self.values > MAX_VALUES or self.characters > MAX_BYTES:
-            limits = f"{MAX_VALUES:,} values, {MAX_BYTES:,} characters or {MAX_DEPTH} levels"
+        if depth > MAX_DEPTH or self.values > self.dialect.most_values or self.characters > MAX_BYTES:
+            limits = f"{self.dialect.most_values:,} values, {MAX_BYTES:,} characters or {MAX_DEPTH} levels"
             raise self._fault(node, f"with its aliases written out, it has over {limits}; use fewer")
         if isinstance(node, yaml.ScalarNode):
             return None if _is_null(node) else self._text(node)
@@ -126,7 +141,8 @@ class _Reader:
         self.characters += len(node.value)
         if re.search("[\\0\\ud800-\\udfff]", node.value):
             raise self._fault(node, f"{node.value[:80]!r} holds a character that text cannot; remove it")
-        return str(node.value).strip()
+        quoted = isinstance(node, yaml.ScalarNode) and node.style
+        return str(node.value) if quoted and self.dialect.keeps_spaces else str(node.value).strip()
 
     def _mapping(self, node: yaml.Node, keys: KeyPath, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}

@@ -1,15 +1,21 @@
 """Pegasus DAX, versions 2 and 3."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.parsers import expat
 
 from fairsteer.errors import InputError
 from fairsteer.importers.workflows.parts import LONGEST, amount, passed
+from fairsteer.model.text import counted
 from fairsteer.model.workflow import Task, Workflow, build_workflow
 
 MAX_DEPTH = 20
+_JUST_BELOW_ZERO = re.compile(r"-[01]\.\d*[1-9]\d*")
+"""Pegasus's generator draws run times and sizes from normal distributions, and lets them be negative."""
+_DECLARATION = re.compile(r"\A(\s*)<\?xml [^>\n]*>")
+"""It says nothing of use once the text is decoded, and XML allows no empty line above it."""
 _TASKS = ("job", "dax", "dag")
 
 
@@ -53,6 +59,7 @@ class _Reader:
         self.child = ""
         self.profile: str | None = None
         self.words: list[str] = []
+        self.negatives = 0
 
     @property
     def place(self) -> str:
@@ -70,6 +77,8 @@ class _Reader:
                 raise InputError(f"{self.place}: it begins with <{root:.40}>, and a DAX with <adag>.")
             case [_, kind] if kind in _TASKS:
                 id = self._needed(attributes, "id")
+                if _JUST_BELOW_ZERO.fullmatch(attributes.get("runtime", "")[:30]):
+                    attributes["runtime"], self.negatives = "0", self.negatives + 1
                 self.jobs.append(
                     _Job(id, attributes.get("name", ""), f"{self.place}, job {id!r:.80}", attributes)
                 )
@@ -99,7 +108,10 @@ class _Reader:
 
     def _uses(self, attributes: Mapping[str, str]) -> None:
         file = attributes.get("file") or self._needed(attributes, "name")
-        size = round(amount(attributes.get("size", 0), f"{self.place}, size"))
+        given = attributes.get("size", "0")
+        if given.startswith("-") and given[1:].isdecimal():
+            given, self.negatives = "0", self.negatives + 1
+        size = round(amount(given, f"{self.place}, size"))
         if attributes.get("link") in ("input", "inout"):
             self.inputs[self.jobs[-1].id][file] = size
         if attributes.get("link") in ("output", "inout"):
@@ -109,11 +121,13 @@ class _Reader:
 def read_dax(text: str, source: str, name: str) -> Workflow:
     reader = _Reader(source)
     try:
-        reader.parser.Parse(text.encode(), True)
+        reader.parser.Parse(_DECLARATION.sub(r"\1", text).encode(), True)
     except expat.ExpatError as error:
         raise InputError(
             f"{source}, line {error.lineno}: not well-formed XML ({expat.ErrorString(error.code)}). "
             "Correct it there, or copy the file again if it is cut short."
         ) from None
     tasks = [job.task() for job in reader.jobs]
-    return build_workflow(name, tasks, passed(reader.pairs, reader.outputs, reader.inputs))
+    workflow = build_workflow(name, tasks, passed(reader.pairs, reader.outputs, reader.inputs))
+    note = f"{source}: {counted(reader.negatives, 'negative number')} among run times and sizes, read as 0"
+    return replace(workflow, notes=(note,) if reader.negatives else ())
