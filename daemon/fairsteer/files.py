@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import os
+import secrets
 import shutil
 import threading
 from contextlib import suppress
@@ -26,6 +27,20 @@ def save_durably(content: bytes, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     _replace(path, content, durable=True)
     flush(path.parent)
+
+
+def save_first(content: bytes, path: Path) -> bytes:
+    """Returns what is there afterwards. Of any that try at once, on any hosts, one wins. Raises `OSError`."""
+    draft = path.with_name(f".fairsteer-{secrets.token_hex(8)}")
+    try:
+        draft.write_bytes(content)
+        flush(draft)
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    flush(path.parent)
+    return path.read_bytes()
 
 
 def flush(path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import pwd
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -132,30 +131,25 @@ class OwnJobs:
         return [job for job in found if job.end is None or job.end > since - DAY]
 
 
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return f"user {uid}"
-
-
 def _moment(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def _exit(code: int, signal: int) -> str:
+def _exit(text: str) -> str:
+    """From `CODE:SIGNAL`, or from the status of wait(2), which the squeue of older releases prints."""
+    first, colon, second = text.partition(":")
+    code, signal = (int(first), int(second)) if colon else divmod(int(first or 0) & 0xFF7F, 256)
     return f"signal {signal}" if signal else f"exit status {code}" if code else ""
 
 
 def _queued(row: Row) -> SeenJob:
-    status = int(row["exit_code"] or 0)
     job = SeenJob(
         row["JobArrayID"],
         row["Name"],
         row["State"],
         _moment(row["StartTime"]),
         _moment(row["EndTime"]),
-        _exit(status >> 8 & 0xFF, status & 0x7F) if status < 1 << 16 else "",
+        _exit(row["exit_code"]),
         row["UserName"],
         row["Account"],
         row["Comment"],
@@ -170,12 +164,11 @@ def _queued(row: Row) -> SeenJob:
 
 
 def _accounted(row: Row) -> SeenJob:
-    code, _, signal = row["ExitCode"].partition(":")
     return SeenJob(
         row["JobIDRaw"],
         row["JobName"],
         row["State"].partition(" ")[0],
         _moment(row["Start"]),
         _moment(row["End"]),
-        _exit(int(code or 0), int(signal or 0)),
+        _exit(row["ExitCode"]),
     )
