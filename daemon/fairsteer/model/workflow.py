@@ -90,6 +90,10 @@ class Workflow:
     def gpu_hours(self) -> float:
         return sum(task.gpus * task.runtime for task in self.tasks) / 3600
 
+    @property
+    def cpu_hours(self) -> float:
+        return sum(task.cpus * task.runtime for task in self.tasks) / 3600
+
     def descendants(self, of: int) -> list[int]:
         """Every task that waits for this one, directly or through others, in order."""
         found, unseen = set(), [of]

@@ -82,7 +82,8 @@ def open_scheduler(
     except StoreDown:
         return _reach(config, True, tasks, detailed=True)
     fields = {knob.field for knob in held if knob.kind == Kind.JOB}
-    wanted = config.cluster.levers.job_site_factor is not None or Field.SITE_FACTOR in fields
+    levers = config.cluster.levers
+    wanted = bool(levers.job_site_factor or levers.workflow_deadlines) or Field.SITE_FACTOR in fields
     detailed = detailed or needs_details(config) or bool(fields - {Field.SITE_FACTOR})
     return _reach(config, wanted, tasks, detailed)
 

@@ -14,10 +14,11 @@ from typing import NamedTuple
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.findings import Finding
-from fairsteer.model.knobs import Field, Kind, Knob
+from fairsteer.model.knobs import Field, Kind, Knob, amount
 from fairsteer.model.plan import Position
 from fairsteer.model.times import show_moment
 from fairsteer.model.workflow_jobs import awaited, mark_in
+from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 
 _LARGEST_NICE = 2**31 - 3
@@ -125,6 +126,9 @@ class DeadlineLever(Lever):
         holding = self.ground.holdings.get(_knob(job))
         if _knob(job) not in self.ground.values or (holding and holding.yielded) or self._own_nice(job) < 0:
             return False
+        # Slurm ignores the nice value of a job whose priority was set by hand, and hides its site factor.
+        if Knob(Kind.JOB, job.handle, Field.SITE_FACTOR) not in self.ground.values and not self._added(job):
+            return False
         return job.priority > 0 and not job.reason.lower().startswith(_NOT_IN_LINE)
 
     def _in_scope(self, job: QueuedJob) -> bool:
@@ -132,15 +136,15 @@ class DeadlineLever(Lever):
 
     def _domain(self, job: QueuedJob) -> str:
         """Empty for a job in none."""
-        matcher = self.ground.queue.matcher
-        index = matcher.index(job.account, job.project, job.group, job.partition)
-        return "" if index == matcher.unassigned else matcher.domains[index]
+        name = self.ground.queue.matcher.name_of(job)
+        return "" if name == UNASSIGNED else name
 
     def _own_nice(self, job: QueuedJob) -> int:
-        return int(self.ground.original(_knob(job)) or 0)
+        return amount(self.ground.original(_knob(job)))
 
     def _added(self, job: QueuedJob) -> int:
-        return int(self.ground.values.get(_knob(job)) or 0) - self._own_nice(job) if _knob(job) in self.ground.values else 0
+        own = self._own_nice(job)
+        return amount(self.ground.values.get(_knob(job), own)) - own
 
     def _unaided(self, job: QueuedJob) -> int:
         """Its priority without this lever."""

@@ -9,6 +9,7 @@ lock is needed and no crash can leave one half made:
     N/released, N/cancelled
 """
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from fairsteer.errors import InputError
 from fairsteer.files import flush, save_first
@@ -100,7 +101,7 @@ class Attempt:
             for folder in (root, root.parent):
                 flush(folder)
             save_first(script.encode(), attempt.script)
-            save_first(_RECORD.dump_json(record), attempt.folder / "run.json")
+            save_first(json.dumps(_RECORD.dump_python(record)).encode(), attempt.folder / "run.json")
         return attempt
 
     @property
@@ -119,8 +120,8 @@ class Attempt:
         path = self.folder / "run.json"
         with _using(self.root):
             try:
-                return _RECORD.validate_json(path.read_bytes())
-            except ValidationError:
+                return _RECORD.validate_python(json.loads(path.read_bytes()))
+            except (ValueError, RecursionError):
                 raise self._damaged(path) from None
 
     def job(self, task: int) -> str | None:

@@ -83,11 +83,10 @@ def _domain(workflow: Workflow, named: str | None, matcher: Matcher, domains: li
     if not account and len(domains) == 1:
         return domains[0]
     if not account:
-        raise NoDomain(f"to compare with a domain's share, add --account, or --domain with one of {known}")
-    index = matcher.index(account, "", "", workflow.charge.partition)
-    if index == matcher.unassigned:
-        raise NoDomain(f"account {account} is {UNASSIGNED}, so it has no share; the domains are {known}")
-    return matcher.domains[index]
+        raise NoDomain(f"add --account, or --domain with one of {known}")
+    if (name := matcher.name(account, queue=workflow.charge.partition)) == UNASSIGNED:
+        raise NoDomain(f"account {account} is in no domain, so it has no share; the domains are {known}")
+    return name
 
 
 class NoDomain(InputError):

@@ -183,6 +183,11 @@ class Submission:
         attempt.note(RELEASED)
 
 
+def rehearsal(workflow: Workflow, part: float) -> Workflow:
+    tasks = (replace(task, runtime=part * task.runtime) for task in workflow.tasks)
+    return replace(workflow, tasks=tuple(replace(t, command=("sleep", f"{t.runtime:.3f}")) for t in tasks))
+
+
 def cancel(attempt: Attempt, slurm: OwnJobs) -> list[SeenJob]:
     """The notes come first, so that a submit which is under way stops, and withdraws what it adds."""
     check_owner(attempt, slurm)

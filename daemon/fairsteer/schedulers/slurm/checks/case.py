@@ -16,6 +16,7 @@ FAIRSHARE = "fairshare"
 QOS_PRIORITY = "qos_priority"
 PARTITION_PRIORITY = "partition_priority"
 GPU_CAPS = "gpu_caps"
+WORKFLOW_DEADLINES = "workflow_deadlines"
 _NO_PRIORITY = (GPU_CAPS, "job_hints", "job_placement")
 
 

@@ -10,6 +10,7 @@ from fairsteer.schedulers.slurm.checks.case import (
     JOB_SITE_FACTOR,
     PARTITION_PRIORITY,
     QOS_PRIORITY,
+    WORKFLOW_DEADLINES,
     Case,
     in_slurm_conf,
     listed,
@@ -40,7 +41,8 @@ def check(case: Case) -> Iterator[Finding]:
         return
     rivals = _rivals(case)
     for lever in case.priority_levers:
-        yield _weight(case, lever, rivals)
+        if lever != WORKFLOW_DEADLINES:  # It sets as many points as it takes.
+            yield _weight(case, lever, rivals)
     yield from _site_factor_plugin(case)
     yield from _increase_only(case)
     yield from _tiers(case)
@@ -127,7 +129,7 @@ def _increase_only(case: Case) -> Iterator[Finding]:
     message = "With INCR_ONLY a waiting job's priority never falls, so a domain stays ahead after its turn."
     fix = in_slurm_conf("PriorityFlags=" + ",".join(flag for flag in flags if flag != "INCR_ONLY"))
     for lever in case.priority_levers:
-        if lever != JOB_SITE_FACTOR:  # Updating a job sets its priority afresh.
+        if lever not in (JOB_SITE_FACTOR, WORKFLOW_DEADLINES):  # Updating a job sets its priority afresh.
             yield Finding(Level.WARNING, "priority-only-rises", message, fix, lever)
 
 
