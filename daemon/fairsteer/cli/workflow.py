@@ -51,13 +51,18 @@ RunDir = Annotated[
     Path | None, typer.Option("--dir", help="The run's record and logs.", show_default="FILE.run")
 ]
 Deadline = Annotated[
-    Any, o.parsed("--deadline", parse_deadline, "WHEN", "Such as 36h or 2027-01-05T08:00, in place of the file's.")
+    Any,
+    o.parsed(
+        "--deadline", parse_deadline, "WHEN", "Such as 36h or 2027-01-05T08:00, in place of the file's."
+    ),
 ]
 MaxTasks = Annotated[int | None, o.parsed("--max-tasks", o.number, "N", "Expect room for N tasks at once.")]
 MaxCpus = Annotated[int | None, o.parsed("--max-cpus", o.number, "N", "Expect room for N CPUs at once.")]
 MaxGpus = Annotated[int | None, o.parsed("--max-gpus", o.number, "N", "Expect room for N GPUs at once.")]
 Noise = Annotated[float, o.parsed("--noise", _part, "PERCENT", "How much run times vary.")]
-Wait = Annotated[int, o.parsed("--wait", parse_duration, "DURATION", "How long each job is expected to queue.")]
+Wait = Annotated[
+    int, o.parsed("--wait", parse_duration, "DURATION", "How long each job is expected to queue.")
+]
 Account = Annotated[str, typer.Option(metavar="NAME", help="In place of the file's.", show_default=False)]
 _NOISE: Any = "20%"
 _WAIT: Any = "0s"
@@ -108,7 +113,9 @@ def plan(
     elif format is ChartFormat.SVG:
         deliver(gantt.as_svg(chart, _wrapped(views.plan_lines(planned, share, zone), 135)), output)
     else:
-        deliver("\n".join([*_wrapped(views.plan_lines(planned, share, zone)), "", gantt.as_text(chart)]), output)
+        deliver(
+            "\n".join([*_wrapped(views.plan_lines(planned, share, zone)), "", gantt.as_text(chart)]), output
+        )
 
 
 @app.command()
@@ -200,7 +207,9 @@ def _queued(wanted: list[str], now: int) -> "Workflow":
     return workflow_of_jobs(slurm.queue(None if wanted else slurm.uid), wanted, now)
 
 
-def _amended(workflow: "Workflow", deadline: int | datetime | None, zone: ZoneInfo, **charge: str) -> "Workflow":
+def _amended(
+    workflow: "Workflow", deadline: int | datetime | None, zone: ZoneInfo, **charge: str
+) -> "Workflow":
     from fairsteer.importers.workflows.own import with_deadline
 
     warn(workflow.notes)
@@ -211,7 +220,9 @@ def _amended(workflow: "Workflow", deadline: int | datetime | None, zone: ZoneIn
 def _format_of(output: Path | None) -> ChartFormat:
     ending = output.suffix.lower().lstrip(".") if output else ""
     if ending in ("png", "pdf", "html", "jpg", "csv", "xlsx"):
-        raise InputError(f"--output {output}: {ending} cannot be written; end the name in .svg, .txt or .json")
+        raise InputError(
+            f"--output {output}: {ending} cannot be written; end the name in .svg, .txt or .json"
+        )
     return next((known for known in ChartFormat if known == ending), ChartFormat.TEXT)
 
 

@@ -25,7 +25,9 @@ def _at(moment: float, zone: tzinfo) -> str:
 
 def _chance(chance: float) -> str:
     """It comes from some hundred draws, which cannot show that a thing is certain."""
-    return "under 5%" if chance < 0.05 else "over 95%" if chance > 0.95 else f"about {5 * round(20 * chance)}%"
+    return (
+        "under 5%" if chance < 0.05 else "over 95%" if chance > 0.95 else f"about {5 * round(20 * chance)}%"
+    )
 
 
 def plan_lines(planned: Planned, share: "Share | None", zone: tzinfo) -> Iterator[str]:
@@ -33,9 +35,10 @@ def plan_lines(planned: Planned, share: "Share | None", zone: tzinfo) -> Iterato
     gpus = f"{show_hours(workflow.gpu_hours)} GPU-hours" if workflow.gpu_hours else "no GPUs"
     cpus = f"{show_hours(workflow.cpu_hours)} CPU-hours"
     yield f"{workflow.name}: {counted(len(workflow.tasks), 'task')}, which need {gpus} and {cpus}"
+    expected, likely, safe = map(show_duration, (plan.makespan, planned.likely, planned.safe))
     yield (
-        f"If every task takes its expected time, it ends after {show_duration(plan.makespan)}. Half of the "
-        f"trials ended within {show_duration(planned.likely)}, and 9 in 10 within {show_duration(planned.safe)}."
+        f"If every task takes its expected time, it ends after {expected}. "
+        f"It ends within {likely} half of the time, and within {safe} nine times in ten."
     )
     if planned.deadline is None:
         yield "It has no deadline. Add --deadline for the chance of meeting one."
@@ -164,7 +167,8 @@ def progress_lines(progress: Progress, zone: tzinfo) -> Iterator[str]:
     for at in progress.failures[:_MOST_TOLD]:
         blocked = _blocks(progress, at)
         blocks = f"{counted(len(blocked), 'task')}: {listed(blocked, _MOST_TOLD)}" if blocked else "nothing"
-        yield f"{workflow.tasks[at].id} (job {progress.ids[at]}) failed: {_why(progress, at)}. It blocks {blocks}."
+        task = f"Task {workflow.tasks[at].id} (job {progress.ids[at]})"
+        yield f"{task} failed: {_why(progress, at)}. It blocks {blocks}."
         if attempt.log(at).exists():
             yield f"  Its output is in {attempt.log(at)}"
     if more := progress.failures[_MOST_TOLD:]:
@@ -186,7 +190,8 @@ def _outlook(progress: Progress, zone: tzinfo) -> Iterator[str]:
         margin = f", {show_duration(abs(due - ended))} {'before' if ended <= due else 'after'}" if due else ""
         yield f"It ended at {_at(ended, zone)}{margin and f'{margin} its deadline'}."
     elif rest := progress.rest:
-        yield f"It should end at about {_at(progress.now + rest.likely, zone)}, in {show_duration(rest.likely)}."
+        end = _at(progress.now + rest.likely, zone)
+        yield f"It should end in about {show_duration(rest.likely)}, at {end}."
         if due and due < progress.now:
             yield f"Its deadline, {_at(due, zone)}, has passed."
         elif due:

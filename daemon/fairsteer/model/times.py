@@ -58,7 +58,9 @@ def parse_deadline(text: str) -> int | datetime:
     try:
         return parse_duration(text)
     except ValueError:
-        raise ValueError("write a length of time, such as 90m or 2d, or a moment as 2026-01-05T08:00") from None
+        raise ValueError(
+            "write a length of time, such as 90m or 2d, or a moment as 2026-01-05T08:00"
+        ) from None
 
 
 def to_epoch(moment: datetime, zone: tzinfo) -> int:

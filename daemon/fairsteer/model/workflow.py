@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ class Workflow:
     """Seconds from its start."""
     due: int | None = None
     """The deadline as a moment, if it was given as one."""
-    charge: Charge = Charge()
+    charge: Charge = field(default_factory=Charge)
     notes: tuple[str, ...] = ()
     """What its reader had to assume."""
 

@@ -20,7 +20,16 @@ from fairsteer.reports.tables import text_table
 _MOST_SINGLE, _MOST_KINDS = 60, 25
 _LONGEST_LABEL = 30
 _COLUMNS = 50
-_STEPS = (1, 2, 5, 10, 15, 30, *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)), *(n * HOUR for n in (1, 2, 3, 6, 12)))
+_STEPS = (
+    1,
+    2,
+    5,
+    10,
+    15,
+    30,
+    *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)),
+    *(n * HOUR for n in (1, 2, 3, 6, 12)),
+)
 _WIDTH, _LEFT, _RIGHT, _ROW, _TALLEST_BAND = 960, 250, 930, 16, 120
 
 
@@ -115,7 +124,9 @@ def as_text(chart: Gantt) -> str:
 
     def bar(row: Row) -> str:
         cells = [" "] * _COLUMNS
-        spans = [(plan.ends[at], plan.sub_deadlines[at], ".") for at in row.tasks if chart.single and chart.due]
+        spans = [
+            (plan.ends[at], plan.sub_deadlines[at], ".") for at in row.tasks if chart.single and chart.due
+        ]
         for at in sorted(row.tasks, key=chart.critical.__contains__):
             spans.append((plan.starts[at], plan.ends[at], "#" if at in chart.critical else "="))
         for start, end, sign in spans:
@@ -135,7 +146,9 @@ def as_text(chart: Gantt) -> str:
         axis = f"{axis:<{column(tick)}}" + (show_duration(tick) if tick else "0")
     header = [*(["Task"] if chart.single else ["Kind", "Tasks"]), "Start", "End", axis]
     key = ["# on the critical path", "= other tasks"]
-    key += [". slack, up to the sub-deadline"] * bool(chart.single and chart.due) + ["| deadline"] * bool(chart.due)
+    key += [". slack, up to the sub-deadline"] * bool(chart.single and chart.due) + ["| deadline"] * bool(
+        chart.due
+    )
     rows = [[*figures(row), bar(row)] for row in chart.rows]
     return f"{text_table(header, rows, '<' + '>' * (len(header) - 2) + '<')}\n\n{'   '.join(key)}"
 
@@ -153,7 +166,9 @@ def as_svg(chart: Gantt, summary: Sequence[str]) -> str:
         wide = max(lanes) + 1
         height = max(_ROW, min(_TALLEST_BAND, 5 * wide + 4))
         lane = (height - 4) / wide
-        for at, place in sorted(zip(row.tasks, lanes, strict=True), key=lambda pair: pair[0] in chart.critical):
+        for at, place in sorted(
+            zip(row.tasks, lanes, strict=True), key=lambda pair: pair[0] in chart.critical
+        ):
             shapes.append(_bar(chart, at, x, y + 2 + place * lane, lane))
         names.append((_LEFT - 8.0, y + 11.5, row.label + ("" if chart.single else f" ({len(row.tasks):,})")))
         y += height

@@ -6,7 +6,7 @@ better place. So a mark needs no checking, and a forged one harms only its forge
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple

@@ -12,7 +12,7 @@ from fairsteer.model.text import counted
 from fairsteer.model.workflow import Task, Workflow, build_workflow
 
 MAX_DEPTH = 20
-_JUST_BELOW_ZERO = re.compile(r"-[01]\.\d*[1-9]\d*")
+_JUST_BELOW_ZERO = re.compile(r"-[01]\.\d\d+")
 """Pegasus's generator draws run times and sizes from normal distributions, and lets them be negative."""
 _DECLARATION = re.compile(r"\A(\s*)<\?xml [^>\n]*>")
 """It says nothing of use once the text is decoded, and XML allows no empty line above it."""

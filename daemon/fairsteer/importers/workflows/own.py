@@ -30,7 +30,9 @@ def _command(value: Any) -> tuple[str, ...]:
     if isinstance(value, str) and value.strip():
         return ("/bin/sh", "-ec", "--", value)
     if not isinstance(value, list) or not value or not all(isinstance(word, str) for word in value):
-        raise ValueError("write a line for the shell, or a list of words such as [python, a.py], in quotes if odd")
+        raise ValueError(
+            "write a line for the shell, or a list of words such as [python, a.py], in quotes if odd"
+        )
     if not value[0] or value[0].startswith("-"):
         raise ValueError("begin the list with a program")
     return tuple(value)
@@ -97,7 +99,9 @@ def read_own(text: str, source: str, name: str) -> Workflow:
         raise InputError(f"{source}: as YAML, it is over the limit of {MAX_BYTES:,} characters. Split it.")
     document = parse_saved(text, Path(source), _DIALECT)
     if "tasks" not in document.data and document.data.keys() & {"jobs", "pegasus", "domains", "clusters"}:
-        raise InputError(f"{source}: it has no `tasks`. Give fairsteer's own YAML, WfFormat or a Pegasus DAX.")
+        raise InputError(
+            f"{source}: it has no `tasks`. Give fairsteer's own YAML, WfFormat or a Pegasus DAX."
+        )
     file = document.validate(WorkflowFile)
     tasks = [_task(id, entry) for id, entry in file.tasks.items()]
     links = {(parent, id): 0 for id, entry in file.tasks.items() for parent in entry.after}

@@ -71,7 +71,7 @@ class Request:
 
 
 class _Sbatch(Commands):
-    """A job inherits sbatch's environment, so this has the user's own, where `Runner` fixes zone and locale."""
+    """A job inherits sbatch's environment, in which `Runner` would fix the zone and the locale."""
 
     scheduler, missing = Runner.scheduler, Runner.missing
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
+from fairsteer.service.advising import workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
 CHORES: list[Callable[[Config], list[Chore]]] = []
-LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
+LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
+    "workflow_deadlines": workflow.levers,
+}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
 

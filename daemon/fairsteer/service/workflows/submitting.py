@@ -102,7 +102,9 @@ class Submission:
         skipped = set(done)
         workflow = self.workflow.with_only([task for task in self.workflow.tasks if task.id not in skipped])
         if workflow.deadline is not None:
-            clock_runs = last and (last.fate == GO or done) and last.record.asked_deadline == workflow.deadline
+            clock_runs = (
+                last and (last.fate == GO or done) and last.record.asked_deadline == workflow.deadline
+            )
             due = last.record.workflow.due if last and clock_runs else self.now + round(workflow.deadline)
             workflow = replace(workflow, deadline=None, due=due)
         made = plan(workflow, self.conditions, self.now).plan
