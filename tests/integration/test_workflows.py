@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from fairsteer.schedulers.slurm.own_jobs import OwnJobs
 from support import cli
 from support.sites import write_site
 from support.workflows import as_user, fans, status, until_over, write_workflow
@@ -92,8 +93,6 @@ def test_a_failure_is_reported_with_what_it_blocks_and_a_retry_runs_only_the_res
     assert logs[odd].read_text() == "".join(f"<{word}>" for word in words)
     assert logs["train"].read_text() == "Asia/Seoul.C.UTF-8\n"
 
-    from fairsteer.schedulers.slurm.own_jobs import OwnJobs
-
     own, failed = OwnJobs(), next(task["job"] for task in end["tasks"] if task["id"] == "train")
     (past,) = cli.wait_for(lambda: [job for job in own.accounted([failed], own.uid, 0) if job.end])
     assert (past.name, past.state, past.exit) == ("train", "FAILED", "exit status 3")
@@ -140,8 +139,6 @@ def test_under_its_owners_load_a_workflow_meets_its_deadline_only_with_the_lever
     for name, node in halves.items():
         slurm.run("scontrol", "create", f"PartitionName={name}", f"Nodes={node}")
     load = {name: slurm.submit(ACCOUNT, 1, 3, "--array=1-200", f"--partition={name}") for name in halves}
-    fixed = slurm.submit(ACCOUNT, 1, 3, "--partition=helped")
-    slurm.run("scontrol", "update", f"JobId={fixed}", "Priority=20000000")
     slurm.run("scontrol", "update", f"JobId={load['helped']}", "Nice=7")
     tasks = {
         name: {"command": ["sleep", "1"], "runtime": "1s", "gpus": 1, "after": after}
@@ -169,8 +166,12 @@ def test_under_its_owners_load_a_workflow_meets_its_deadline_only_with_the_lever
     priorities = waiting(slurm, "%Q")
     assert int(priorities[load["alone"]]) >= int(priorities[alone["tasks"][0]["job"]])
 
+    slurm.run("scontrol", "update", "PartitionName=helped", "State=DOWN")
+    fixed = slurm.submit(ACCOUNT, 1, 3, "--partition=helped")
+    slurm.run("scontrol", "update", f"JobId={fixed}", "Priority=20000000")
     cli.text("workflow", "submit", paths["helped"], "--dir", tmp_path / "again", "--deadline", "1s")
-    cli.text("apply", "--config", config)
+    assert cli.data("apply", "--config", config)["outcome"] == "applied"
+    assert waiting(slurm, "%y")[fixed] == "0"
     assert int(waiting(slurm, "%y")[load["helped"]]) >= 1007
     cli.text("release", "--config", config)
     assert waiting(slurm, "%y")[load["helped"]] == "7"

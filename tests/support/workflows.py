@@ -1,9 +1,8 @@
-"""Workflows to run, a Slurm made of a list, and the race of a workflow against its owner's other jobs."""
+"""Workflows to run, ways to follow them, and a Slurm made of a list."""
 
 import json
 import os
 import time
-from datetime import datetime
 from unittest import mock
 
 import yaml
@@ -53,10 +52,6 @@ def until_over(path, seconds=120):
         assert time.monotonic() < deadline, now
         time.sleep(1)
     return now
-
-
-def seconds_taken(state):
-    return (datetime.fromisoformat(state["ended"]) - datetime.fromisoformat(state["submitted"])).seconds
 
 
 class ListSlurm:

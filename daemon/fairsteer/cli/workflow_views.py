@@ -199,7 +199,9 @@ def _outlook(progress: Progress, zone: tzinfo) -> Iterator[str]:
         if progress.behind:
             yield f"Behind their sub-deadlines: {named(progress.behind)}."
         if held := progress.having(State.HELD):
-            yield f"That is if these are released now: {named(held)}."
+            yield f"The estimate takes these held tasks to be released now: {named(held)}."
+        for reason, tasks in progress.obstacles.items():
+            yield f"The estimate does not allow for {reason}, for which Slurm keeps {named(tasks)} waiting."
     if unknown := progress.having(State.UNKNOWN):
         yield f"Slurm does not say what became of {named(unknown)}."
 
@@ -232,6 +234,7 @@ def progress_json(progress: Progress) -> dict[str, Any]:
                 "id": tasks[at].id,
                 "job": progress.ids[at],
                 "state": progress.states[at],
+                "reason": job.reason if job and job.waits else None,
                 "start": moment(job.start) if job else None,
                 "end": moment(job.end) if job else None,
                 "sub_deadline": moment(record.mark(at).due),

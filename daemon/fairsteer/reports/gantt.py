@@ -184,8 +184,8 @@ def as_svg(chart: Gantt, summary: Sequence[str]) -> str:
         *_key(chart, y + 30),
     ]
     if chart.due:
-        parts += [svg.uprights([x(chart.due)], top - 17, y, svg.INK, 1.5)]
-        parts += [svg.labels([(x(chart.due), top - 21, "deadline")])]
+        parts += [svg.uprights([x(chart.due)], top, y, svg.INK, 1.5)]
+        parts += [svg.labels([(x(chart.due), top - 17, "deadline")])]
     return svg.drawing(_WIDTH, y + 50, parts, summary[0]).svg
 
 

@@ -5,6 +5,7 @@ be no such thing: the owner could cancel the job that stepped back, or reset its
 better place. So a mark needs no checking, and a forged one harms only its forger.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -22,7 +23,8 @@ from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 
 _LARGEST_NICE = 2**31 - 3
-_NOT_IN_LINE = ("dependency", "begintime", "jobheld", "jobhold")
+_SHARED_LIMIT = re.compile("Grp|PerUser|PerAcc|MaxJobs")
+"""At such a limit, the order of an owner's jobs decides which is next."""
 
 
 class _Step(NamedTuple):
@@ -106,7 +108,7 @@ class DeadlineLever(Lever):
     def _ready_at(self, job: QueuedJob) -> float | None:
         """The room that a parent leaves is given away at once, so its child counts while it still runs."""
         now = self.snapshot.taken
-        if job.reason != "Dependency" and job.reason.lower().startswith(_NOT_IN_LINE):
+        if job.reason != "Dependency" and not _in_line(job):
             return None
         ends: list[float] = [now]
         for _, id in awaited(job.detail.dependency):
@@ -129,7 +131,7 @@ class DeadlineLever(Lever):
         # Slurm ignores the nice value of a job whose priority was set by hand, and hides its site factor.
         if Knob(Kind.JOB, job.handle, Field.SITE_FACTOR) not in self.ground.values and not self._added(job):
             return False
-        return job.priority > 0 and not job.reason.lower().startswith(_NOT_IN_LINE)
+        return _in_line(job)
 
     def _in_scope(self, job: QueuedJob) -> bool:
         return all(self.ground.queue.meter.covers(name, job.qos) for name in job.partition.split(","))
@@ -149,6 +151,10 @@ class DeadlineLever(Lever):
     def _unaided(self, job: QueuedJob) -> int:
         """Its priority without this lever."""
         return job.priority + self._added(job)
+
+
+def _in_line(job: QueuedJob) -> bool:
+    return job.standing is not Standing.BLOCKED or (job.priority > 0 and bool(_SHARED_LIMIT.search(job.reason)))
 
 
 def _knob(job: QueuedJob) -> Knob:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from fairsteer.errors import InputError
 from fairsteer.model.text import listed
-from fairsteer.model.workflow import Charge, Task, Workflow, build_workflow
+from fairsteer.model.workflow import MOST_EDGES, Charge, Task, Workflow, build_workflow
 from fairsteer.model.workflow_jobs import SeenJob, awaited, mark_in
 
 _LEAST_LEFT = 0.1
@@ -28,8 +29,11 @@ def workflow_of_jobs(queue: Sequence[SeenJob], wanted: Collection[str], now: int
         raise InputError(f"job {listed(gone)} neither waits nor runs. `squeue --me` lists those that do.")
     if not jobs:
         raise InputError("you have no jobs that wait or run. Name a workflow's file instead.")
-    links = dict.fromkeys(_links(jobs, named), 0)
-    kept = _joined([id for name in wanted for id in named[name]], links) if wanted else set(jobs)
+    first = [id for name in wanted for id in named[name]] or list(jobs)
+    links = list(islice(_links(jobs, named, {jobs[id].user for id in first}), MOST_EDGES + 1))
+    if len(links) > MOST_EDGES:
+        raise InputError(f"these jobs have over {MOST_EDGES:,} dependencies, which is too many to plan.")
+    kept = _joined(first, links)
     chosen = [job for job in jobs.values() if job.id in kept]
     name = f"job {listed(wanted, 3)}" if wanted else "your jobs"
     workflow = build_workflow(
@@ -44,12 +48,12 @@ def _age(job: SeenJob) -> tuple[bool, list[int]]:
     return job.waits, [int(part) for part in job.id.replace("+", "_").split("_") if part.isdecimal()]
 
 
-def _links(jobs: dict[str, SeenJob], named: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
+def _links(jobs: dict[str, SeenJob], named: dict[str, list[str]], owners: set[str]) -> Iterator[tuple[str, str]]:
     """A parent that has left the queue has ended, and holds nothing up."""
     namesakes: dict[tuple[str, str], list[str]] = defaultdict(list)
     for id, job in jobs.items():
         earlier = namesakes[job.user, job.name]
-        for kind, parent in awaited(job.dependency) if job.waits else ():
+        for kind, parent in awaited(job.dependency) if job.waits and job.user in owners else ():
             if kind == "singleton":
                 yield from ((other, id) for other in earlier)
                 earlier.clear()

@@ -23,8 +23,9 @@ from fairsteer.schedulers.slurm.tables import (
     understanding,
 )
 
-SCRIPT = '#!/bin/sh\nexec "$@"\n'
-"""Every task's. The command is its arguments, so no shell reads it."""
+SCRIPT = '#!/bin/sh\nfor word do shift; set -- "$@" "${word#+}"; done\nexec "$@"\n'
+"""Every task's. The command is its arguments, so no shell reads it. Each comes with a `+` before it,
+because sbatch drops a lone colon."""
 
 _TIMEOUT = 120
 _BATCH = 500
@@ -67,7 +68,7 @@ class Request:
         }
         fixed = ["--parsable", "--hold", "--no-requeue", "--kill-on-invalid-dep=yes"]
         given = [f"--{key}={value}" for key, value in options.items() if value]
-        return [*fixed, *given, str(self.script), *task.command]
+        return [*fixed, *given, str(self.script), *(f"+{word}" for word in task.command)]
 
 
 class _Sbatch(Commands):

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from fairsteer.errors import InputError, SchedulerError
+from fairsteer.importers.slurm_fields import is_blocked
 from fairsteer.importers.workflows.queued import time_left
 from fairsteer.model.workflow_jobs import SeenJob, mark_in
 from fairsteer.schedulers.slurm.own_jobs import OwnJobs
@@ -99,6 +100,15 @@ class Progress:
             for at in self.having(State.RUNNING, State.QUEUED)
             if record.sub_deadlines and self.now + self._left(at) > record.sub_deadlines[at]
         ]
+
+    @property
+    def obstacles(self) -> dict[str, list[int]]:
+        """By Slurm's reason, the tasks that would wait even on an empty cluster."""
+        found: dict[str, list[int]] = {}
+        for at in self.having(State.QUEUED):
+            if (job := self.jobs[at]) and job.reason != "Dependency" and is_blocked(job.reason):
+                found.setdefault(job.reason, []).append(at)
+        return found
 
     @cached_property
     def rest(self) -> Planned | None:
