@@ -11,7 +11,7 @@ from fairsteer.errors import InputError
 from fairsteer.importers.pbs_lives import REQUEUED, array_of
 from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
 from fairsteer.model.cycles import Cycle
-from fairsteer.model.knobs import Kind, show_value
+from fairsteer.model.knobs import Field, Kind, Knob, amount, show_value
 from fairsteer.model.loans import LAPSE, LOANS, NOTICE, RECALL
 from fairsteer.model.plan import Holding, Position, Status
 from fairsteer.model.text import counted, hours_of, listed, show_hours
@@ -142,11 +142,18 @@ class Explainer:
             waited = f"It has waited {show_duration(max(snapshot.taken - job.eligible, 0))}. "
             reason = f"{traits.name}'s own {_reason(job.reason)}." if job.reason else ""
             said += [home, (reason if job.standing == Standing.BLOCKED else waited + reason).strip()]
+            said.append(self._stepped_back(job))
             if not self._covers(job):
                 said.append("It lies outside what the policy covers.")
             elif position and job.standing != Standing.BLOCKED:
                 said.append(self._rank(position))
         return Explanation(job_id, [*filter(None, said), *self._loans(job.job_id)], position, figures)
+
+    def _stepped_back(self, job: QueuedJob) -> str:
+        held = self._held.get(Knob(Kind.JOB, job.handle, Field.NICE))
+        points = amount(held.written) - amount(held.original) if held else 0
+        said = f"Besides, it is {points:,} points lower for now, so that a late task of its owner goes first."
+        return said if points > 0 else ""
 
     def _with_groups(self, snapshot: Snapshot) -> Snapshot:
         """PBS shows them only to its Managers, but the daemon has stored them, in lower case."""

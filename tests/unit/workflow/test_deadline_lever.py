@@ -12,6 +12,7 @@ from fairsteer.model.plan import Holding
 from fairsteer.model.times import HOUR
 from fairsteer.model.workflow_jobs import Mark
 from fairsteer.policy.timeline import Timeline
+from fairsteer.service.explain import Explainer
 from fairsteer.service.steering import survey
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 from fairsteer.settings.config import Guards
@@ -74,6 +75,8 @@ def test_a_late_task_passes_its_owners_jobs_through_the_journal_and_release_give
     assert {entry.change.knob for entry in written.entries} == {nice(first), nice(second)}
     assert f"job {task} go first" in written.entries[0].change.reason
     assert daemon.cycle()[1].entries == []
+    explained = Explainer(daemon.store).job(second, line, daemon.config).sentences
+    assert f"{line.values[nice(second)]:,} points lower" in " ".join(explained)
     assert release(daemon.writer).complete and line.values == before
 
 

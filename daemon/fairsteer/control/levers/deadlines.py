@@ -154,7 +154,9 @@ class DeadlineLever(Lever):
 
 
 def _in_line(job: QueuedJob) -> bool:
-    return job.standing is not Standing.BLOCKED or (job.priority > 0 and bool(_SHARED_LIMIT.search(job.reason)))
+    return job.standing is not Standing.BLOCKED or (
+        job.priority > 0 and bool(_SHARED_LIMIT.search(job.reason))
+    )
 
 
 def _knob(job: QueuedJob) -> Knob:

@@ -48,7 +48,9 @@ def _age(job: SeenJob) -> tuple[bool, list[int]]:
     return job.waits, [int(part) for part in job.id.replace("+", "_").split("_") if part.isdecimal()]
 
 
-def _links(jobs: dict[str, SeenJob], named: dict[str, list[str]], owners: set[str]) -> Iterator[tuple[str, str]]:
+def _links(
+    jobs: dict[str, SeenJob], named: dict[str, list[str]], owners: set[str]
+) -> Iterator[tuple[str, str]]:
     """A parent that has left the queue has ended, and holds nothing up."""
     namesakes: dict[tuple[str, str], list[str]] = defaultdict(list)
     for id, job in jobs.items():

@@ -92,7 +92,7 @@ def _whole(flow: Record, place: str) -> list[Record]:
     records = []
     for at, task in enumerate(_each(flow, key, dict, place), 1):
         within = f"{place}.{key}[{at}]"
-        record = task | {"id": _part(task, "name", str, within), "input": {}, "output": {}}
+        record: Record = task | {"id": _part(task, "name", str, within), "input": {}, "output": {}}
         for file in _each(task, "files", dict, within):
             link = "output" if file.get("link") == "output" else "input"
             record[link][_part(file, "name", str, f"{within}, files")] = _size(file, within)
