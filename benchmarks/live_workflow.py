@@ -57,12 +57,12 @@ def race(slurm, folder, mode):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        slurm = Testbed.up(Path(name) / "slurm", nodes=2, gpus_per_node=4)
-        try:
-            with as_user(slurm):
-                for mode in ("enforce", "shadow"):
-                    (Path(name) / mode).mkdir()
-                    race(slurm, Path(name) / mode, mode)
-        finally:
-            slurm.down()
+    # A new cluster each time and no fairshare, so that age alone orders the jobs in both runs.
+    for mode in ("enforce", "shadow"):
+        with tempfile.TemporaryDirectory() as name:
+            slurm = Testbed.up(Path(name) / "slurm", nodes=2, extra_conf={"PriorityWeightFairshare": "0"})
+            try:
+                with as_user(slurm):
+                    race(slurm, Path(name), mode)
+            finally:
+                slurm.down()

@@ -92,7 +92,7 @@ class Site:
             thread.start()
         while gates:
             thread = rng.choice(list(gates))
-            for _ in range(rng.choice((1, 1, 2, 20))):
+            for _ in range(rng.randint(1, (2, 6, 20)[seed % 3])):
                 if thread in gates:
                     gates[thread].release()
                     assert turn.acquire(timeout=60)
