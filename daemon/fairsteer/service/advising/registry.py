@@ -8,10 +8,10 @@ from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
+CHORES: list[Callable[[Config], list[Chore]]] = [runtime.chores, outlook.chores]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
     "workflow_deadlines": workflow.levers,
 }
-CHORES: list[Callable[[Config], list[Chore]]] = [runtime.chores, outlook.chores]
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
 
