@@ -34,7 +34,7 @@ def plan_lines(planned: Planned, share: "Share | None", zone: tzinfo) -> Iterato
     workflow, plan = planned.workflow, planned.plan
     gpus = f"{show_hours(workflow.gpu_hours)} GPU-hours" if workflow.gpu_hours else "no GPUs"
     cpus = f"{show_hours(workflow.cpu_hours)} CPU-hours"
-    yield f"{workflow.name}: {counted(len(workflow.tasks), 'task')}, which need {gpus} and {cpus}"
+    yield f"{workflow.name}: {counted(len(workflow.tasks), 'task')}, needing {gpus} and {cpus}"
     expected, likely, safe = map(show_duration, (plan.makespan, planned.likely, planned.safe))
     yield (
         f"If every task takes its expected time, it ends after {expected}. "
@@ -198,10 +198,9 @@ def _outlook(progress: Progress, zone: tzinfo) -> Iterator[str]:
             yield f"The chance of meeting its deadline, {_at(due, zone)}, is {_chance(rest.chance or 0)}."
         if progress.behind:
             yield f"Behind their sub-deadlines: {named(progress.behind)}."
-        if held := progress.having(State.HELD):
-            yield f"The estimate takes these held tasks to be released now: {named(held)}."
-        for reason, tasks in progress.obstacles.items():
-            yield f"The estimate does not allow for {reason}, for which Slurm keeps {named(tasks)} waiting."
+    aside = " The estimate does not allow for that." if progress.rest else ""
+    for reason, tasks in progress.obstacles.items() if progress.released else ():
+        yield f"Slurm will not start {named(tasks)} for now, and its reason is {reason}.{aside}"
     if unknown := progress.having(State.UNKNOWN):
         yield f"Slurm does not say what became of {named(unknown)}."
 

@@ -277,7 +277,7 @@ def test_a_task_that_slurm_will_not_start_is_pointed_out(site):
     site.submit()
     site.slurm.alter("100", reason="PartitionTimeLimit")
     *_, last = progress_lines(progress_of(Attempt.latest(site.root), site.slurm, site.slurm.now), UTC)
-    assert "PartitionTimeLimit, for which Slurm keeps a waiting" in last
+    assert "not start a for now, and its reason is PartitionTimeLimit" in last
 
 
 @pytest.mark.parametrize("conditions", [ROOMY, Conditions(tasks=1, noise=0)])

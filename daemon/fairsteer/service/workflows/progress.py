@@ -105,8 +105,9 @@ class Progress:
     def obstacles(self) -> dict[str, list[int]]:
         """By Slurm's reason, the tasks that would wait even on an empty cluster."""
         found: dict[str, list[int]] = {}
-        for at in self.having(State.QUEUED):
-            if (job := self.jobs[at]) and job.reason != "Dependency" and is_blocked(job.reason):
+        for at in self.having(State.QUEUED, State.HELD):
+            job = self.jobs[at]
+            if job and (job.held or (job.reason != "Dependency" and is_blocked(job.reason))):
                 found.setdefault(job.reason, []).append(at)
         return found
 
