@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import classify, forecast, hints, outlook, runtime
+from fairsteer.service.advising import classify, forecast, hints, outlook, runtime, workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
@@ -17,6 +17,7 @@ CHORES: list[Callable[[Config], list[Chore]]] = [
 ]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
     "job_hints": hints.levers,
+    "workflow_deadlines": workflow.levers,
 }
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
