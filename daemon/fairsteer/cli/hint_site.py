@@ -146,6 +146,8 @@ def _look(config: Config) -> tuple[Snapshot, Mapping[Knob, Value]]:
 
 
 def _nodes(file: Path | None, names: Sequence[str]) -> tuple[Node, ...]:
+    if not file:
+        return tuple(Node(name, (), Size()) for name in names)
     from fairsteer.advisers.placement.files import read_nodes
 
-    return read_nodes(file).nodes if file else tuple(Node(name, (), Size()) for name in names)
+    return read_nodes(file).nodes

@@ -69,6 +69,14 @@ def test_an_exclusion_is_lifted_after_the_wait_and_the_preference_stays(site, da
     assert site.set_on(job) == ("r1", None) and "has waited for 2h" in lifted.change.reason
 
 
+def test_a_weak_wish_gives_way_sooner(site, daemon):
+    job = site.asks("ideally not on node n1. Never use rack r2")
+    for excluded in ("n[1,3]", "n3"):
+        daemon().cycle()
+        assert site.set_on(job)[1] == excluded
+        site.now += HOUR // 2
+
+
 def test_the_wait_begins_when_a_dependency_is_met(site, daemon):
     job = site.asks("keep off rack r2", since=9 * HOUR, reason="Dependency")
     daemon().cycle()

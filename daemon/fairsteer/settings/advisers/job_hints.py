@@ -11,6 +11,8 @@ class JobHints(Section):
     wait: Duration = written("2h")
     """Nodes that a hint excludes are allowed again once the job has been eligible for this long. With `0s`,
     none is ever excluded."""
+    weak_wait: Duration = written("30m")
+    """The same, if it is shorter, for nodes that only a weak wish excludes, such as "ideally"."""
     jobs_per_user: int = Field(default=50, ge=1, le=10_000)
     """How many of one person's waiting jobs have their hints read, oldest first."""
     most_jobs: int = Field(default=500, ge=1, le=10_000)

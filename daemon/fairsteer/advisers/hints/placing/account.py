@@ -7,16 +7,17 @@ from functools import cached_property
 from typing import Any
 
 from fairsteer.advisers.hints.placing.conflicts import Conflict, settled
-from fairsteer.advisers.hints.placing.floor import OF_JOBS, Floor, avoids, is_fixed
+from fairsteer.advisers.hints.placing.floor import OF_JOBS, Floor, avoids, is_fixed, subject
 from fairsteer.advisers.hints.placing.options import Option, qsub_options, sbatch_options
 from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue, excluded_knob, prefer_knob
 from fairsteer.advisers.hints.placing.words import said, strength_word, thing
-from fairsteer.model.hints import Intent, IntentName
+from fairsteer.model.hints import LISTED, WEAK, Intent, IntentName
 from fairsteer.model.hostlist import compress
 from fairsteer.model.text import listed
 from fairsteer.model.times import HOUR, iso, show_duration, show_moment
 
 _LONGEST_LIST = 200
+_NEEDS_NODES = (*LISTED, "gpu_memory", "network_speed", "low_carbon", "public_ip")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Account:
         if reading.refusal or left_alone:
             return [f"The hint is not followed: {(reading.refusal or left_alone).rstrip('.')}."]
         if not choice:
-            return []
+            about_nodes = any(subject(intent) in _NEEDS_NODES for intent in reading.intents)
+            return ["No cluster is known, so no node is. Add --local, --nodes or --topology."] * about_nodes
         notes = [f'"{said(intent)}" is not followed: {why}.' for intent, why in choice.set_aside]
         if not choice.scores.order:
             return [*notes, "No node that takes jobs now is large enough for this one."]
@@ -166,5 +168,8 @@ class Account:
             )
             nodes = compress(choice.excluded)
             yield f"ExcNodeList={nodes[:_LONGEST_LIST]}{'...' * (len(nodes) > _LONGEST_LIST)}, until {until}"
+            weak = self.queue.settings.weak_wait
+            if weak < self.queue.settings.wait and any(it.strength == WEAK for it in choice.scores.intents):
+                yield f"What only a weak wish excludes is allowed after a wait of {show_duration(weak)}"
         if not (written["prefer"] or written["excluded_nodes"]):
             yield "nothing, as the job has waited long enough" if choice.excluded else "nothing"

@@ -57,7 +57,9 @@ class Fitting:
         used = vector([(each.used.gpus, each.used.cpus, each.used_memory) for each in details])
         free = self._size - used.reshape(-1, 3)
         if not any(node.detail.used_memory for node in self.floor.nodes):
-            free[:, 2] = math.inf  # Where Slurm does not share memory out, each job seems to ask for all of it.
+            free[:, 2] = (
+                math.inf
+            )  # Where Slurm does not share memory out, each job seems to ask for all of it.
         return free
 
     def allowed(self, job: QueuedJob) -> Mask:

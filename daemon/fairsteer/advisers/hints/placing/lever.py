@@ -63,7 +63,7 @@ class JobHintsLever(Lever):
 
     def _why_undone(self, hinted: Hinted, knob: Knob) -> str:
         if not (knob.field is Field.EXCLUDED and hinted.choice and hinted.choice.excluded):
-            return "its hint no longer calls for it"
+            return "its hint calls for it no longer"
         waited = self.ground.queue.snapshot.taken - hinted.job.eligible >= self._queue.settings.wait
         why = (
             f"it has waited for {show_duration(self._queue.settings.wait)}"

@@ -84,11 +84,11 @@ def _guessed(intents: Sequence[Intent]) -> str:
 
 def qsub_options(intents: Sequence[Intent], floor: Floor | None, choice: Choice | None) -> Iterator[Option]:
     """PBS has no soft form and cannot exclude a node, and a chunk takes one value for each resource."""
-    forms = _CHUNK | _OWN_CHUNK
-    chunk = [forms[each.name].format(_value(each)) for each in intents if each.name in forms]
-    own = [forms[each.name].partition("=")[0] for each in intents if each.name in _OWN_CHUNK]
-    if host := _host(intents, floor, choice):
-        chunk.append(f"host={host}")
+    host = _host(intents, floor, choice)
+    forms = _CHUNK if host else _CHUNK | _OWN_CHUNK
+    asked = [_known(each, floor) if each.name in _OWN_CHUNK else each for each in intents if each.name in forms]
+    chunk = [forms[each.name].format(_value(each)) for each in asked if each] + [f"host={host}"] * bool(host)
+    own = [forms[each.name].partition("=")[0] for each in asked if each and each.name in _OWN_CHUNK]
     if chunk:
         defined = f". The site must define {', '.join(own)}, perhaps under another name" if own else ""
         yield Option(("-l", ":".join(["select=1", *chunk])), _HARD + defined)
@@ -101,3 +101,11 @@ def _host(intents: Sequence[Intent], floor: Floor | None, choice: Choice | None)
     if floor and choice and choice.scores.order and any(avoids(each) for each in intents):
         return floor.names[choice.scores.order[0]]
     return next((names_of(each)[0] for each in intents if each.name is IntentName.PREFER_NODES), "")
+
+
+def _known(intent: Intent, floor: Floor | None) -> Intent | None:
+    """Without the names that the cluster lacks, for which a job would wait for ever."""
+    if floor is None or not (unknown := floor.unknown(intent)):
+        return intent
+    names = tuple(name for name in names_of(intent) if name not in unknown)
+    return intent._replace(value=names) if names else None

@@ -9,7 +9,7 @@ from fairsteer.advisers.hints.placing.fitting import own_choice
 from fairsteer.advisers.hints.placing.floor import Floor
 from fairsteer.advisers.hints.placing.placer import Choice, Placer
 from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
-from fairsteer.model.hints import Reading, hint_in
+from fairsteer.model.hints import WEAK, Intent, Reading, hint_in
 from fairsteer.model.hostlist import compress, expand
 from fairsteer.model.jobtable import Mask
 from fairsteer.model.knobs import Field, Kind, Knob, Value
@@ -69,8 +69,16 @@ class HintedQueue:
             if why := reading.refusal or own_choice(job) or self._unreadable(job):
                 yield Hinted(job, reading, left_alone=why)
             else:
-                own, earlier = _nodes(self.original(excluded_knob(job))), self._earlier(job)
-                yield Hinted(job, reading, placer.place(job, reading.intents, own, earlier))
+                yield Hinted(job, reading, self._choose(placer, job, reading.intents))
+
+    def _choose(self, placer: Placer, job: QueuedJob, intents: Sequence[Intent]) -> Choice:
+        own, earlier = _nodes(self.original(excluded_knob(job))), self._earlier(job)
+        choice = placer.place(job, intents, own, earlier)
+        firm = [intent for intent in choice.scores.intents if intent.strength > WEAK]
+        waited = 0 if job.reason in _NOT_YET else self.snapshot.taken - job.eligible
+        if choice.excluded and len(firm) < len(choice.scores.intents) and waited >= self.settings.weak_wait:
+            return choice._replace(excluded=placer.place(job, firm, own, earlier).excluded)
+        return choice
 
     def _unreadable(self, job: QueuedJob) -> str:
         known = all(knob in self.snapshot.values for knob in (prefer_knob(job), excluded_knob(job)))
