@@ -125,8 +125,8 @@ def compare(keep, rows, cases):
 HEADER = ["Forecast", "`attainable_mae`", "Over the first", "Better in", "`mae`"]
 
 
-def steering(keep):
-    cases = [(name, shift) for shift in SHIFTS for name in LOADED]
+def steering(keep, shifts):
+    cases = [(name, shift) for shift in SHIFTS[:shifts] for name in LOADED]
     table(
         "steer",
         HEADER,
@@ -134,8 +134,16 @@ def steering(keep):
     )
 
 
-def caps(keep):
-    table("paper", HEADER, compare(keep, ["paper", "caps", "true caps"], [(name, 0) for name in FEWER]))
+def caps(keep, shifts):
+    table(
+        "paper",
+        HEADER,
+        compare(
+            keep,
+            ["paper", "caps", "true caps"],
+            [(name, shift) for shift in SHIFTS[:shifts] for name in FEWER],
+        ),
+    )
 
 
 def as_known(records, now):
@@ -208,7 +216,8 @@ def looks(keep, name, row):
     return pickle.loads(saved.read_bytes())
 
 
-def projection(keep):
+def projection(keep, _):
+    """At another shift than the one on which its constants were chosen."""
     sites = {
         "`steer`": ("none", LOADED),
         "`fairtree`": ("fairtree", FEWER),
@@ -261,10 +270,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    parser.add_argument("--shifts", type=int, choices=(1, 2), default=1, help="of 0 and 7 days")
     arguments = parser.parse_args()
     if not DATA.is_dir():
         sys.exit(f"{DATA} is missing: set FAIRSTEER_DATA to the folder that holds scenarios/")
     with tempfile.TemporaryDirectory() as temporary:
         (folder := arguments.keep or Path(temporary)).mkdir(parents=True, exist_ok=True)
         for chosen in arguments.parts:
-            PARTS[chosen](folder)
+            PARTS[chosen](folder, arguments.shifts)

@@ -55,7 +55,7 @@ class Ahead(NamedTuple):
         if not forecast.start - FRESH <= now < min(forecast.start + FRESH + forecast.step, forecast.end):
             return None
         quantiles = vector([getattr(forecast.domains[name], kind) for name in domains]).transpose(0, 2, 1)
-        hours = min((forecast.end - forecast.start) / HOUR, _LONGEST_RUN / HOUR)
+        hours = min(forecast.end - forecast.start, _LONGEST_RUN) / HOUR
         most = _MOST_DEMAND * capacity * (1.0 if kind == "demand" else hours)
         sound = forecast.step <= _LONGEST_RUN and ((quantiles >= 0) & (quantiles <= most)).all()
         return cls(forecast.start, forecast.step, quantiles) if sound else None

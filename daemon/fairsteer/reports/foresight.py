@@ -1,13 +1,14 @@
 """What forecasts say of the open period: what each domain could use, and when the cluster is short."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from fairsteer.advisers.bundle import Bundle, Damaged, unpack
 from fairsteer.advisers.runtime.answers import RUN_TIMES, Answers
 from fairsteer.advisers.runtime.history import History
 from fairsteer.advisers.runtime.predictor import Predictor
@@ -49,7 +50,7 @@ class Foresight:
     """For the daemon's findings: each domain that is heading for one, and its prospect."""
 
     def to_bytes(self) -> bytes:
-        return TypeAdapter(Foresight).dump_json(self)
+        return Bundle(OUTLOOK, asdict(self)).packed()
 
     @classmethod
     def stored(cls, advice: Advice | None, books: Books) -> "Foresight | None":
@@ -57,8 +58,8 @@ class Foresight:
         if advice is None:
             return None
         try:
-            found = TypeAdapter(cls).validate_json(advice.content)
-        except ValidationError:
+            found = TypeAdapter(cls).validate_python(unpack(advice.content, OUTLOOK).facts)
+        except (Damaged, ValidationError):
             return None
         sound = all(0 <= hours <= _MOST_HOURS for hours in found.could_use.values())
         fresh = 0 <= books.as_of.moment - found.made <= FRESH

@@ -45,18 +45,16 @@ def outlook_of(
     to_come, room = recent.hours * times, capacity * left / HOUR
     if to_come.sum() > room:
         to_come *= room / to_come.sum()
-    demand, forecast = (
-        np.maximum(recent.demand_hours * times, sum(book.queued(left) for book in clusters)),
-        False,
-    )
-    if foresight and foresight.could_use.keys() == targets.keys():
-        could_use, forecast = vector([foresight.could_use[name] for name in targets]), True
-        to_come, demand = foreseen(so_far, to_come, could_use), np.maximum(could_use - so_far.hours, 0.0)
+    ceilings = hard_ceilings(term.policy, targets)
+    most = room * vector([ceilings.get(name, 1.0) for name in targets])
+    demand = np.maximum(recent.demand_hours * times, sum(book.queued(left) for book in clusters))
+    could_use = foresight.could_use if foresight else {}
+    if forecast := could_use.keys() == targets.keys():
+        demand = np.maximum(vector([could_use[name] for name in targets]) - so_far.hours, 0.0)
+        to_come = foreseen(so_far, to_come, np.minimum(demand, most))
     final = so_far.total + to_come.sum()
     windows, seen = _windows(books, term, flow)
     low, high = (so_far.hours + band(to_come, so_far.target, windows, seen, lately.seconds, left)) / final
-    ceilings = hard_ceilings(term.policy, targets)
-    most = room * vector([ceilings.get(name, 1.0) for name in targets])
     # What a hard ceiling keeps from a domain goes to the others, as far as they have been taking it.
     others = np.minimum(room - most, to_come.sum() - to_come)
     heading, best = (so_far.hours + to_come) / final, (so_far.hours + most) / (so_far.total + most + others)

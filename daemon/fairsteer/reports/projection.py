@@ -20,13 +20,12 @@ _SLIGHT = 0.01
 """Where demand is about this near the attainable shares, the past cannot tell which the scheduler follows."""
 
 
-def foreseen(so_far: Deviation, pace: Vector, could_use: Vector) -> Vector:
-    """The hours to come. `pace` has those at the recent pace, and `could_use` the most in the whole period.
+def foreseen(so_far: Deviation, pace: Vector, asked: Vector) -> Vector:
+    """The hours to come. `pace` has those at the recent pace, and `asked` the most that each could use.
 
     They lie between the pace and what each is due, the nearer to that the more the scheduler has favoured
     targets over demand so far.
     """
-    asked = np.maximum(could_use - so_far.hours, 0.0)
     total = min(float(pace.sum()), float(asked.sum()))
     paced = water_fill(total, pace + _COMEBACK * total * so_far.target, asked)
     due = np.maximum(

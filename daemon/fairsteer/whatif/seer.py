@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from fairsteer.advisers.forecast.champion import plain_forecast, plain_totals
-from fairsteer.advisers.forecast.jobs import Source, history_of
 from fairsteer.advisers.runtime.history import History
 from fairsteer.advisers.runtime.judging import choose
 from fairsteer.advisers.runtime.predictor import Predictor
@@ -60,6 +58,10 @@ class Seer:
 
     def forecast(self, meter: Meter, matcher: Matcher, *, work: bool) -> Ahead | None:
         """Of demand or, with `work`, of the running total of the hours submitted."""
+        # These load scipy.signal, which a replay without forecasts should not wait for.
+        from fairsteer.advisers.forecast.champion import plain_forecast, plain_totals
+        from fairsteer.advisers.forecast.jobs import Source, history_of
+
         now, step = self.cluster.now, self.step
         span = Span(max(now - _HISTORY, self._began), now)
         if span.seconds < _LEAST:

@@ -1,17 +1,20 @@
 """Forecasts in the cycle, in replays and in reports. Bad advice must change nothing."""
 
-import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from fairsteer.advisers.bundle import Bundle, unpack
 from fairsteer.advisers.runtime.answers import MODEL, RUN_TIMES, Answers
 from fairsteer.control.foresight import expected_rest
 from fairsteer.model.advice import Advice
 from fairsteer.model.forecast import DEMAND, Band, DemandForecast, DomainForecast
 from fairsteer.model.jobtable import JobTable
 from fairsteer.model.times import DAY, HOUR
+from fairsteer.reports.books import Books
 from fairsteer.reports.foresight import OUTLOOK
 from fairsteer.service.advising import outlook, runtime
 from fairsteer.service.advising.chore import Work
@@ -98,6 +101,7 @@ def test_advice_that_is_stale_damaged_or_absurd_changes_nothing(site):
         *([run_times(stage, x), forecast(stage, x)] for x in (np.nan, np.inf, -5.0, 1e15)),
         *([each._replace(content=each.content[:cut]) for each in good] for cut in (0, 9, -3)),
         [each._replace(content=other.content) for each, other in zip(good, good[::-1], strict=True)],
+        [good[1]._replace(content=good[1].content.replace(b":3600,", b":" + b"9" * 400 + b","))],
         [run_times(stage, 60.0), forecast(stage, 40.0, names=["ai", "mat"])],
         [forecast(stage, 40.0, resource="cpu"), Advice(OUTLOOK, stage.now, "", content=b'{"made": NaN}')],
     ]
@@ -150,9 +154,11 @@ def test_a_miss_and_a_crowded_cluster_reach_findings_status_and_the_report(site,
     for options in (["--no-forecast"], ["--as-of", at(40)], ["--policy", other]):
         assert cli.data("report", "--store", url, "--no-replay", *options)["outlook"]["basis"] == "pace"
 
-    absurd = json.loads(advice.content) | {"could_use": dict.fromkeys(DOMAINS, 1e300)}
-    store.advice.put(advice._replace(content=json.dumps(absurd).encode()))
-    assert cli.data("report", "--store", url, "--no-replay")["outlook"]["basis"] == "pace"
+    facts = unpack(advice.content, OUTLOOK).facts
+    absurd = (Bundle(OUTLOOK, facts | {"could_use": dict.fromkeys(DOMAINS, x)}) for x in (np.nan, 1e300))
+    for content in (advice.content.replace(b"2026-", b"2026/"), *(each.packed() for each in absurd)):
+        store.advice.put(advice._replace(content=content))
+        assert cli.data("report", "--store", url, "--no-replay")["outlook"]["basis"] == "pace"
     store.advice.put(advice)
     stage.now += DAY
     assert not any(f.check == "heading-for-a-miss" for f in daemon.cycle()[0].findings)
@@ -236,3 +242,19 @@ def test_a_replay_follows_its_seer_and_is_as_before_when_that_knows_nothing(stra
     switches = Advisers.model_validate({advisers: ALL[advisers]})
     advised = replace(plain, config=config.model_copy(update={"advisers": switches}))
     assert replay(advised, Blind) == replay(plain) != replay(advised)
+
+
+def test_a_cycle_and_a_plain_report_load_no_heavy_library():
+    modules = "fairsteer.service.steering, fairsteer.publish.making, fairsteer.whatif.replay"
+    code = f"import sys, {modules}; print(sorted({{'xgboost', 'torch'}} & sys.modules.keys()))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120).stdout
+        == "[]\n"
+    )
+
+
+def test_the_band_costs_a_report_no_further_pass_over_the_records(tmp_path, monkeypatch):
+    passes, flow = [], Books.flow
+    monkeypatch.setattr(Books, "flow", lambda *args: passes.append(args[2].span) or flow(*args))
+    assert headings(tmp_path, [job("a", 0, 336), job("b", 0, 336)], 200, "--no-replay")
+    assert passes == [(START, START + 7 * DAY), (START + 7 * DAY, START + 200 * HOUR)]
