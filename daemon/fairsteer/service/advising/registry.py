@@ -3,12 +3,17 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import forecast, outlook, runtime
+from fairsteer.service.advising import classify, forecast, outlook, runtime
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
-CHORES: list[Callable[[Config], list[Chore]]] = [forecast.chores, runtime.chores, outlook.chores]
+CHORES: list[Callable[[Config], list[Chore]]] = [
+    classify.chores,
+    forecast.chores,
+    runtime.chores,
+    outlook.chores,
+]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
