@@ -5,6 +5,7 @@ from dataclasses import asdict, astuple
 
 import pytest
 
+from fairsteer.control import class_hours
 from fairsteer.control.runs import AsOf
 from fairsteer.model import volume
 from fairsteer.model.jobs import RESERVATION, Job, Size
@@ -39,6 +40,7 @@ def small_volumes(monkeypatch):
     monkeypatch.setattr(volumes, "FULL", 120)
     monkeypatch.setattr(volumes, "MOST_THIN", 4)
     monkeypatch.setattr(bulk, "PIECE", 100)
+    monkeypatch.setattr(class_hours, "AT_ONCE", 17)
 
 
 def any_record(number, draw):

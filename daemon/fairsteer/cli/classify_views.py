@@ -40,7 +40,7 @@ def model_json(model: Classifier) -> Json:
 
 
 def model_text(model: Classifier) -> str:
-    during = f"{show_moment(model.since)} to {show_moment(model.until)}"
+    during = f"{show_moment(model.since)} to {show_moment(model.until)} UTC"
     trained = f"Trained on {counted(model.jobs, 'job')}, {during}. " if model.jobs else ""
     used = "the model" if model.in_use == FUSION else "the rules"
     return fill(printable(f"{trained}In use: {used}. Why: {model.note}."), _WIDTH)
@@ -79,7 +79,7 @@ def evaluation_text(result: Evaluation) -> str:
     ]
     parts = [
         model_text(model),
-        f"Tested on {counted(len(result.rows), 'job')} submitted from {show_moment(model.until)} on.",
+        f"Tested on {counted(len(result.rows), 'job')} submitted from {show_moment(model.until)} UTC on.",
         text_table(["Method", "Macro-F1", "Accuracy", "Calibration error", "Brier score"], methods),
         text_table(["Class", "Jobs", "Precision", "Recall", "F1"], classes),
     ]

@@ -1,9 +1,6 @@
 """The class that each job turned out to be."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fairsteer.model.classes import CLASSES
 from fairsteer.model.jobs import RESERVATION
@@ -33,13 +30,11 @@ def telling(labels: Labels) -> int:
     return max(labels.short, labels.failed_within)
 
 
-def classes_if_ended(jobs: JobTable, labels: Labels, rows: Indices | slice, ran: NDArray[Any]) -> Indices:
-    """Of jobs with the size and state of these `rows`, which ended after so many seconds."""
-    heavy = np.where(has_gpus(jobs), AI, COMPUTE)
-    brief = np.where(is_small(jobs.numbers("gpus"), jobs.numbers("cpus"), labels), LIGHT, heavy)
-    found = np.where(ran <= labels.short, brief[rows], heavy[rows])
-    found[has_failed(jobs, labels)[rows] & (ran <= labels.failed_within)] = ABNORMAL
-    return found
+def classes_if_ended(jobs: JobTable, labels: Labels, ran: Vector) -> Indices:
+    """Of jobs with these sizes and states, had they ended after so many seconds."""
+    light = is_small(jobs.numbers("gpus"), jobs.numbers("cpus"), labels) & (ran <= labels.short)
+    abnormal = has_failed(jobs, labels) & (ran <= labels.failed_within)
+    return np.select([abnormal, light, has_gpus(jobs)], [ABNORMAL, LIGHT, AI], COMPUTE)
 
 
 def classes_of(jobs: JobTable, labels: Labels, ran: Vector | None = None) -> Indices:
@@ -47,4 +42,4 @@ def classes_of(jobs: JobTable, labels: Labels, ran: Vector | None = None) -> Ind
     ran = jobs.numbers("elapsed") if ran is None else ran
     told = jobs.has("start") & (jobs.has("end") | (ran > telling(labels)))
     told &= ~jobs.among("state", [RESERVATION])
-    return np.where(told, classes_if_ended(jobs, labels, slice(None), ran), UNKNOWN)
+    return np.where(told, classes_if_ended(jobs, labels, ran), UNKNOWN)

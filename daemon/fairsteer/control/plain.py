@@ -22,7 +22,7 @@ from fairsteer.model.times import HOUR, Span
 from fairsteer.model.volume import Volume
 from fairsteer.policy.matching import Matcher
 
-_AT_ONCE = 65_536
+AT_ONCE = 65_536
 """Few enough for the arrays to stay in the processor's cache."""
 
 
@@ -101,7 +101,7 @@ class Plain:
         volume, domain, (start, end) = self.volume, self.domains(matcher), grid.span
         first = volume.ended_by(start)
         rows = first + np.flatnonzero(volume.eligible[first:] < end)
-        for at in (rows[begin : begin + _AT_ONCE] for begin in range(0, len(rows), _AT_ONCE)):
+        for at in (rows[begin : begin + AT_ONCE] for begin in range(0, len(rows), AT_ONCE)):
             amount = self.amounts.take(volume.column("form", at))
             if not self.in_scope.all():
                 amount *= self.in_scope.take(volume.column("owner", at))
