@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairsteer.cli.options import As, ConfigFile, Format
+from fairsteer.cli.options import As, ClusterName, ConfigFile, Format
 from fairsteer.cli.output import as_json, tell, warn
 from fairsteer.errors import InputError
 from fairsteer.model.text import printable
@@ -24,6 +24,14 @@ ModelDir = Annotated[
     Path | None,
     typer.Option("--model-dir", metavar="DIR", help="The encoder's files.", show_default="the hub's cache"),
 ]
+NodesFile = Annotated[
+    Path | None, typer.Option("--nodes", metavar="FILE", help="A nodes file, as for `place`.")
+]
+TopologyFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--topology", metavar="FILE", help="A topology.conf, or a table of nodes."),
+]
+Local = Annotated[bool, typer.Option("--local", help="Ask this host's scheduler, with no configuration.")]
 
 
 def config_if_any(path: Path | None) -> "Config | None":
@@ -42,8 +50,8 @@ def reading_settings(config: "Config | None", rules_only: bool, model_dir: Path 
     return settings.model_copy(update={"encoder": True, "model_dir": model_dir}) if model_dir else settings
 
 
-def _tell(note: str) -> None:
-    tell(f"note: {printable(note)}")
+def note(text: str) -> None:
+    tell(f"note: {printable(text)}")
 
 
 @app.command()
@@ -51,21 +59,28 @@ def parse(
     hints: Annotated[
         list[str] | None, typer.Argument(metavar="HINT", help="By default, each line of standard input.")
     ] = None,
+    nodes: NodesFile = None,
+    topology: TopologyFiles = None,
+    local: Local = False,
     rules_only: RulesOnly = False,
     model_dir: ModelDir = None,
     config: ConfigFile = None,
+    cluster: ClusterName = None,
     format: As = Format.TEXT,
 ) -> None:
-    """Print the intents of each hint, on one line."""
+    """Print the intents of each hint, on one line. A cluster adds its own names."""
     from fairsteer.advisers.hints.lines import hints_from
     from fairsteer.advisers.hints.reader import open_reader
+    from fairsteer.cli.hint_site import HintSite
     from fairsteer.cli.hint_views import reading_line
 
-    reader = open_reader(reading_settings(config_if_any(config), rules_only, model_dir), _tell)
+    site = HintSite.of(config, cluster, nodes, topology or [], local)
+    warn(site.warnings)
+    reader = open_reader(reading_settings(site.config, rules_only, model_dir), note)
     if not hints and sys.stdin is None:
         raise InputError("standard input is closed; give a hint as an argument")
     for number, text in enumerate(hints if hints and hints != ["-"] else hints_from(sys.stdin.buffer), 1):
-        reading = reader.read(text)
+        reading = reader.read(text, site.names)
         if reading.refusal:
             warn([f"hint {number} was not read: {reading.refusal}"])
         intents = {"intents": [intent.brief() for intent in reading.intents]}
@@ -88,7 +103,7 @@ def evaluate(
     from fairsteer.cli.hint_views import scores_text
 
     labelled = read_labelled(file)
-    methods = compare(labelled, reading_settings(config_if_any(config), rules_only, model_dir), _tell)
+    methods = compare(labelled, reading_settings(config_if_any(config), rules_only, model_dir), note)
     if format is Format.JSON:
         print(as_json({"hints": len(labelled), "methods": methods}))
     else:

@@ -1,12 +1,12 @@
 """`fairsteer hint explain`."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from fairsteer.cli import options as o
+from fairsteer.cli.hint import Local, ModelDir, NodesFile, RulesOnly, TopologyFiles, note, reading_settings
 from fairsteer.cli.output import as_json, warn
 from fairsteer.errors import InputError
 
@@ -15,15 +15,6 @@ if TYPE_CHECKING:
     from fairsteer.model.cluster import QueuedJob
 
 app = typer.Typer()
-
-NodesFile = Annotated[
-    Path | None, typer.Option("--nodes", metavar="FILE", help="A nodes file, as for `place`.")
-]
-TopologyFiles = Annotated[
-    list[Path] | None,
-    typer.Option("--topology", metavar="FILE", help="A topology.conf, or a table of nodes."),
-]
-Local = Annotated[bool, typer.Option("--local", help="Ask this host's scheduler, with no configuration.")]
 
 
 @app.command()
@@ -37,6 +28,8 @@ def explain(
     nodes: NodesFile = None,
     topology: TopologyFiles = None,
     local: Local = False,
+    rules_only: RulesOnly = False,
+    model_dir: ModelDir = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
     scheduler: Annotated[
@@ -50,6 +43,7 @@ def explain(
 ) -> None:
     """Show how a hint is understood, the best nodes for it, and the nearest sbatch or qsub options."""
     from fairsteer.advisers.hints.placing.account import Account
+    from fairsteer.advisers.hints.reader import open_reader
     from fairsteer.cli import views
     from fairsteer.cli.hint_site import HintSite
     from fairsteer.model.hints import hint_in
@@ -65,7 +59,8 @@ def explain(
         raise InputError(
             f'job {job} has no hint; add one with `scontrol update JobId={job} Comment="hint: ..."`'
         )
-    account = Account(text, site.place(subject, text), site.queue, scheduler or site.scheduler, top)
+    reading = open_reader(reading_settings(site.config, rules_only, model_dir), note).read(text, site.names)
+    account = Account(site.place(subject, reading), site.queue, scheduler or site.scheduler, top)
     warn(site.warnings)
     if format is o.Format.JSON:
         print(as_json(account.as_json()))

@@ -16,23 +16,22 @@ from fairsteer.advisers.hints.placing.queue import (
     prefer_knob,
 )
 from fairsteer.advisers.hints.placing.topology import read_topology
-from fairsteer.advisers.hints.reader import by_rules, open_reader
+from fairsteer.advisers.hints.reader import by_rules
+from fairsteer.cli.hint import config_if_any
 from fairsteer.errors import InputError, SchedulerError, StoreError
 from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
-from fairsteer.model.hints import NO_NAMES, SiteNames
+from fairsteer.model.hints import NO_NAMES, Reading, SiteNames, hint_in
 from fairsteer.model.jobs import Size
 from fairsteer.model.knobs import Knob, Value
 from fairsteer.model.plan import still_set
 from fairsteer.model.text import listed
-from fairsteer.settings.advisers.hints import Hints
 from fairsteer.settings.advisers.job_hints import JobHints
-from fairsteer.settings.config import Config, config_path, load_config
+from fairsteer.settings.config import Config
 
 
 @dataclass
 class HintSite:
-    settings: Hints = field(default_factory=Hints)
-    scheduler: str = "slurm"
+    config: Config | None = None
     queue: HintedQueue | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -47,32 +46,32 @@ class HintSite:
         scheduler: str | None = None,
     ) -> Self:
         """A cluster that nobody asked for and that does not answer is done without."""
-        asked = bool(config_file or cluster is not None or local)
-        from_files = bool(nodes or (topology and not asked))
-        config = _config(config_file, cluster, local, scheduler) if config_file or not from_files else None
-        site = cls(config.advisers.hints or Hints(), config.cluster.scheduler) if config else cls()
-        facts = read_topology([*(config.cluster.topology if config else ()), *topology])
-        lever = config.cluster.levers.job_hints if config else None
+        asked = local or cluster is not None
+        config = _config(config_file, cluster, asked, scheduler)
+        site = cls(config)
+        ours = config.cluster if config and (cluster is not None or len(config.clusters) == 1) else None
+        facts = read_topology([*(ours.topology if ours else ()), *topology])
         originals: Mapping[Knob, Value] = {}
-        if from_files:
+        if nodes or (topology and not (asked or ours)):
             snapshot = Snapshot(int(time.time()), (), _nodes(nodes, list(facts)), {}, {})
         elif config:
             try:
                 snapshot, originals = _look(config)
-            except SchedulerError as error:
+            except (SchedulerError, InputError) as error:
                 if asked:
                     raise
-                site.warnings.append(f"going on without the cluster: {error}")
-                return site
-            if config_path(config_file).exists() and not (lever and config.mode == "enforce"):
-                site.warnings.append("this cluster does not carry out hints; use the options instead")
+                return cls(config, warnings=[f"going on without the cluster: {error}"])
         else:
             return site
-        floor = Floor(snapshot.nodes, facts)
+        floor, lever = Floor(snapshot.nodes, facts), ours and ours.levers.job_hints
         site.queue = HintedQueue(snapshot, floor, lever or JobHints(), {**snapshot.values, **originals}.get)
         if unknown := [name for name in facts if name not in floor.number]:
             site.warnings.append(f"the topology names {listed(unknown)}, which the cluster does not have")
         return site
+
+    @property
+    def scheduler(self) -> str:
+        return self.queue.snapshot.traits.name.lower() if self.queue else "slurm"
 
     @property
     def names(self) -> SiteNames:
@@ -101,33 +100,25 @@ class HintSite:
         where = listed(jobs[0].detail.nodes)
         raise InputError(f"job {job_id} runs already, on {where}; a hint counts only while its job waits")
 
-    def place(self, job: QueuedJob, text: str) -> Hinted:
+    def place(self, job: QueuedJob, reading: Reading) -> Hinted:
         """The owner's older hinted jobs are placed first, as in a cycle."""
-        reader = open_reader(self.settings)
-        reading = reader.read(text, self.names)
-        self.warnings += reader.notes
         if not (queue := self.queue):
             return Hinted(job, reading)
-        readings = {}
+        read = hinted_jobs(queue.snapshot.queue, queue.settings)
+        readings = {each: by_rules(hint, self.names) for each, hint in read.items() if each.user == job.user}
         if job not in queue.snapshot.queue:
             values = {**queue.snapshot.values, prefer_knob(job): None, excluded_knob(job): None}
             snapshot = replace(queue.snapshot, queue=(*queue.snapshot.queue, job), values=values)
             queue = replace(queue, snapshot=snapshot)
-        else:
-            read = hinted_jobs(queue.snapshot.queue, queue.settings)
-            readings = {
-                each: by_rules(hint, self.names) for each, hint in read.items() if each.user == job.user
-            }
-            if job.detail.comment.endswith(text) and job.handle not in {each.handle for each in read}:
-                self.warnings.append("this hint is not read yet, as too many hinted jobs wait before it")
+        elif hint_in(job.detail.comment) and job.handle not in {each.handle for each in read}:
+            self.warnings.append("the daemon does not read this hint yet, as too many others wait before it")
         return next(each for each in queue.place(readings | {job: reading}) if each.job == job)
 
 
-def _config(file: Path | None, cluster: str | None, local: bool, scheduler: str | None) -> Config | None:
-    if file or config_path(None).exists():
-        config = load_config(config_path(file))
-        return config.on(config.cluster_name if cluster is None else cluster)
-    if not local and cluster is None:
+def _config(file: Path | None, cluster: str | None, live: bool, scheduler: str | None) -> Config | None:
+    if config := config_if_any(file):
+        return config if cluster is None else config.on(cluster)
+    if not live:
         return None
     from fairsteer.schedulers.connect import find_local
 

@@ -28,7 +28,10 @@ def test_nodes_and_topology_give_scores_and_options():
     told = explained(HINT, "--nodes", "nodes.yaml", "--topology", "topology.conf")
     assert [(node["name"], node["score"]) for node in told["nodes"]] == [("a2", 100), ("b1", 50), ("a1", 1)]
     assert arguments(told) == ["--prefer=a100-80gb", "--exclude=a1,b1"]
-    assert [node["name"] for node in explained(HINT, "--nodes", "nodes.yaml", "--gpus", 4)["nodes"]] == ["a1", "a2"]
+    assert [node["name"] for node in explained(HINT, "--nodes", "nodes.yaml", "--gpus", 4)["nodes"]] == [
+        "a1",
+        "a2",
+    ]
 
 
 def test_qsub_is_never_offered_a_name_that_the_cluster_lacks():
@@ -55,3 +58,9 @@ def test_without_a_cluster_it_says_what_it_can():
 )
 def test_bad_usage_is_refused(options, said):
     assert said in cli.refusal("hint", "explain", *options)
+
+
+def test_parse_knows_the_sites_own_names(tmp_path):
+    (tmp_path / "own.csv").write_text("nodes,rack\nkestrel,attic\nmerlin,cellar\n")
+    read = cli.data("hint", "parse", "not in the cellar", "--topology", "own.csv", "--rules-only")
+    assert [(each["name"], each["value"]) for each in read["intents"]] == [("avoid_racks", ["cellar"])]

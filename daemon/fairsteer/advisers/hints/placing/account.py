@@ -22,7 +22,6 @@ _NEEDS_NODES = (*LISTED, "gpu_memory", "network_speed", "low_carbon", "public_ip
 
 @dataclass(frozen=True)
 class Account:
-    text: str
     hinted: Hinted
     queue: HintedQueue | None
     """None without a cluster."""
@@ -143,7 +142,7 @@ class Account:
         yield "Conflicts", [str(conflict) for conflict in self._settled[1]]
         yield "Notes", self.notes
         yield "Best nodes", [f"{node['score']:>3}  {node['name']}: {self._why(node)}" for node in self.nodes]
-        yield "While the job waits, the lever job_hints sets", list(self._set())
+        yield "Where the site carries out hints, the waiting job gets", list(self._set())
         yield f"The nearest {command} options", [f"{shlex.join(o.words)}  ({o.note})" for o in self.options]
 
     def _why(self, node: dict[str, Any]) -> str:

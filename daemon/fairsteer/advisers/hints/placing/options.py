@@ -86,7 +86,9 @@ def qsub_options(intents: Sequence[Intent], floor: Floor | None, choice: Choice 
     """PBS has no soft form and cannot exclude a node, and a chunk takes one value for each resource."""
     host = _host(intents, floor, choice)
     forms = _CHUNK if host else _CHUNK | _OWN_CHUNK
-    asked = [_known(each, floor) if each.name in _OWN_CHUNK else each for each in intents if each.name in forms]
+    asked = [
+        _known(each, floor) if each.name in _OWN_CHUNK else each for each in intents if each.name in forms
+    ]
     chunk = [forms[each.name].format(_value(each)) for each in asked if each] + [f"host={host}"] * bool(host)
     own = [forms[each.name].partition("=")[0] for each in asked if each and each.name in _OWN_CHUNK]
     if chunk:
