@@ -47,6 +47,8 @@ class Field(StrEnum):
 
 TEXT_FIELDS = frozenset({Field.PREFER, Field.EXCLUDED, Field.PARTITIONS})
 """Their values are text, and never empty. All others are whole numbers."""
+ADVISED_FIELDS = TEXT_FIELDS | {Field.NICE}
+"""Only advisers set these, and no share depends on them."""
 LONGEST_TEXT = 16_384
 HOLDING_BACK = frozenset({Field.GPU_CAP, Field.EXCLUDED})
 """These can keep a job from free nodes, so they are lifted when no daemon looks after them."""

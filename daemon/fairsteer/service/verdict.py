@@ -10,7 +10,7 @@ from fairsteer.control.deviation import Deviation
 from fairsteer.control.queue import Queue
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import Knob
+from fairsteer.model.knobs import ADVISED_FIELDS, Knob
 from fairsteer.model.loans import NOTICE, RECALL, LoanPlan
 from fairsteer.model.plan import Change, Holding, Plan, Position, Status, caps_in_force
 from fairsteer.model.text import counted
@@ -103,6 +103,8 @@ def concluded(cycle: Cycle, assessment: Assessment, written: Written) -> Cycle:
         said += f", {len(failed)} did not take ({failed[0].detail})"
     if written.stopped:
         said += f", then stopped because {written.stopped}"
+    # Any user could otherwise fail every cycle, with a job that the scheduler refuses to change.
+    failed = [entry for entry in failed if not (entry.change and entry.change.knob.field in ADVISED_FIELDS)]
     outcome = Outcome.FAILED if failed else Outcome.WITHHELD if written.stopped else Outcome.APPLIED
     return cycle._replace(outcome=outcome, verdict=_line(said, assessment))
 

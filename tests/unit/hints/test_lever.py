@@ -6,6 +6,7 @@ import pytest
 
 from fairsteer.actuation.restore import release
 from fairsteer.advisers.hints.reader import Reader
+from fairsteer.errors import SchedulerError
 from fairsteer.model.cluster import JobDetail, Node, NodeDetail
 from fairsteer.model.hints import Intent, IntentName, Method, Reading
 from fairsteer.model.jobs import Size
@@ -16,6 +17,7 @@ from fairsteer.service.advising.hints import read_queue
 from support.stage import Stage, open_store, steering
 
 FIELDS = (Field.PREFER, Field.EXCLUDED)
+UNSET = (None, None)
 
 
 class Site(Stage):
@@ -85,10 +87,22 @@ def test_the_wait_begins_when_a_dependency_is_met(site, daemon):
 
 def test_an_exclusion_under_which_the_job_cannot_start_is_lifted_for_good(site, daemon):
     job = site.asks("keep off rack r2")
-    for reason, excluded in [("Priority", "n3"), ("BadConstraints", None), ("Priority", None)]:
+    for reason, values in [("Priority", ("r1", "n3")), ("BadConstraints", UNSET), ("Priority", UNSET)]:
         site.alter(job, reason=reason)
         daemon().cycle()
-        assert site.set_on(job)[1] == excluded
+        assert site.set_on(job) == values
+
+
+def test_a_job_that_slurm_refuses_to_change_fails_no_cycle_and_is_given_up(site, daemon, monkeypatch):
+    def refuse(knobs, value):
+        site.writes.append(knobs)
+        raise SchedulerError("the submit filter says no")
+
+    site.asks("keep off rack r2")
+    monkeypatch.setattr(site, "write", refuse)
+    cycles = [daemon(changes_per_job=3).cycle()[0] for _ in range(6)]
+    assert all(cycle.healthy for cycle in cycles) and "submit filter says no" in cycles[0].verdict
+    assert len(site.writes) == 3
 
 
 def test_the_owners_own_options_stay_and_come_back(site, daemon):

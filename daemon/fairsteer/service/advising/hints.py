@@ -15,7 +15,6 @@ from fairsteer.model.advice import Advice
 from fairsteer.model.cluster import Snapshot
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.hints import Method, Reading, SiteNames
-from fairsteer.model.plan import Status
 from fairsteer.model.text import counted
 from fairsteer.service.advising.chore import Chore, Work
 from fairsteer.settings.advisers.hints import Hints
@@ -113,7 +112,7 @@ def levers(config: Config, ground: Ground, store: Store | None) -> list[Lever]:
     hinted = list(queue.place({job: distinct[text] for job, text in texts.items()}))
     since = min((job.detail.submit for job in texts), default=None)
     entries = (
-        store.journal.entries(_MOST_ENTRIES, since, lever=LEVER, status=Status.APPLIED, action=Action.STEER)
+        store.journal.entries(_MOST_ENTRIES, since, lever=LEVER, action=Action.STEER)
         if store and since is not None
         else []
     )

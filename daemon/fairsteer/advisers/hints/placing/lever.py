@@ -3,7 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue, excluded_knob, prefer_knob
+from fairsteer.advisers.hints.placing.queue import (
+    Hinted,
+    HintedQueue,
+    cannot_start,
+    excluded_knob,
+    prefer_knob,
+)
 from fairsteer.advisers.hints.placing.words import said
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.model.findings import Finding, Level
@@ -13,7 +19,7 @@ from fairsteer.model.text import counted, listed
 from fairsteer.model.times import show_duration
 
 _LIFTED = "it may use every node again"
-"""Begins the reason of a change after which the job is never again kept from a node."""
+"""Begins the reason of a change after which the job's knob is never set again."""
 
 
 class JobHintsLever(Lever):
@@ -29,14 +35,12 @@ class JobHintsLever(Lever):
         earlier: Iterable[Change],
         findings: Sequence[Finding] = (),
     ) -> None:
-        """`earlier` has what cycles have written through it to the jobs that are still there."""
+        """`earlier` has what cycles have written through it, or tried to."""
         super().__init__(ground)
         self._queue, self._hinted, self._findings = queue, hinted, findings
         changes = list(earlier)
         self._writes = Counter(change.knob.name for change in changes)
-        self._lifted = {
-            c.knob for c in changes if c.knob.field is Field.EXCLUDED and c.reason.startswith(_LIFTED)
-        }
+        self._lifted = {change.knob for change in changes if change.reason.startswith(_LIFTED)}
         self._wishes = [wish for each in hinted for wish in self._wishes_for(each)]
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
@@ -62,15 +66,11 @@ class JobHintsLever(Lever):
                 yield Wish(knob, held.written, self.name, domain, follows, 0)
 
     def _why_undone(self, hinted: Hinted, knob: Knob) -> str:
-        if not (knob.field is Field.EXCLUDED and hinted.choice and hinted.choice.excluded):
-            return "its hint calls for it no longer"
-        waited = self.ground.queue.snapshot.taken - hinted.job.eligible >= self._queue.settings.wait
-        why = (
-            f"it has waited for {show_duration(self._queue.settings.wait)}"
-            if waited
-            else "it could not start"
-        )
-        return f"{_LIFTED}, as {why}"
+        if cannot_start(hinted.job):
+            return f"{_LIFTED}, as it could not start"
+        if knob.field is Field.EXCLUDED and hinted.choice and hinted.choice.excluded:
+            return f"{_LIFTED}, as it has waited for {show_duration(self._queue.settings.wait)}"
+        return "its hint calls for it no longer"
 
     def check(self) -> Iterable[Finding]:
         yield from self._findings

@@ -36,6 +36,11 @@ def excluded_knob(job: QueuedJob) -> Knob:
     return Knob(Kind.JOB, job.handle, Field.EXCLUDED)
 
 
+def cannot_start(job: QueuedJob) -> bool:
+    """Slurm sees more of a request than fairsteer does. It looks at such a job anew when it is changed."""
+    return job.reason in _NO_NODES
+
+
 def hinted_jobs(queue: Sequence[QueuedJob], settings: JobHints) -> dict[QueuedJob, str]:
     """The waiting jobs whose hints are read, each person's oldest first, with their hints."""
     by_user: dict[str, dict[str, tuple[QueuedJob, str]]] = {}
@@ -93,14 +98,14 @@ class HintedQueue:
 
     def lifted_at(self, job: QueuedJob) -> int | None:
         """When it may have every node again. None while its wait has not begun."""
-        if job.reason in _NO_NODES or not self.settings.wait:
+        if cannot_start(job) or not self.settings.wait:
             return self.snapshot.taken
         return None if job.reason in _NOT_YET else job.eligible + self.settings.wait
 
     def values(self, job: QueuedJob, choice: Choice) -> dict[Knob, str]:
         """Its owner's own preference stays, and so do the nodes that they excluded."""
         values, lifted = {}, self.lifted_at(job)
-        if choice.prefer and self.original(prefer_knob(job)) is None:
+        if choice.prefer and self.original(prefer_knob(job)) is None and not cannot_start(job):
             values[prefer_knob(job)] = choice.prefer
         if choice.excluded and (lifted is None or lifted > self.snapshot.taken):
             own = _nodes(self.original(excluded_knob(job)))
