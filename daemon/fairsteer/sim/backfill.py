@@ -105,7 +105,7 @@ class NodeBackfill(Backfill):
     def occupy(self, job: int, deadline: int) -> None:
         super().occupy(job, deadline)
         moment, spare = self._reserved or (deadline, self._free)
-        placement = place(spare if deadline > moment else self._free, self._gpus[job], self._nodes[job])
+        placement = self._place(job, spare if deadline > moment else self._free)
         assert placement is not None
         self.placements[job] = placement
         for node, gpus in placement:
@@ -117,6 +117,9 @@ class NodeBackfill(Backfill):
         for node, gpus in self.placements.pop(job):
             self._free[node] += gpus
         self._fitting = self._shapes.fitting(self._free)
+
+    def _place(self, job: int, room: Integers) -> Placement | None:
+        return place(room, self._gpus[job], self._nodes[job])
 
     def _fits(self, job: int) -> bool:
         self._reserved = None

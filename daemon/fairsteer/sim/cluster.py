@@ -15,8 +15,10 @@ from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.ranking import Factor, Ranking
 from fairsteer.model.reach import Reach
 from fairsteer.sim.engine import Engine
+from fairsteer.sim.floor import Floor, Mix
 from fairsteer.sim.jobs import DELAYED, GONE, RUNNING, UNFIT, UNSEEN, WAITING
 from fairsteer.sim.limits import QOS_LAYER, USER_LAYER
+from fairsteer.sim.mixed import MixedEngine
 from fairsteer.sim.records import records
 from fairsteer.sim.site import Calendar, Site
 from fairsteer.sim.trace import Trace
@@ -62,7 +64,9 @@ class SimulatedCluster:
         patience: float | None,
         site: Site = _PLAIN_SITE,
         calendar: Calendar | None = None,
+        mix: Mix | None = None,
     ) -> None:
+        """`mix` takes the place of `nodes` and `gpus_per_node`."""
         if not (1 <= nodes <= MOST_NODES and 1 <= gpus_per_node <= MOST_GPUS_PER_NODE):
             raise InputError(
                 f"a cluster of {nodes} nodes with {gpus_per_node} GPUs each: give 1 to {MOST_NODES:,} of both"
@@ -71,8 +75,9 @@ class SimulatedCluster:
             raise InputError(f"a patience of {patience} seconds: give 0 or more")
         jobs = Trace(JobTable.of(trace), start)
         seconds = None if patience is None or math.isinf(patience) else math.floor(patience)
-        self._name, self._shape = name, (nodes, gpus_per_node)
-        self.engine = Engine(jobs, np.full(nodes, gpus_per_node), accounts, site, calendar, start, seconds)
+        self._name, self._gpus = name, mix.gpus if mix else [gpus_per_node] * nodes
+        parts = (jobs, np.array(self._gpus), accounts, site, calendar, start, seconds)
+        self.engine = MixedEngine(Floor(jobs, mix, start), *parts) if mix else Engine(*parts)
         self._table = self._for_records(jobs.table)
         self.advance(start)
 
@@ -92,8 +97,9 @@ class SimulatedCluster:
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
-        partitions, size = tuple(self.engine.accounts.partitions), Size(gpus=self._shape[1], nodes=1)
-        return tuple(Node(f"node{number + 1:03}", partitions, size) for number in range(self._shape[0]))
+        partitions = tuple(self.engine.accounts.partitions)
+        sizes = {gpus: Size(gpus=gpus, nodes=1) for gpus in set(self._gpus)}
+        return tuple(Node(f"node{n:03}", partitions, sizes[gpus]) for n, gpus in enumerate(self._gpus, 1))
 
     def advance(self, to: int) -> None:
         """Runs the cluster up to `to`. Writes take effect here, so no job starts on half of a plan."""

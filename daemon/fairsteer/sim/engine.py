@@ -23,7 +23,7 @@ from fairsteer.sim.priority import Multifactor
 from fairsteer.sim.site import Calendar, Site
 from fairsteer.sim.trace import NEVER, Integers, Trace
 
-_FINISH, _CANCEL, _RETURN = range(3)
+FINISH, _CANCEL, _RETURN = range(3)
 _MOST_SITE_FACTOR = 2_147_483_645
 
 
@@ -62,7 +62,7 @@ class Engine(Jobs):
         self._submit, self._eligible = self.submit.data, self.eligible.data
         self._start, self._left = self.start.data, self.left.data
         self._arrivals: list[int] = [*trace.eligible.tolist(), NEVER]
-        self._events = [(NEVER, _FINISH, 0, 0)]
+        self._events = [(NEVER, FINISH, 0, 0)]
         """A heap of moment, kind, job and, for a finish, the start of its run."""
         self._patience = patience
         self._impatient: deque[tuple[int, int]] = deque()
@@ -118,10 +118,9 @@ class Engine(Jobs):
         """Returns whether the job was running. It keeps the work up to its last checkpoint."""
         if self._state[job] != RUNNING:
             return False
-        ran, interval = self.now - self._start[job], self.site.checkpoint
-        lost = ran % interval if interval else ran
+        saved, lost = self._progress(job)
         self._leave(job, "REQUEUED")
-        self._left[job] -= ran - lost
+        self._left[job] -= saved
         self.lost_hours += lost * self._gpus[job] / HOUR
         self.requeues += 1
         self.restarts[job] += 1
@@ -139,6 +138,12 @@ class Engine(Jobs):
     def at_site_limit(self, jobs: Indices) -> Mask:
         """Which of these waiting jobs the site's limit for each user holds back."""
         return ~self.limits.allow(USER_LAYER, self.association[jobs], self.gpus[jobs])
+
+    def _progress(self, job: int) -> tuple[int, int]:
+        """The work that a running job has saved, and the seconds that it has run since."""
+        ran, interval = self.now - self._start[job], self.site.checkpoint
+        lost = ran % interval if interval else ran
+        return ran - lost, lost
 
     def _backfill_for(self, free: Integers, shapes: Shapes) -> Backfill:
         parts, reservations = (self.trace, self._lanes, self.limits, self.site.depth), self.site.reservations
@@ -200,7 +205,7 @@ class Engine(Jobs):
 
     def _handle(self, kind: int, job: int, start: int) -> None:
         state = self._state[job]
-        if kind == _FINISH:
+        if kind == FINISH:
             if state == RUNNING and self._start[job] == start:
                 self._leave(job, "TIMEOUT" if self._left[job] > self._limit[job] else "COMPLETED")
         elif state not in (GONE, RUNNING):
@@ -250,7 +255,7 @@ class Engine(Jobs):
 
     def _begin(self, job: int) -> None:
         self._state[job], self._start[job] = RUNNING, self.now
-        heappush(self._events, (self.now + min(self._left[job], self._limit[job]), _FINISH, job, self.now))
+        heappush(self._events, (self.now + min(self._left[job], self._limit[job]), FINISH, job, self.now))
 
     def _hold(self, job: int, gpus: int) -> None:
         association = self._association[job]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from fairsteer.model.grouping import grouped
-from fairsteer.model.jobtable import Mask
+from fairsteer.model.jobtable import Indices, Mask
 from fairsteer.sim.trace import Integers, Trace
 
 Placement = list[tuple[int, int]]
@@ -51,6 +51,20 @@ def place(free: Integers, gpus: int, nodes: int) -> Placement | None:
     others = order[first : min(first_larger, first + nodes - with_more)].tolist()
     others += order[first_larger + with_more : first_larger + nodes - len(others)].tolist()
     return [(node, each + 1) for node in larger] + [(node, each) for node in others]
+
+
+def place_in_order(order: Indices, free: Integers, gpus: int, nodes: int) -> Placement | None:
+    """The first of `order` that will do. Without a node count, one node if any can hold the job."""
+    room = free[order]
+    if not nodes and room.max(initial=0) < gpus:
+        taken = np.diff(np.minimum(room.cumsum(), gpus), prepend=0)
+        whole = taken.sum() == gpus
+        return list(zip(order[taken > 0].tolist(), taken[taken > 0].tolist(), strict=True)) if whole else None
+    each, with_more = divmod(gpus, nodes or 1)
+    larger = order[room > each][:with_more].tolist()
+    others = [node for node in order[room >= each][: nodes or 1].tolist() if node not in larger]
+    placement = [(node, each + 1) for node in larger] + [(node, each) for node in others]
+    return placement[: nodes or 1] if len(larger) == with_more and len(placement) >= (nodes or 1) else None
 
 
 def _anywhere(free: Integers, gpus: int) -> Placement:

@@ -1,0 +1,119 @@
+"""Ranks the nodes for one job."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fairsteer.advisers.placement.fleet import CPUS, GPUS, Fleet, Task
+from fairsteer.model.classes import CLASSES, JobClass
+from fairsteer.model.jobtable import Indices, Mask
+from fairsteer.model.shares import Vector, normalise, vector
+from fairsteer.model.times import MINUTE
+from fairsteer.settings.advisers.placement import POOLS, NodePool, ScoreWeights
+
+TERMS = tuple(ScoreWeights.model_fields)
+SHORT = 10 * MINUTE
+"""How long a job is taken to run if it turns out `light` or `abnormal`."""
+_LONGEST = vector([SHORT if each in (JobClass.LIGHT, JobClass.ABNORMAL) else np.inf for each in CLASSES])
+_AUGMENT = 0.01
+"""The part of the sum that is added to a Tchebycheff distance, so that a node which is worse in one term
+and better in none never ties with its better."""
+
+
+class Ranking(NamedTuple):
+    """Each array has a place for each candidate, best first."""
+
+    nodes: Indices
+    scores: Vector
+    terms: Vector
+    """A row for each of `TERMS`, before the weights."""
+    seconds: Vector
+    joules: Vector
+    relaxed: Mask
+    """It fits the job's class less well than `least_fit`."""
+    in_margin: Mask
+
+
+def work_by_class(task: Task) -> Vector:
+    """Its seconds on a plain node as each class, times the chance of that class."""
+    return vector(np.minimum(_LONGEST, max(task.seconds, 1.0)) * task.prediction.probabilities)
+
+
+class Ranker:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet, self.settings = fleet, fleet.settings
+        by_pool = vector([[self.settings.fit_of(each, pool) for pool in POOLS] for each in CLASSES])
+        self.fit = by_pool[:, fleet.pool]
+        """By class and node."""
+        self.suits: Mask = self.fit >= self.settings.least_fit
+        self.weights = normalise([getattr(self.settings.weights, term) for term in TERMS])
+        self._scarce = fleet.in_pool(NodePool.GPU)
+        on_scarce = by_pool[:, POOLS.index(NodePool.GPU)]
+        self._entitled = on_scarce == on_scarce.max()
+
+    def candidates(self, task: Task, room: Mask) -> Mask:
+        """Of the nodes with room, those that suit its class, unless they are too few."""
+        suitable: Mask = room & self.suits[CLASSES.index(task.prediction.job_class)]
+        return suitable if np.count_nonzero(suitable) >= task.nodes else room
+
+    def in_margin(self, task: Task) -> bool:
+        """Whether on the `gpu` pool it would take GPUs that are kept for a better fit."""
+        fleet, gpus = self.fleet, task.need[GPUS] * task.nodes
+        if not (fleet.margin and gpus) or self._entitled[CLASSES.index(task.prediction.job_class)]:
+            return False
+        return bool(fleet.free[GPUS] @ (self._scarce & fleet.open) - gpus < fleet.margin)
+
+    def rank(self, task: Task, among: Mask | None = None) -> Ranking:
+        """By default, among its candidates."""
+        fleet, code = self.fleet, CLASSES.index(task.prediction.job_class)
+        nodes = (self.candidates(task, fleet.room(task)) if among is None else among).nonzero()[0]
+        running = (work_by_class(task) @ fleet.slowness)[nodes]
+        seconds, before, after = running + fleet.wake[nodes], fleet.load[nodes], self._load_with(task, nodes)
+        # A job that opens an empty node is why it stays on. One that joins others bears its part.
+        base = (fleet.idle_watts - fleet.off_watts)[nodes] * np.where(before > 0, after - before, 1.0)
+        own = task.need[GPUS] * fleet.gpu_watts[nodes] + task.need[CPUS] * fleet.cpu_watts[nodes]
+        joules = seconds * base + running * own
+        terms = np.empty((len(TERMS), len(nodes)))
+        terms[0], terms[1] = _excess(seconds), _excess(joules)
+        terms[2] = 1 - after if self.settings.load == "pack" else after
+        terms[3] = 1 - self.fit[code, nodes]
+        terms[4] = self._risk(task, code)[nodes]
+        relaxed, in_margin = ~self.suits[code, nodes], self._scarce[nodes] & self.in_margin(task)
+        scores = self._combined(terms) + self.settings.penalty * (relaxed | in_margin)
+        order = scores.round(12).argsort(kind="stable")
+        columns = (seconds, joules, relaxed, in_margin)
+        return Ranking(nodes[order], scores[order], terms[:, order], *(c[order] for c in columns))
+
+    def choose(self, task: Task, nodes: Indices, scores: Vector) -> Indices:
+        """From nodes with room, best first. A job runs at its slowest node's pace, so where one kind of
+        hardware has enough of them, it gets the kind whose nodes score best."""
+        count = task.nodes
+        if len(nodes) < count:
+            return nodes[:0]
+        if count > 1:
+            kinds = self.fleet.kind[nodes]
+            sets = [(kinds == kind).nonzero()[0][:count] for kind in dict.fromkeys(kinds.tolist())]
+            if whole := [places for places in sets if len(places) == count]:
+                return nodes[min(whole, key=lambda places: float(scores[places].sum()))]
+        return nodes[:count]
+
+    def _load_with(self, task: Task, nodes: Indices) -> Vector:
+        return np.minimum(self.fleet.load_with(task.need)[nodes], 1.0)
+
+    def _risk(self, task: Task, code: int) -> Vector:
+        others = np.array(task.prediction.probabilities)
+        others[code] = 0.0
+        wrong = others.sum()
+        return vector(task.prediction.uncertainty * (wrong - others @ self.fit) / (wrong or 1.0))
+
+    def _combined(self, terms: Vector) -> Vector:
+        if self.settings.scoring == "sum" or not terms.size:
+            return vector(self.weights @ terms)
+        gaps = (terms - terms.min(axis=1, keepdims=True)) * self.weights[:, None]
+        return vector(gaps.max(axis=0) + _AUGMENT * gaps.sum(axis=0))
+
+
+def _excess(values: Vector) -> Vector:
+    """Over the least, as a part of the largest. Scaling to the range would blow up a trifling difference."""
+    most = values.max(initial=0.0)
+    return vector((values - values.min()) / most) if most else values

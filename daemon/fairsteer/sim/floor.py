@@ -1,0 +1,142 @@
+"""Nodes of several kinds: where a job goes, how fast it runs there, and when each node is on."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fairsteer.advisers.classify.labels import label_jobs
+from fairsteer.advisers.placement.energy import Readings
+from fairsteer.advisers.placement.files import Machines
+from fairsteer.advisers.placement.fleet import GPUS, Task
+from fairsteer.advisers.placement.ranking import Ranker
+from fairsteer.model.classes import CLASSES, Prediction
+from fairsteer.model.jobtable import Indices
+from fairsteer.model.times import HOUR
+from fairsteer.settings.advisers.classify import Labels
+from fairsteer.sim.guesses import Guesses
+from fairsteer.sim.nodes import Placement, place_in_order
+from fairsteer.sim.trace import NEVER, Integers, Trace
+
+Method = Literal["by-class", "first-fit", "best-fit", "least-loaded", "fastest"]
+_LONG = 4 * HOUR
+"""How long a job that is not short is expected to run, unless its limit is less."""
+
+
+@dataclass(frozen=True)
+class Mix:
+    machines: Machines
+    """All have GPUs and take jobs."""
+    method: Method = "by-class"
+    carbon: Readings | None = None
+    labels: Labels = field(default_factory=Labels)
+    predictions: Mapping[str, Prediction] = field(default_factory=dict)
+    """By job id. Other jobs' classes are predicted from the jobs that have ended in the replay."""
+
+    @property
+    def gpus(self) -> list[int]:
+        return [int(node.size.gpus) for node in self.machines.nodes]
+
+
+class Stint(NamedTuple):
+    """One run of a job on one node."""
+
+    job: int
+    node: int
+    gpus: int
+    start: int
+    working: int
+    """From when all its nodes were up."""
+    end: int
+
+
+class Floor:
+    def __init__(self, trace: Trace, mix: Mix, start: int) -> None:
+        self.fleet, self._mix = mix.machines.fleet(), mix
+        self._ranker, self._guesses = Ranker(self.fleet), Guesses()
+        self._free = self.fleet.free[GPUS]
+        self._free[:] = self._size = self.fleet.size[GPUS]
+        self._gpus, self._limit = trace.gpus.tolist(), trace.limit.tolist()
+        self._users, self._ids = trace.table.texts("user"), trace.table.texts("job_id")
+        self._true_class = label_jobs(trace.table, trace.runtime, mix.labels).tolist()
+        """Only the speed and what is learnt at a job's end may depend on it."""
+        after = mix.machines.power_down_after
+        self._after = NEVER // 2 if after is None else after
+        self._on_since, self._ready = [start] * len(self.fleet), np.full(len(self.fleet), start)
+        self._off_from = np.full(len(self.fleet), start + self._after)
+        self._busy_since = [start] * len(self.fleet)
+        self._running: dict[int, tuple[Placement, int, int, float]] = {}
+        self.stints: list[Stint] = []
+        self.busy: list[tuple[int, int, int]] = []
+        """A node, and from and until when it held any job."""
+        self._on: list[tuple[int, int, int]] = []
+        self.predicted = self.right = 0
+
+    @property
+    def on(self) -> list[tuple[int, int, int]]:
+        """A node, and from and until when it was on. For a cluster that has emptied."""
+        return [*self._on, *zip(range(len(self.fleet)), self._on_since, self._off_from.tolist(), strict=True)]
+
+    def choose(self, job: int, room: Integers, nodes: int, now: int) -> Placement | None:
+        """`room` has the GPUs that the job may take on each node. Of equals, a node that is on goes first."""
+        method, gpus, asleep = self._mix.method, self._gpus[job], self._off_from <= now
+        if method == "by-class":
+            self.fleet.wake[:] = np.where(asleep, self.fleet.settings.wake, np.maximum(self._ready - now, 0))
+            order = self._advised(job, room, nodes)
+        elif method == "first-fit":
+            order = np.arange(len(room))
+        elif method == "least-loaded":
+            order = np.lexsort((asleep, -self._free / self._size))
+        else:
+            speed = [self.fleet.slowness[0]] * (method == "fastest")
+            order = np.lexsort((asleep, self._free, *speed))
+        return place_in_order(order, room, gpus, nodes)
+
+    def begin(self, job: int, placement: Placement, now: int) -> None:
+        for node, gpus in placement:
+            if self._off_from[node] <= now:
+                self._on.append((node, self._on_since[node], int(self._off_from[node])))
+                self._on_since[node], self._ready[node] = now, now + self.fleet.settings.wake
+            if self._free[node] == self._size[node]:
+                self._busy_since[node], self._off_from[node] = now, NEVER
+            self._free[node] -= gpus
+        working = max(now, *(self._ready.item(node) for node, _ in placement))
+        slowness = max(self.fleet.slowness.item(self._true_class[job], node) for node, _ in placement)
+        self._running[job] = (placement, now, working, slowness)
+
+    def pace(self, job: int) -> tuple[int, float]:
+        """Of a running job: when it gets to work, and the seconds that one second of its work takes."""
+        return self._running[job][2:]
+
+    def seconds_for(self, job: int, work: int) -> int:
+        return math.ceil(round(work * self._running[job][3], 6))
+
+    def end(self, job: int, now: int, finished: bool) -> None:
+        placement, start, working, _ = self._running.pop(job)
+        for node, gpus in placement:
+            self.stints.append(Stint(job, node, gpus, start, min(working, now), now))
+            self._free[node] += gpus
+            if self._free[node] == self._size[node]:
+                self.busy.append((node, self._busy_since[node], now))
+                # A job may follow within the same second, before the node can go down.
+                self._off_from[node] = max(now, self._ready[node]) + max(self._after, 1)
+        if finished:
+            self._guesses.learn(self._users[job], self._gpus[job], self._true_class[job])
+
+    def _advised(self, job: int, room: Integers, nodes: int) -> Indices:
+        """The adviser's choice, then the other nodes, for a job that cannot be spread as it assumes."""
+        gpus, ranker = self._gpus[job], self._ranker
+        prediction = self._mix.predictions.get(self._ids[job]) or self._guesses.predict(self._users[job], gpus)
+        self.predicted += 1
+        self.right += CLASSES.index(prediction.job_class) == self._true_class[job]
+        count = nodes or -(-gpus // int(room.max()))
+        each = -(-gpus // count)
+        task = Task("", (each, 0, 0), prediction, min(self._limit[job], _LONG), count)
+        ranking = ranker.rank(task, ranker.candidates(task, room >= each))
+        chosen = ranker.choose(task, ranking.nodes, ranking.scores)
+        if len(chosen):
+            return chosen
+        ranking = ranker.rank(task._replace(need=(1, 0, 0)), room > 0)
+        return ranking.nodes
