@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from fairsteer.cli import mix_options as m
 from fairsteer.cli import options as o
 from fairsteer.cli import sweep_options as s
 from fairsteer.cli import trial_options as t
@@ -52,8 +53,12 @@ RunsOut = Annotated[Path | None, typer.Option("--runs-out", help="Write every ru
 
 @app.command()
 def simulate(
-    nodes: t.Nodes,
-    gpus_per_node: t.GpusPerNode,
+    nodes: m.Nodes = None,
+    gpus_per_node: m.GpusPerNode = None,
+    nodes_file: m.NodesFile = None,
+    placement: m.Placements = None,
+    carbon: m.Carbon = None,
+    fewest_nodes: m.FewestNodes = False,
     trace: t.Traces = None,
     policy: Policies = None,
     strategy: Strategies = None,
@@ -97,6 +102,7 @@ def simulate(
     from fairsteer.service.sources import Sources
     from fairsteer.whatif.compare import Question, answer
     from fairsteer.whatif.figures import summarise
+    from fairsteer.whatif.scale import on_fewest_nodes
     from fairsteer.whatif.tables import comparison_csv, comparison_json, comparison_text
     from fairsteer.whatif.trial import Trial
 
@@ -107,7 +113,9 @@ def simulate(
         raise InputError(
             "--load replays other jobs than the trace's, so it has no --schedule-out; use --runs-out"
         )
-    nodes, paths = t.cluster_size(nodes, gpus_per_node, capacity), list(dict.fromkeys(policy or ()))
+    mix, ways = m.mix_of(nodes_file, placement, carbon, timezone or o.UTC_ZONE)
+    nodes, gpus_per_node = m.shape_of(mix, nodes, gpus_per_node, capacity)
+    paths = list(dict.fromkeys(policy or ()))
     sources = Sources(
         trace or (), config, store, paths[0] if paths else None, cluster, timezone or o.UTC_ZONE
     )
@@ -119,7 +127,7 @@ def simulate(
     strategies = cast("list[Strategy]", list(dict.fromkeys(map(str, strategy or [StrategyName.STEER]))))
     history = t.history_in(sources, start, end)
     base = Trial(
-        history.jobs,
+        on_fewest_nodes(history.jobs, gpus_per_node) if fewest_nodes else history.jobs,
         decision,
         strategies[0],
         nodes,
@@ -129,6 +137,7 @@ def simulate(
         settings,
         *terms,
         scheduling=t.scheduling(depth, reservations, user_fairshare),
+        mix=mix,
     )
     moves = t.shifts_of(shift, shifts, history, decision)
     question = Question(
@@ -141,9 +150,10 @@ def simulate(
         bool(schedule_out),
         bool(runs_out),
         configs,
+        ways,
     )
     files = ReplayFiles(question.runs, schedule_out, runs_out)
-    files.check(output, [*sources.files, *map(Path, policies), *_own_files(sources)])
+    files.check(output, [*sources.files, *map(Path, policies), *_own_files(sources), *filter(None, (nodes_file, carbon))])
     warnings = sources.notes.warnings + history.warnings
     if (cycle or lever or loans) and not {"paper", "steer"} & set(strategies):
         warnings.append("--cycle, --lever and --loans bear only on the strategies `paper` and `steer`")

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fairsteer.advisers.classify.labels import label_jobs
 from fairsteer.advisers.placement.energy import Readings
 from fairsteer.advisers.placement.files import Machines
 from fairsteer.advisers.placement.fleet import GPUS, Task
 from fairsteer.advisers.placement.ranking import Ranker
+from fairsteer.control.outcomes import classes_if_ended
 from fairsteer.model.classes import CLASSES, Prediction
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.times import HOUR
@@ -54,13 +54,13 @@ class Stint(NamedTuple):
 
 class Floor:
     def __init__(self, trace: Trace, mix: Mix, start: int) -> None:
-        self.fleet, self._mix = mix.machines.fleet(), mix
+        self.fleet, self.mix, self.start = mix.machines.fleet(), mix, start
         self._ranker, self._guesses = Ranker(self.fleet), Guesses()
         self._free = self.fleet.free[GPUS]
         self._free[:] = self._size = self.fleet.size[GPUS]
         self._gpus, self._limit = trace.gpus.tolist(), trace.limit.tolist()
         self._users, self._ids = trace.table.texts("user"), trace.table.texts("job_id")
-        self._true_class = label_jobs(trace.table, trace.runtime, mix.labels).tolist()
+        self._true_class = classes_if_ended(trace.table, mix.labels, slice(None), trace.runtime).tolist()
         """Only the speed and what is learnt at a job's end may depend on it."""
         after = mix.machines.power_down_after
         self._after = NEVER // 2 if after is None else after
@@ -81,7 +81,7 @@ class Floor:
 
     def choose(self, job: int, room: Integers, nodes: int, now: int) -> Placement | None:
         """`room` has the GPUs that the job may take on each node. Of equals, a node that is on goes first."""
-        method, gpus, asleep = self._mix.method, self._gpus[job], self._off_from <= now
+        method, gpus, asleep = self.mix.method, self._gpus[job], self._off_from <= now
         if method == "by-class":
             self.fleet.wake[:] = np.where(asleep, self.fleet.settings.wake, np.maximum(self._ready - now, 0))
             order = self._advised(job, room, nodes)
@@ -128,7 +128,7 @@ class Floor:
     def _advised(self, job: int, room: Integers, nodes: int) -> Indices:
         """The adviser's choice, then the other nodes, for a job that cannot be spread as it assumes."""
         gpus, ranker = self._gpus[job], self._ranker
-        prediction = self._mix.predictions.get(self._ids[job]) or self._guesses.predict(self._users[job], gpus)
+        prediction = self.mix.predictions.get(self._ids[job]) or self._guesses.predict(self._users[job], gpus)
         self.predicted += 1
         self.right += CLASSES.index(prediction.job_class) == self._true_class[job]
         count = nodes or -(-gpus // int(room.max()))

@@ -11,6 +11,7 @@ from fairsteer.model.jobtable import JobTable
 from fairsteer.model.shares import Vector
 from fairsteer.policy.timeline import Decision
 from fairsteer.settings.config import Config
+from fairsteer.sim.floor import Method
 from fairsteer.whatif.fates import fates_of
 from fairsteer.whatif.measures import Score, measure
 from fairsteer.whatif.replay import replay
@@ -26,6 +27,7 @@ class Run(NamedTuple):
     strategy: Strategy
     shift: int = 0
     seed: int = 0
+    placement: Method | None = None
 
 
 class Outcome(NamedTuple):
@@ -49,9 +51,11 @@ class Question:
     keep_records: bool = False
     configs: Mapping[str, Config] = field(default_factory=dict)
     """By policy, where one needs other levers than the base has."""
+    placements: Sequence[Method | None] = (None,)
+    """For a base with a `mix`."""
 
     def __post_init__(self) -> None:
-        check_runs(len(self.policies) * len(self.strategies) * len(self.shifts) * self.seeds)
+        check_runs(len(self.policies) * len(self.strategies) * len(self.placements) * len(self.shifts) * self.seeds)
         for name, decision in self.policies.items():
             check_policy(decision, name)
         by_chance = self.load % 1 or (self.base.config.cluster.levers.loans and 0 < self.base.opt_in < 1)
@@ -63,13 +67,14 @@ class Question:
 
     @property
     def runs(self) -> list[Run]:
-        return [
-            Run(*values) for values in product(self.policies, self.strategies, self.shifts, range(self.seeds))
-        ]
+        every = product(self.policies, self.strategies, self.placements, self.shifts, range(self.seeds))
+        return [Run(policy, strategy, shift, seed, way) for policy, strategy, way, shift, seed in every]
 
     def trial(self, run: Run) -> Trial:
         jobs = shifted(loaded(self.base.jobs, self.load, run.seed), run.shift)
         chosen = replace(self.base, decision=self.policies[run.policy], config=self.config(run.policy))
+        if chosen.mix and run.placement:
+            chosen = replace(chosen, mix=replace(chosen.mix, method=run.placement))
         return replace(chosen, jobs=jobs, strategy=run.strategy, seed=run.seed)
 
     def config(self, policy: str) -> Config:

@@ -42,6 +42,10 @@ class Result:
     differences: Estimates
     """From the first result, repeat by repeat. Empty for that one, and without the domains that it lacks."""
 
+    @property
+    def placement(self) -> str | None:
+        return self.outcomes[0].run.placement
+
 
 def estimate(values: Sequence[float | None]) -> Estimate:
     """Student's interval, over the values that are known."""
@@ -60,6 +64,8 @@ def _flat(record: Score | DomainScore) -> dict[str, float | None]:
             kind = name.removesuffix("waits")
             flat.setdefault(f"{kind}jobs", value.jobs)
             flat |= {f"{kind}wait_{part}": getattr(value, part) for part in ("median", "p95", "mean")}
+        elif isinstance(value, dict):
+            flat |= value
         elif not isinstance(value, str | list):
             flat[name] = value
     return flat
@@ -67,7 +73,7 @@ def _flat(record: Score | DomainScore) -> dict[str, float | None]:
 
 def summarise(outcomes: Sequence[Outcome]) -> list[Result]:
     """`outcomes` are in the order of `Question.runs`, so the repeats of any two results pair up."""
-    groups = [list(group) for _, group in groupby(outcomes, key=lambda outcome: outcome.run[:2])]
+    groups = [list(group) for _, group in groupby(outcomes, key=lambda o: (*o.run[:2], o.run.placement))]
     first, results = [figures_of(outcome.score) for outcome in groups[0]], list[Result]()
     for group in groups:
         own = [figures_of(outcome.score) for outcome in group]

@@ -152,7 +152,6 @@ def _unstarted(runs: Runs) -> JobTable:
         elapsed=0.0,
         suspended=0.0,
         timelimit=np.where(np.isfinite(runs.limit), np.maximum(np.ceil(runs.limit), seconds), np.nan),
-        state="PENDING",
         runtime=seconds,
         tasks=1,
         blocked=False,

@@ -1,7 +1,7 @@
 """What a replay comes to. Shares and deviations are the report's own, so the two cannot disagree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
 from statistics import fmean
@@ -26,6 +26,7 @@ from fairsteer.reports.quality import data_warnings, policy_warnings
 from fairsteer.reports.records import RecordsInMemory
 from fairsteer.reports.report import build_report
 from fairsteer.whatif.fates import Fates, fates_of
+from fairsteer.whatif.plant import Figures, Plant
 from fairsteer.whatif.strategies import STEERED
 from fairsteer.whatif.trial import CLUSTER, Replay, Trial
 
@@ -56,6 +57,7 @@ class DomainScore:
     gave_up: int
     waits: Waits
     wide_waits: Waits
+    plant: Figures = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ class Score:
     periods: list[PeriodReport]
     """Every one in which jobs arrive, scored or not."""
     warnings: list[str]
+    plant: Figures = field(default_factory=dict)
+    """Only on nodes of several kinds."""
 
     def is_scored(self, period: PeriodReport) -> bool:
         """Whether all of it is."""
@@ -116,7 +120,7 @@ def measure(trial: Trial, replay: Replay) -> Score:
     shown = Span(first.start, max(last.end, span.end))
     as_of = AsOf(max(int(records.last.max()), shown.end))
     books = Books([Clerk(RecordsInMemory(CLUSTER, records, trial.tree))], timeline, as_of)
-    capacity = trial.nodes * trial.gpus_per_node
+    capacity, plant = trial.capacity, replay.plant
 
     def utilisation(within: Span) -> float:
         return _gpu_seconds(records, within) / (capacity * within.seconds)
@@ -143,12 +147,13 @@ def measure(trial: Trial, replay: Replay) -> Score:
         writes=replay.writes,
         recalls=replay.recalls,
         lost_share=replay.lost_hours * HOUR / used if used else 0.0,
-        domains=_domains(trial, judged, fates, wide),
+        domains=_domains(trial, judged, fates, wide, plant),
         scored_from=iso(span.start, zone),
         scored_to=iso(span.end, zone),
         periods=build_report(books, shown, utilisation).periods,
         warnings=[TOO_SHORT] * (not whole)
-        + [*_warnings(trial, books, span, scored), *_too_wide(trial, fates)],
+        + [*_warnings(trial, books, span, scored), *_too_wide(trial, fates), *(plant.warnings if plant else ())],
+        plant=plant.overall(_completion(trial, fates), span, capacity) if plant else {},
     )
 
 
@@ -184,8 +189,12 @@ def _too_wide(trial: Trial, fates: Fates) -> Iterator[str]:
         size = f"{job.size.gpus:g} GPUs" + (f" on {job.size.nodes:g} nodes" if job.size.nodes else "")
         yield (
             f"{counted(count, 'job')} can never fit this cluster, such as {job.job_id} with {size}; "
-            "check --nodes and --gpus-per-node"
+            f"check {'--nodes-file' if trial.mix else '--nodes and --gpus-per-node'}"
         )
+
+
+def _completion(trial: Trial, fates: Fates) -> Vector:
+    return fates.end - np.fmax(trial.jobs.numbers("submit"), trial.jobs.numbers("eligible"))
 
 
 def _gpu_seconds(records: JobTable, span: Span) -> float:
@@ -205,7 +214,7 @@ def _waits(seconds: Vector) -> Waits:
     return Waits(len(seconds), median, p95, float(seconds.mean()))
 
 
-def _domains(trial: Trial, periods: list[PeriodReport], fates: Fates, wide: Mask) -> list[DomainScore]:
+def _domains(trial: Trial, periods: list[PeriodReport], fates: Fates, wide: Mask, plant: Plant | None) -> list[DomainScore]:
     by_name = [{domain.name: domain for domain in period.domains} for period in periods]
 
     def share(name: str, kind: str) -> float | None:
@@ -220,6 +229,7 @@ def _domains(trial: Trial, periods: list[PeriodReport], fates: Fates, wide: Mask
             int((fates.gave_up & mine).sum()),
             _waits(fates.waited[mine & ~fates.too_wide]),
             _waits(fates.waited[mine & wide & ~fates.too_wide]),
+            plant.of_jobs(_completion(trial, fates), mine) if plant else {},
         )
         for name, mine in _members(trial).items()
     ]

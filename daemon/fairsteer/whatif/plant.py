@@ -1,6 +1,5 @@
 """What a replay on nodes of several kinds comes to: completion, fragmentation, energy and carbon."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from fairsteer.advisers.placement.energy import Draws
 from fairsteer.advisers.placement.fleet import GPUS
 from fairsteer.control.runs import total_by
-from fairsteer.model.jobtable import Indices, Mask
+from fairsteer.model.jobtable import Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import Span
-from fairsteer.sim.floor import Floor, Mix
+from fairsteer.sim.mixed import MixedEngine
 
 Figures = dict[str, float | None]
 
@@ -20,7 +19,6 @@ Figures = dict[str, float | None]
 class Plant:
     """Energy covers the whole replay, so that every method is charged for the same jobs."""
 
-    span: Span
     kwh: Vector
     """For each of the trial's jobs: its GPUs' draw, and their part of their nodes' idle draw."""
     kg: Vector | None
@@ -29,10 +27,13 @@ class Plant:
     held: Draws
     """With GPUs in place of watts: those of nodes that hold any job, less those that jobs hold."""
     accuracy: float | None
+    warnings: list[str]
 
     @classmethod
-    def of(cls, floor: Floor, mix: Mix, rows: Indices, span: Span) -> "Plant":
-        """`rows` has each simulated job's place among the trial's."""
+    def of(cls, engine: MixedEngine) -> "Plant":
+        """Once it has finished."""
+        floor, rows, first = engine.floor, engine.trace.rows, engine.floor.start
+        span = Span(first, max((stint.end for stint in floor.stints), default=first))
         fleet, size = floor.fleet, floor.fleet.size[GPUS]
         job, node, gpus, start, working, end = np.array(floor.stints, dtype=np.intp).reshape(-1, 6).T
         work = Draws(vector(working), vector(end), gpus * fleet.gpu_watts[node])
@@ -41,18 +42,18 @@ class Plant:
         off = Draws(vector([span.start]), vector([span.end]), vector([fleet.off_watts.sum()]))
         kwh = total_by(rows[job], work.kwh + part.kwh, len(rows))
         kg = all_kg = None
-        if carbon := mix.carbon:
+        if carbon := floor.mix.carbon:
             kg = total_by(rows[job], work.kg(carbon) + part.kg(carbon), len(rows))
             all_kg = sum(float(draws.kg(carbon).sum()) for draws in (work, on, off))
         sides = zip(_by_node(floor.busy, size), (start, end, -gpus), strict=True)
         return cls(
-            span,
             kwh,
             kg,
             sum(float(draws.kwh.sum()) for draws in (work, on, off)),
             all_kg,
             Draws(*(vector(np.concatenate(pair)) for pair in sides)),
             floor.right / floor.predicted if floor.predicted else None,
+            carbon.note_outside(span) if carbon else [],
         )
 
     def overall(self, completion: Vector, scored: Span, capacity: int) -> Figures:
@@ -65,15 +66,9 @@ class Plant:
             "class_accuracy": self.accuracy,
         }
 
-    def by_domain(self, completion: Vector, members: Mapping[str, Mask]) -> dict[str, Figures]:
-        return {
-            name: _completion(completion[mine])
-            | {
-                "energy_kwh": float(self.kwh[mine].sum()),
-                "carbon_kg": None if self.kg is None else float(self.kg[mine].sum()),
-            }
-            for name, mine in members.items()
-        }
+    def of_jobs(self, completion: Vector, mine: Mask) -> Figures:
+        carbon = None if self.kg is None else float(self.kg[mine].sum())
+        return _completion(completion[mine]) | {"energy_kwh": float(self.kwh[mine].sum()), "carbon_kg": carbon}
 
 
 def _by_node(stretches: list[tuple[int, int, int]], amounts: Vector) -> Draws:

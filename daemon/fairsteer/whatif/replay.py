@@ -1,6 +1,8 @@
 """Runs one trial to its end."""
 
+from fairsteer.sim.mixed import MixedEngine
 from fairsteer.whatif.pilot import Pilot
+from fairsteer.whatif.plant import Plant
 from fairsteer.whatif.strategies import STEERED, Simulation
 from fairsteer.whatif.trial import Replay, Trial
 
@@ -11,4 +13,5 @@ def replay(trial: Trial) -> Replay:
     if trial.strategy in STEERED:
         pilot.run()
     simulation.cluster.finish()
-    return Replay(simulation.records(), pilot.cycles, pilot.writes, engine.requeues, engine.lost_hours)
+    plant = Plant.of(engine) if isinstance(engine, MixedEngine) else None
+    return Replay(simulation.records(), pilot.cycles, pilot.writes, engine.requeues, engine.lost_hours, plant)

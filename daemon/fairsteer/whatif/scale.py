@@ -20,6 +20,12 @@ def shifted(jobs: JobTable, seconds: int) -> JobTable:
     return jobs.replaced(**{name: jobs.numbers(name) + seconds for name in ("submit", "eligible", "end")})
 
 
+def on_fewest_nodes(jobs: JobTable, gpus_per_node: int) -> JobTable:
+    """For the jobs that have no node count."""
+    nodes = jobs.numbers("nodes")
+    return jobs.replaced(nodes=np.where(nodes > 0, nodes, np.ceil(jobs.numbers("gpus") / gpus_per_node)))
+
+
 def loaded(jobs: JobTable, load: float, seed: int) -> JobTable:
     """`load` times as many jobs, each at its own time, so that bursts grow or shrink where they are.
 

@@ -69,6 +69,7 @@ class Simulation:
             patience=trial.patience,
             site=_site(trial),
             calendar=None if trial.strategy in ("fifo", "equal-shares") else self._period,
+            mix=trial.mix,
         )
 
     def records(self) -> JobTable:

@@ -51,6 +51,11 @@ _STEERING = (
     *(_Column(name, name.lower()) for name in ("Cycles", "Writes", "Recalls")),
     _Column("GPU-hours lost %", "lost_share", 100, 2),
 )
+_ENERGY = (_Column("Energy, kWh", "energy_kwh"), _Column("CO2, kg", "carbon_kg"))
+_PLANT_KEY = """
+Completion      From when a job could start until it ended, of the jobs that did.
+Fragmented      GPUs that lie free on partly used nodes, as a part of all GPUs.
+Idle            Energy that is no job's. All energy is modelled, over the whole replay."""
 _WAITS = {
     "Median": "wait_median",
     "95th pct": "wait_p95",
@@ -63,7 +68,8 @@ _WAITS = {
 
 def comparison_text(question: Question, results: Sequence[Result]) -> str:
     numbers = {name: f"{number}: " for number, name in enumerate(question.policies, 1)}
-    named = {numbers[r.policy] * (len(numbers) > 1) + r.strategy: r for r in results}
+    several = len(question.placements) > 1
+    named = {numbers[r.policy] * (len(numbers) > 1) + r.strategy + f", {r.placement}" * several: r for r in results}
     longest = max(result.estimates[OVERALL]["wait_p95"].mean or 0 for result in results)
     unit, seconds = ("hours", HOUR) if longest >= 5 * HOUR else ("minutes", MINUTE)
     waits = [_Column(title, figure, 1 / seconds, 1) for title, figure in _WAITS.items()]
@@ -85,16 +91,31 @@ def comparison_text(question: Question, results: Sequence[Result]) -> str:
         "Shares by domain, in %\n" + _by_domain(named, [*_SHARES, _MAIN[-1]]),
         f"Waits by domain, in {unit}\n" + _by_domain(named, waits),
     ]
+    if mix := question.base.mix:
+        parts += _plant(named, _ENERGY if mix.carbon else _ENERGY[:1])
     if len(results[0].outcomes) == 1 and len(_scored(results[0].outcomes[0])) > 1:
         parts.append("By period\n" + _by_period(named))
-    return "\n\n".join([*parts, _KEY])
+    return "\n\n".join([*parts, _KEY + _PLANT_KEY * bool(mix)])
+
+
+def _plant(named: dict[str, Result], energy: Sequence[_Column]) -> list[str]:
+    completion = _Column("Mean completion, h", "completion_mean", 1 / HOUR, 2)
+    more = [_Column("Idle, kWh", "idle_kwh"), _Column("Fragmented %", "fragmentation", 100, 1)]
+    return [
+        "Placement, and modelled energy\n" + _overall(named, [completion, *energy, *more]),
+        "Completion and modelled energy by domain\n" + _by_domain(named, [completion, *energy]),
+    ]
 
 
 def _heading(question: Question, results: Sequence[Result]) -> str:
     trial, repeats = question.base, len(results[0].outcomes)
     said = [f"{counted(len(trial.jobs), 'job')} on {counted(trial.nodes, 'node')}"]
-    said[0] += f" of {counted(trial.gpus_per_node, 'GPU')}"
+    said[0] += f" with {trial.capacity:,} GPUs" if trial.mix else f" of {counted(trial.gpus_per_node, 'GPU')}"
     said[0] += "." if question.load == 1 else f", scaled to {question.load:g} times the load."
+    if trial.mix:
+        after = trial.mix.machines.power_down_after
+        said.append("Nodes stay on." if after is None else f"An empty node stays on for {show_duration(after)}.")
+        said += [f"Placement is {question.placements[0]}."] * (len(question.placements) == 1)
     if trial.patience:
         said.append(f"A job gives up after waiting {show_duration(trial.patience)}.")
     if trial.config.cluster.levers.loans:
@@ -210,6 +231,7 @@ def _result_json(result: Result) -> dict[str, Any]:
     return {
         "strategy": result.strategy,
         "policy": result.policy,
+        **({"placement": result.placement, "energy_basis": "modelled"} if result.placement else {}),
         **block(OVERALL),
         "domains": [{"name": name, **block(name)} for name in result.estimates if name != OVERALL],
         "runs": [_run_json(outcome) for outcome in result.outcomes],
@@ -239,8 +261,9 @@ def comparison_csv(results: Sequence[Result]) -> str:
         for domain, figures in result.estimates.items():
             for name, value in figures.items():
                 less = result.differences.get(domain, {}).get(name, Estimate(None))
-                yield [result.policy, result.strategy, domain, name, *cells(value), *cells(less)]
+                row = [result.policy, result.strategy, domain, name, *cells(value), *cells(less)]
+                yield [*row, result.placement] if result.placement else [*row]
 
     header = ["policy", "strategy", "domain", "figure", "value", "low", "high"]
-    header += ["difference", "difference_low", "difference_high"]
+    header += ["difference", "difference_low", "difference_high"] + ["placement"] * bool(results[0].placement)
     return csv_table(header, (row for result in results for row in rows(result)))

@@ -8,6 +8,8 @@ from fairsteer.model.jobtable import JobTable
 from fairsteer.model.times import HOUR
 from fairsteer.policy.timeline import Decision
 from fairsteer.settings.config import Config
+from fairsteer.sim.floor import Mix
+from fairsteer.whatif.plant import Plant
 
 Strategy = Literal["fifo", "equal-shares", "fairtree", "fairtree-reset", "paper", "steer"]
 CLUSTER = "simulated"
@@ -30,7 +32,8 @@ class Scheduling:
 @dataclass(frozen=True)
 class Trial:
     jobs: JobTable
-    """Not started, each with a `runtime` and an id of its own. An `end` is when it stops waiting."""
+    """Not started, each with a `runtime` and an id of its own. An `end` is when it stops waiting, and
+    `state` is how it really ended."""
     decision: Decision
     strategy: Strategy
     nodes: int
@@ -47,6 +50,12 @@ class Trial:
     seed: int = 0
     """Picks the jobs that opt in."""
     scheduling: Scheduling = Scheduling()
+    mix: Mix | None = None
+    """Nodes of several kinds. `nodes` is then their number, and `gpus_per_node` the most that one has."""
+
+    @property
+    def capacity(self) -> int:
+        return sum(self.mix.gpus) if self.mix else self.nodes * self.gpus_per_node
 
 
 @dataclass(frozen=True)
@@ -58,3 +67,4 @@ class Replay:
     recalls: int = 0
     lost_hours: float = 0.0
     """The GPU-hours of work that recalled jobs had to do again."""
+    plant: Plant | None = None

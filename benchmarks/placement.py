@@ -1,0 +1,218 @@
+"""Compares ways of placing jobs in the simulator, and prints the tables of docs/placement.md.
+
+    python benchmarks/placement.py methods assumptions classes
+
+The traces are read from $FAIRSTEER_DATA. Their later jobs are replayed; --early replays the earlier ones, on
+which the defaults were chosen. With --keep FOLDER, each replay's figures are saved there and not run again,
+so empty that folder whenever the code changes.
+"""
+
+import argparse
+import hashlib
+import json
+import math
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from real_jobs import DATA, TRACES
+from scenarios import table
+
+from fairsteer.advisers.placement.files import Machines, stated
+from fairsteer.advisers.placement.readings import CARBON, read_readings
+from fairsteer.control.outcomes import classes_of
+from fairsteer.model.classes import CLASSES, JobClass
+from fairsteer.model.cluster import Node, NodeDetail
+from fairsteer.model.jobs import Size
+from fairsteer.model.times import DAY, HOUR, MINUTE, iso
+from fairsteer.policy.schema import Policy
+from fairsteer.policy.timeline import Decision
+from fairsteer.settings.advisers.classify import Labels
+from fairsteer.settings.advisers.placement import Placement
+from fairsteer.sim.floor import Mix
+from fairsteer.whatif.history import history_of
+from fairsteer.whatif.measures import measure
+from fairsteer.whatif.replay import replay
+from fairsteer.whatif.scale import on_fewest_nodes
+from fairsteer.whatif.trial import Trial
+
+NAMES = ("Venus", "Philly")
+METHODS = ("first-fit", "best-fit", "least-loaded", "fastest", "by-class")
+GPUS, LIMIT, WIDEST, EARLY = 8, 3 * DAY, 64, 0.6
+
+
+class Case(NamedTuple):
+    trace: str
+    method: str
+    load: float = 0.9
+    """The work offered, as a part of what the cluster could do if all its nodes were old ones."""
+    speed: float = 1.7
+    new_watts: tuple[int, int] = (900, 330)
+    old_watts: tuple[int, int] = (600, 250)
+    after: int | None = 10 * MINUTE
+    fewest: bool = True
+    new_first: bool = False
+    classes: str = "recent"
+    settings: str = "{}"
+
+
+ASSUMPTIONS = {
+    "As stated": {},
+    "Load 0.6": {"load": 0.6},
+    "Load 1.1": {"load": 1.1},
+    "New nodes 1.2 times as fast": {"speed": 1.2},
+    "New nodes 2.5 times as fast": {"speed": 2.5},
+    "All nodes alike": {"speed": 1, "new_watts": (600, 250)},
+    "Twice the idle power": {"new_watts": (1800, 330), "old_watts": (1200, 250)},
+    "No power-down": {"after": None},
+    "GPUs on any nodes": {"fewest": False},
+    "New nodes listed first": {"new_first": True},
+}
+CLASSES_FROM = {
+    "The user's recent jobs": {},
+    "The same, `scoring: tchebycheff`": {"settings": '{"scoring": "tchebycheff"}'},
+    "Every job taken for `ai`": {"classes": "ai"},
+    "Drawn at random": {"classes": "random"},
+    "Known beforehand": {"classes": "known"},
+}
+
+
+@cache
+def stretch(name, early):
+    """Every job has the same time limit, so that it tells nothing of the run time."""
+    records = TRACES[name]()
+    records = records.where(records.numbers("gpus") <= WIDEST)
+    seconds = np.minimum(records.numbers("elapsed"), LIMIT)
+    records = records.replaced(elapsed=seconds, end=np.ceil(records.first + seconds), timelimit=float(LIMIT))
+    cut = records.first.min() + EARLY * np.ptp(records.first)
+    return records.where((records.first < cut) == early)
+
+
+def policy_for(records):
+    """Each tenant's target is its part of the work."""
+    work = records.numbers("gpus") * records.numbers("elapsed")
+    domains = {
+        name: {"share": float(work[records.among("account", [name])].sum()), "accounts": [name.lower()]}
+        for name in records.distinct("account")
+    }
+    period = {"length": "7d", "start": iso(int(records.first.min()))[:10]}
+    return Decision(((0, Policy.model_validate({"period": period, "domains": domains})),))
+
+
+def machines_for(case, count):
+    """Every second node is new. One in sixteen, an old one, is for isolation."""
+    kinds = [("new", "gpu") if n % 2 else ("old", "standard" if n % 16 else "isolation") for n in range(count)]
+    kinds = sorted(kinds) if case.new_first else kinds
+    nodes = (Node(f"n{n}", (), Size(GPUS), True, NodeDetail(kind)) for n, kind in enumerate(kinds))
+    new, old = ({"idle_watts": idle, "gpu_watts": gpu} for idle, gpu in (case.new_watts, case.old_watts))
+    hardware = {"new": new | {"speed": {"ai": case.speed}}, "old": old}
+    settings = Placement.model_validate({"hardware": hardware} | json.loads(case.settings))
+    return Machines(tuple(nodes), settings, case.after)
+
+
+def predictions_for(case, records):
+    ids, known = records.texts("job_id"), classes_of(records, Labels())
+    if case.classes == "recent":
+        return {}
+    codes = {
+        "known": known,
+        "random": np.random.default_rng(0).permutation(known),
+        "ai": np.full(len(ids), CLASSES.index(JobClass.AI)),
+    }[case.classes]
+    certain = [stated(each, 1) for each in CLASSES]
+    return {job: certain[code] for job, code in zip(ids, codes.tolist(), strict=True)}
+
+
+@cache
+def carbon():
+    return read_readings(DATA / "series" / "carbon_nl_2022.csv.gz", CARBON, ZoneInfo("UTC"))
+
+
+def replayed(case, early):
+    records = stretch(case.trace, early)
+    records = records.replaced(account=np.array([name.lower() for name in records.texts("account")], object))
+    work = records.numbers("gpus") @ records.numbers("elapsed")
+    count = math.ceil(work / np.ptp(records.first) / case.load / GPUS)
+    jobs = history_of(records, {}, int(records.last.max())).jobs
+    jobs = on_fewest_nodes(jobs, GPUS) if case.fewest else jobs
+    mix = Mix(machines_for(case, count), case.method, carbon(), predictions=predictions_for(case, records))
+    trial = Trial(jobs, policy_for(records), "steer", count, GPUS, mix=mix)
+    score = measure(trial, replay(trial))
+    assert score.finished == len(jobs)
+    more = {"mae": score.attainable_mae, "wide_wait": score.wide_waits.mean, "nodes": count, "jobs": len(jobs)}
+    return score.plant | more
+
+
+class Bench:
+    def __init__(self, options):
+        self.options = options
+
+    @cache  # noqa: B019
+    def figures(self, case):
+        keep, key = self.options.keep, repr((case, self.options.early))
+        saved = keep and keep / hashlib.sha256(key.encode()).hexdigest()[:16]
+        if saved and saved.exists():
+            return json.loads(saved.read_text())
+        figures = replayed(case, self.options.early)
+        if saved:
+            saved.write_text(json.dumps(figures))
+        return figures
+
+    def change(self, figure, other, changes):
+        """Of `by-class` from `other`, on each trace."""
+        plain = {key: value for key, value in changes.items() if key not in ("classes", "settings")}
+        ours = [self.figures(Case(name, "by-class", **changes))[figure] for name in NAMES]
+        theirs = [self.figures(Case(name, other, **plain))[figure] for name in NAMES]
+        return " / ".join(f"{100 * (a / b - 1):+z.1f}" for a, b in zip(ours, theirs, strict=True))
+
+    def against(self, title, variants, others):
+        figures = {"completion_mean": "Completion", "energy_kwh": "Energy"}
+        pairs = [(figure, other) for other in others for figure in figures]
+        rows = [[name, *(self.change(*pair, changes) for pair in pairs)] for name, changes in variants.items()]
+        header = ["", *(f"{figures[figure]}, against {other}" for figure, other in pairs)]
+        table(f"{title}: by-class, in %, {' / '.join(NAMES)}", header, rows)
+
+
+def methods(bench):
+    columns = {
+        "Mean completion, h": ("completion_mean", 1 / HOUR),
+        "Energy, MWh": ("energy_kwh", 1e-3),
+        "CO2, t": ("carbon_kg", 1e-3),
+        "Fragmented %": ("fragmentation", 100),
+        "Wide jobs' wait, h": ("wide_wait", 1 / HOUR),
+        "Off attainable": ("mae", 100),
+    }
+    for name in NAMES:
+        found = {method: bench.figures(Case(name, method)) for method in METHODS}
+        rows = [[way, *(each[key] * scale for key, scale in columns.values())] for way, each in found.items()]
+        ours = found["by-class"]
+        title = f"{name}: {ours['jobs']:,} jobs, {ours['nodes']} nodes, {ours['class_accuracy']:.0%} classed right"
+        table(title, ["Placement", *columns], rows)
+
+
+def assumptions(bench):
+    bench.against("Assumptions", ASSUMPTIONS, ("least-loaded", "best-fit"))
+
+
+def classes(bench):
+    bench.against("Where the classes come from", CLASSES_FROM, ("best-fit", "fastest"))
+
+
+PARTS = {part.__name__: part for part in (methods, assumptions, classes)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument("--early", action="store_true")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    arguments = parser.parse_args()
+    if not (DATA / "traces").is_dir():
+        sys.exit(f"{DATA} is missing: set FAIRSTEER_DATA to the folder that holds traces/")
+    if arguments.keep:
+        arguments.keep.mkdir(parents=True, exist_ok=True)
+    everything = Bench(arguments)
+    for chosen_part in arguments.parts:
+        PARTS[chosen_part](everything)
