@@ -74,6 +74,9 @@ ASSUMPTIONS = {
 CLASSES_FROM = {
     "The user's recent jobs": {},
     "The same, `scoring: tchebycheff`": {"settings": '{"scoring": "tchebycheff"}'},
+    "The same, with `fit` 0.5 on `gpu` for all": {
+        "settings": '{"fit": {"light": {"gpu": 0.5}, "abnormal": {"gpu": 0.5}}}'
+    },
     "Every job taken for `ai`": {"classes": "ai"},
     "Drawn at random": {"classes": "random"},
     "Known beforehand": {"classes": "known"},

@@ -5,7 +5,7 @@ notice in the same transaction, and a run on which anything went wrong is never 
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -110,13 +110,14 @@ class Recaller:
         self.written.stopped = self.written.stopped or ("" if failed else self.objection())
         return not failed and not self.written.stopped
 
-    def _make_room(self, waiter: str, group: Iterable[Wanted]) -> None:
+    def _make_room(self, waiter: str, group: Sequence[Wanted]) -> None:
         """Once one job is spared the rest may not be enough, so the next cycle chooses again."""
         if not self._may_go_on():
             return
         given = {notice.run: (notice, e) for notice, e in open_notices(self.writer.store.journal).items()}
         waiting = self.writer.scheduler.read_job(waiter)
-        if waiting is None or waiting.standing is not Standing.READY:
+        moves = all(wanted.job.job_id == waiter for wanted in group)
+        if not moves and (waiting is None or waiting.standing is not Standing.READY):
             needless = [Lapse(given[Run.of(w.job)][0], f"job {waiter} no longer waits") for w in group]
             self.written.entries += lapse(self.writer, needless, self.cycle)
             return

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from fairsteer.control.lenders import Rounds, is_contested, wanted_back
 from fairsteer.control.queue import Queue
 from fairsteer.model.cluster import QueuedJob, Standing
-from fairsteer.model.loans import Lapse, LoanPlan, Notice, Run
+from fairsteer.model.loans import Lapse, LoanPlan, Notice, Run, Wanted
 from fairsteer.model.plan import Position
 from fairsteer.model.text import counted
 from fairsteer.model.times import show_duration
@@ -45,10 +45,12 @@ def plan_loans(
     cycle: int,
     rounds: Rounds,
     spared: Collection[Run] = (),
+    moves: Sequence[Wanted] = (),
 ) -> LoanPlan:
     """`notices` are the open ones, `cycle` is in seconds, and `spared` runs are left alone.
 
-    The jobs that make room for one waiting job are recalled together or not at all.
+    The jobs that make room for one waiting job are recalled together or not at all. `moves` are jobs that
+    would gain from a restart elsewhere. They have the same promises, and a turn only when nothing is wanted back.
     """
     now = queue.snapshot.taken
     oldest = now - settings.grace - _CYCLES_TO_ACT * cycle
@@ -56,6 +58,7 @@ def plan_loans(
     loans = [j for j in queue.held.jobs if not protection(j, settings, now) and Run.of(j) not in spared]
     contested = loans and is_contested(positions)
     wanted = wanted_back(queue, positions, loans, given, settings, rounds) if contested else []
+    wanted = wanted or [move for move in moves if move.job in loans][: settings.recalls_per_cycle]
 
     ripe = {run for run, notice in given.items() if grace_is_over(notice, settings, now)}
     not_yet = {each.waiter for each in wanted if Run.of(each.job) not in ripe}

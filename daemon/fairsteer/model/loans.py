@@ -39,7 +39,7 @@ class Wanted(NamedTuple):
     domain: str
     reason: str
     waiter: str
-    """The id of the waiting job that it makes room for."""
+    """The id of the waiting job that it makes room for, or its own if it is to move."""
 
     def change(self, action: str) -> Change:
         """As journalled: `old` is the run's start, and a recall's `new` is the restart that it makes."""

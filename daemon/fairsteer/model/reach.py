@@ -23,3 +23,5 @@ class Reach:
     """The kinds of name by which the policy matches jobs."""
     rules: Mapping[str, object] | None = None
     """`Matcher.outline`, if a lever depends on jobs being matched when they are submitted."""
+    prefers_at_submit: bool = False
+    """Whether a submit filter gives jobs a preference."""

@@ -7,7 +7,7 @@ from fairsteer.control.levers.base import Ground
 from fairsteer.control.loans import plan_loans
 from fairsteer.control.queue import Queue
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.loans import LOANS, Lapse, LoanPlan
+from fairsteer.model.loans import LOANS, Lapse, LoanPlan, Wanted
 from fairsteer.model.plan import Position
 from fairsteer.model.text import listed
 from fairsteer.policy.matching import qos_in_scope
@@ -31,7 +31,7 @@ def check_loans(config: Config, ground: Ground, usable: Sequence[str]) -> Iterat
             "correct `scope` in the policy, or name another QOS",
             LOANS,
         )
-    if not set(usable) - {"gpu_caps"}:
+    if not set(usable) - {"gpu_caps", "job_hints", "job_placement", "class_priority", "workflow_deadlines"}:
         message = "no priority lever is in use, so recalled GPUs could go straight back to the same domain"
         yield Finding(Level.HARM, "loan-priority", message, "add a lever such as account_priority", LOANS)
 
@@ -42,7 +42,7 @@ def usable_loans(config: Config, findings: Sequence[Finding]) -> Loans | None:
 
 
 def loans_due(
-    config: Config, findings: Sequence[Finding], journal: Journal, queue: Queue, positions: Sequence[Position]
+    config: Config, findings: Sequence[Finding], journal: Journal, queue: Queue, positions: Sequence[Position], moves: Sequence[Wanted] = ()
 ) -> LoanPlan:
     notices, settings = open_notices(journal), usable_loans(config, findings)
     if settings is None:
@@ -53,4 +53,4 @@ def loans_due(
     oldest = min((job.eligible for job in queue.asked.jobs), default=queue.snapshot.taken)
     rounds = rounds_of_recalls(journal, oldest)
     since = min((job.start for job in queue.held.jobs if job.start), default=queue.snapshot.taken)
-    return plan_loans(queue, positions, notices, settings, config.cycle, rounds, spared_runs(journal, since))
+    return plan_loans(queue, positions, notices, settings, config.cycle, rounds, spared_runs(journal, since), moves)

@@ -36,6 +36,7 @@ from fairsteer.reports.clerk import Clerk
 from fairsteer.schedulers.base import Scheduler
 from fairsteer.service.advising.contained import advised_levers
 from fairsteer.service.advising.outlook import Advised
+from fairsteer.service.advising.placement import moves_due
 from fairsteer.service.gate import Gate
 from fairsteer.service.lending import check_loans, loans_due
 from fairsteer.service.outlook import Lookout
@@ -183,7 +184,8 @@ class Steering:
         distrust += filter(None, [self._staleness(snapshot)])
         paused = store.jobs.marks().paused
         names = [lever.name for lever in levers]
-        loans = loans_due(config, findings, store.journal, queue, positions)
+        moves = moves_due(config, ground, store) if "job_placement" in names else []
+        loans = loans_due(config, findings, store.journal, queue, positions, moves)
         return Assessment(
             term, queue, deviation, positions, findings, names, holdings, plan, distrust, paused, loans
         )
@@ -225,6 +227,8 @@ def examine(
     reach = reach_of(levers, ground, config.cluster.accept_preemption)
     if loans := config.cluster.levers.loans:
         reach = replace(reach, loan_qos=frozenset(loans.qos))
+    if placement := config.cluster.levers.job_placement:
+        reach = replace(reach, prefers_at_submit=bool(placement.table))
     findings += [*scheduler.inspect(ground.queue.snapshot, reach), *check_policy(levers, ground, ceilings)]
     findings += [
         Finding(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fairsteer.settings.advisers.hints import JobHints
-from fairsteer.settings.advisers.placement import JobPlacement
+from fairsteer.settings.advisers.placement import ClassPriority, JobPlacement
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 from fairsteer.settings.fields import Duration, Name, Names, Section, lower, switched, written
 
@@ -17,6 +17,7 @@ NOT_ON = {
         "loans": "",
         "job_hints": "",
         "job_placement": "",
+        "class_priority": "",
         "workflow_deadlines": "",
     },
     "slurm": {"domain_priority": "account_priority", "queue_priority": "partition_priority"},
@@ -124,6 +125,7 @@ class Levers(Section):
     loans: Loans | None = None
     job_hints: JobHints | None = None
     job_placement: JobPlacement | None = None
+    class_priority: ClassPriority | None = None
     workflow_deadlines: WorkflowDeadlines | None = None
 
     @model_validator(mode="before")

@@ -10,19 +10,16 @@ import numpy as np
 from fairsteer.advisers.placement.energy import Readings
 from fairsteer.advisers.placement.files import Machines
 from fairsteer.advisers.placement.fleet import GPUS, Task
-from fairsteer.advisers.placement.ranking import Ranker
+from fairsteer.advisers.placement.ranking import LONG, Ranker
 from fairsteer.control.outcomes import classes_if_ended
 from fairsteer.model.classes import CLASSES, Prediction
 from fairsteer.model.jobtable import Indices
-from fairsteer.model.times import HOUR
 from fairsteer.settings.advisers.classify import Labels
 from fairsteer.sim.guesses import Guesses
 from fairsteer.sim.nodes import Placement, place_in_order
 from fairsteer.sim.trace import NEVER, Integers, Trace
 
 Method = Literal["by-class", "first-fit", "best-fit", "least-loaded", "fastest"]
-_LONG = 4 * HOUR
-"""How long a job that is not short is expected to run, unless its limit is less."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +130,7 @@ class Floor:
         self.right += CLASSES.index(prediction.job_class) == self._true_class[job]
         count = nodes or -(-gpus // int(room.max()))
         each = -(-gpus // count)
-        task = Task("", (each, 0, 0), prediction, min(self._limit[job], _LONG), count)
+        task = Task("", (each, 0, 0), prediction, min(self._limit[job], LONG), count)
         ranking = ranker.rank(task, ranker.candidates(task, room >= each))
         chosen = ranker.choose(task, ranking.nodes, ranking.scores)
         if len(chosen):

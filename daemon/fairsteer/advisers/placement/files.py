@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from fairsteer.advisers.classify.request import by_request
-from fairsteer.advisers.placement.fleet import PLAIN, Fleet, Task
+from fairsteer.advisers.placement.fleet import PLAIN, Fleet, Task, fewest_nodes, spread
 from fairsteer.errors import InputError
 from fairsteer.model.classes import CLASSES, JobClass, Prediction
 from fairsteer.model.cluster import Node, NodeDetail, QueuedJob, Standing
@@ -149,17 +149,6 @@ def stated(job_class: JobClass, confidence: float) -> Prediction:
     """The other classes share the rest alike."""
     rest = (1 - confidence) / (len(CLASSES) - 1)
     return Prediction.of([confidence if each is job_class else rest for each in CLASSES], job_class)
-
-
-def fewest_nodes(need: Sequence[float], fleet: Fleet) -> int:
-    largest = fleet.size.max(axis=1, initial=0.0).tolist()
-    return max([1, *(int(-(-amount // most)) for amount, most in zip(need, largest, strict=True) if most)])
-
-
-def spread(total: Sequence[float], nodes: int) -> tuple[float, float, float]:
-    """What the fullest of its nodes holds."""
-    gpus, cpus, memory = total
-    return -(-gpus // nodes), -(-cpus // nodes), memory / nodes
 
 
 def task_of(name: str, job: JobEntry, fleet: Fleet, on: tuple[int, ...] = ()) -> Task:

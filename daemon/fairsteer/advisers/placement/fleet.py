@@ -115,5 +115,16 @@ class Fleet:
                 self.free[row, node] = min(max(self.free[row, node] - sign * amount, 0), self.size[row, node])
 
 
+def fewest_nodes(need: Sequence[float], fleet: Fleet) -> int:
+    largest = fleet.size.max(axis=1, initial=0.0).tolist()
+    return max([1, *(int(-(-amount // most)) for amount, most in zip(need, largest, strict=True) if most)])
+
+
+def spread(total: Sequence[float], nodes: int) -> tuple[float, float, float]:
+    """What the fullest of its nodes holds."""
+    gpus, cpus, memory = total
+    return -(-gpus // nodes), -(-cpus // nodes), memory / nodes
+
+
 def _rows(items: Sequence[Sequence[float]], count: int) -> Vector:
     return np.ascontiguousarray(vector(items).reshape(-1, count).T)

@@ -8,12 +8,14 @@ from fairsteer.advisers.placement.fleet import CPUS, GPUS, Fleet, Task
 from fairsteer.model.classes import CLASSES, JobClass
 from fairsteer.model.jobtable import Indices, Mask
 from fairsteer.model.shares import Vector, normalise, vector
-from fairsteer.model.times import MINUTE
+from fairsteer.model.times import HOUR, MINUTE
 from fairsteer.settings.advisers.placement import POOLS, NodePool, ScoreWeights
 
 TERMS = tuple(ScoreWeights.model_fields)
 SHORT = 10 * MINUTE
 """How long a job is taken to run if it turns out `light` or `abnormal`."""
+LONG = 4 * HOUR
+"""And otherwise, unless its limit is less. Only the wait for a node to power up is weighed against it."""
 _LONGEST = vector([SHORT if each in (JobClass.LIGHT, JobClass.ABNORMAL) else np.inf for each in CLASSES])
 _AUGMENT = 0.01
 """The part of the sum that is added to a Tchebycheff distance, so that a node which is worse in one term

@@ -16,6 +16,8 @@ from fairsteer.settings.advisers.placement import Rebalance
 
 _MANY, _FEW, _DOWN, _UP = 0.05, 0.01, 0.02, 0.01
 _HIGHEST, _ABOVE_LOW = 0.98, 0.1
+MOST_WAITING = 2_000
+"""So many of the queue's first jobs are enough to tell which room is spoken for."""
 Why = Literal["relieve", "faster", "empty"]
 
 

@@ -9,7 +9,7 @@ from fairsteer.model.text import listed
 from fairsteer.policy.matching import partition_in_scope
 
 
-class _Normalised(Lever):
+class Normalised(Lever):
     """Slurm divides each of these priorities by the largest of its kind."""
 
     kinds: tuple[Kind, ...]
@@ -39,7 +39,7 @@ class _Normalised(Lever):
             yield self.finding(level, "scale", message, f"{fix} the job_site_factor lever in its place")
 
 
-class AccountPriority(_Normalised):
+class AccountPriority(Normalised):
     name = "account_priority"
     kinds = (Kind.ACCOUNT, Kind.ASSOCIATION)
     by_account = True
@@ -113,7 +113,7 @@ class Named(Lever):
             yield self.finding(Level.WARNING, "objects", message, f"correct it under levers.{self.name}")
 
 
-class QosPriority(Named, _Normalised):
+class QosPriority(Named, Normalised):
     name = "qos_priority"
     kinds = (Kind.QOS,)
 
@@ -127,7 +127,7 @@ class QosPriority(Named, _Normalised):
         yield from self.leak(partitions, [name for name in ground.other_qos if name in ours])
 
 
-class PartitionPriority(Named, _Normalised):
+class PartitionPriority(Named, Normalised):
     name = "partition_priority"
     kinds = (Kind.PARTITION,)
 

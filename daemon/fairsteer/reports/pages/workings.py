@@ -32,6 +32,7 @@ _LEVERS = {
     "loans": "Jobs on borrowed GPUs, sent back to the queue",
     "job_hints": "Where a waiting job runs, as its owner wished",
     "job_placement": "The kind of node that a waiting job prefers",
+    "class_priority": "The priority of a queue (partition), by the kinds of job that wait in it",
     "workflow_deadlines": "The order among one person's waiting jobs",
 }
 _OUTCOMES = {

@@ -14,7 +14,7 @@ from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
 log = logging.getLogger("fairsteer")
-_ORDER = ("workflow_deadlines", "job_hints", "job_placement")
+_ORDER = ("workflow_deadlines", "job_hints", "job_placement", "class_priority")
 """What a user asked for goes before what a class suggests."""
 _FAULT = "a fault in fairsteer; steering goes on without %s"
 

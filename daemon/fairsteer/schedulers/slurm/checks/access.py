@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Kind
 from fairsteer.schedulers.slurm.checks.case import (
+    CLASS_PRIORITY,
     JOB_SITE_FACTOR,
     PARTITION_PRIORITY,
     QOS_PRIORITY,
@@ -39,7 +40,7 @@ def grant(case: Case, privilege: Privilege) -> str:
 
 def _privilege(case: Case, lever: str) -> Iterator[Finding]:
     caller = case.site.caller
-    needs_admin = lever in (QOS_PRIORITY, PARTITION_PRIORITY) or case.names(lever, Kind.QOS)
+    needs_admin = lever in (QOS_PRIORITY, PARTITION_PRIORITY, CLASS_PRIORITY) or case.names(lever, Kind.QOS)
     needed = Privilege.ADMIN if needs_admin else Privilege.OPERATOR
     if caller.privilege >= needed:
         return

@@ -16,7 +16,9 @@ FAIRSHARE = "fairshare"
 QOS_PRIORITY = "qos_priority"
 PARTITION_PRIORITY = "partition_priority"
 GPU_CAPS = "gpu_caps"
-_NO_PRIORITY = (GPU_CAPS, "job_hints", "job_placement")
+JOB_PLACEMENT = "job_placement"
+CLASS_PRIORITY = "class_priority"
+_NO_PRIORITY = (GPU_CAPS, "job_hints", JOB_PLACEMENT)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, amount
 from fairsteer.schedulers.slurm.checks.case import (
     ACCOUNT_PRIORITY,
+    CLASS_PRIORITY,
     FAIRSHARE,
     JOB_SITE_FACTOR,
     PARTITION_PRIORITY,
@@ -40,7 +41,8 @@ def check(case: Case) -> Iterator[Finding]:
         return
     rivals = _rivals(case)
     for lever in case.priority_levers:
-        yield _weight(case, lever, rivals)
+        if lever != CLASS_PRIORITY:  # It is not meant to outweigh anything.
+            yield _weight(case, lever, rivals)
     yield from _site_factor_plugin(case)
     yield from _increase_only(case)
     yield from _tiers(case)
