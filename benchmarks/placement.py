@@ -107,7 +107,9 @@ def policy_for(records):
 
 def machines_for(case, count):
     """Every second node is new. One in sixteen, an old one, is for isolation."""
-    kinds = [("new", "gpu") if n % 2 else ("old", "standard" if n % 16 else "isolation") for n in range(count)]
+    kinds = [
+        ("new", "gpu") if n % 2 else ("old", "standard" if n % 16 else "isolation") for n in range(count)
+    ]
     kinds = sorted(kinds) if case.new_first else kinds
     nodes = (Node(f"n{n}", (), Size(GPUS), True, NodeDetail(kind)) for n, kind in enumerate(kinds))
     new, old = ({"idle_watts": idle, "gpu_watts": gpu} for idle, gpu in (case.new_watts, case.old_watts))
@@ -145,7 +147,12 @@ def replayed(case, early):
     trial = Trial(jobs, policy_for(records), "steer", count, GPUS, mix=mix)
     score = measure(trial, replay(trial))
     assert score.finished == len(jobs)
-    more = {"mae": score.attainable_mae, "wide_wait": score.wide_waits.mean, "nodes": count, "jobs": len(jobs)}
+    more = {
+        "mae": score.attainable_mae,
+        "wide_wait": score.wide_waits.mean,
+        "nodes": count,
+        "jobs": len(jobs),
+    }
     return score.plant | more
 
 
@@ -174,7 +181,9 @@ class Bench:
     def against(self, title, variants, others):
         figures = {"completion_mean": "Completion", "energy_kwh": "Energy"}
         pairs = [(figure, other) for other in others for figure in figures]
-        rows = [[name, *(self.change(*pair, changes) for pair in pairs)] for name, changes in variants.items()]
+        rows = [
+            [name, *(self.change(*pair, changes) for pair in pairs)] for name, changes in variants.items()
+        ]
         header = ["", *(f"{figures[figure]}, against {other}" for figure, other in pairs)]
         table(f"{title}: by-class, in %, {' / '.join(NAMES)}", header, rows)
 
@@ -192,7 +201,7 @@ def methods(bench):
         found = {method: bench.figures(Case(name, method)) for method in METHODS}
         rows = [[way, *(each[key] * scale for key, scale in columns.values())] for way, each in found.items()]
         ours = found["by-class"]
-        title = f"{name}: {ours['jobs']:,} jobs, {ours['nodes']} nodes, {ours['class_accuracy']:.0%} classed right"
+        title = f"{name}: {ours['jobs']:,} jobs, {ours['nodes']} nodes, {ours['class_accuracy']:.0%} right"
         table(title, ["Placement", *columns], rows)
 
 

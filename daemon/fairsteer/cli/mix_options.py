@@ -75,11 +75,15 @@ def mix_of(
     return mix, cast("list[Method]", list(dict.fromkeys(map(str, methods or [MethodName.BY_CLASS]))))
 
 
-def shape_of(mix: "Mix | None", nodes: int | None, gpus: int | None, capacity: float | None) -> tuple[int, int]:
+def shape_of(
+    mix: "Mix | None", nodes: int | None, gpus: int | None, capacity: float | None
+) -> tuple[int, int]:
     """The nodes to replay on, and the most GPUs that one has."""
     if mix:
         if nodes or gpus or capacity:
-            raise InputError("--nodes-file gives the cluster; leave out --nodes, --gpus-per-node and --capacity")
+            raise InputError(
+                "--nodes-file gives the cluster; leave out --nodes, --gpus-per-node and --capacity"
+            )
         nodes, gpus = len(mix.gpus), max(mix.gpus)
     if not (nodes and gpus):
         missing = " and ".join(["--nodes"] * (not nodes) + ["--gpus-per-node"] * (not gpus))

@@ -45,7 +45,8 @@ def _confidence(text: str) -> float:
 @app.command()
 def place(
     job: Annotated[
-        str | None, typer.Argument(metavar="JOB", help="A job of the queue or the jobs file.", show_default=False)
+        str | None,
+        typer.Argument(metavar="JOB", help="A job of the queue or the jobs file.", show_default=False),
     ] = None,
     nodes_file: NodesFile = None,
     jobs_file: Annotated[
@@ -54,8 +55,12 @@ def place(
     gpus: Annotated[int | None, o.parsed("--gpus", _count, "N", "A new job's GPUs in all.")] = None,
     cpus: Annotated[int | None, o.parsed("--cpus", _count, "N", "Its CPUs in all.")] = None,
     memory: Annotated[float | None, o.parsed("--memory", _memory, "GB", "Its memory in all.")] = None,
-    nodes: Annotated[int | None, o.parsed("--nodes", _count, "N", "Its nodes.", show_default="fewest")] = None,
-    time: Annotated[int | None, o.parsed("--time", some_time, "DURATION", "Its limit.", show_default="1h")] = None,
+    nodes: Annotated[
+        int | None, o.parsed("--nodes", _count, "N", "Its nodes.", show_default="fewest")
+    ] = None,
+    time: Annotated[
+        int | None, o.parsed("--time", some_time, "DURATION", "Its limit.", show_default="1h")
+    ] = None,
     job_class: Annotated[
         JobClass | None,
         typer.Option("--class", case_sensitive=False, help="Its class.", show_default="by its request"),
@@ -67,7 +72,8 @@ def place(
         int | None, o.parsed("--margin", _count, "N", "GPUs to keep free.", show_default="by the forecast")
     ] = None,
     scoring: Annotated[
-        Literal["sum", "tchebycheff"] | None, typer.Option(case_sensitive=False, help="How terms are combined.")
+        Literal["sum", "tchebycheff"] | None,
+        typer.Option(case_sensitive=False, help="How terms are combined."),
     ] = None,
     top: Annotated[int | None, o.parsed("--top", o.number, "N", "Rows to show.", show_default="10")] = None,
     config: o.ConfigFile = None,
@@ -78,7 +84,13 @@ def place(
     from fairsteer.advisers.placement.files import JobEntry, task_of
     from fairsteer.cli import place_views as views
 
-    sizes = {"gpus": gpus, "cpus": cpus, "memory": memory, "nodes": nodes or None, "time": time and f"{time}s"}
+    sizes = {
+        "gpus": gpus,
+        "cpus": cpus,
+        "memory": memory,
+        "nodes": nodes or None,
+        "time": time and f"{time}s",
+    }
     asked: dict[str, Any] = sizes | {"class": job_class, "confidence": confidence}
     asked = {key: value for key, value in asked.items() if value is not None}
     _check_options(job, asked, nodes_file, jobs_file, bool(config or cluster))
@@ -93,13 +105,17 @@ def place(
     if asked:
         answer = views.ranked(fleet, task_of("", JobEntry.model_validate(asked), fleet), top or 10)
     elif job is not None:
-        answer = _of_queued(scene, job, top or 10) if scene else views.ranked(fleet, _named(tasks, job), top or 10)
+        answer = (
+            _of_queued(scene, job, top or 10) if scene else views.ranked(fleet, _named(tasks, job), top or 10)
+        )
     else:
         answer = views.whole_queue(fleet, tasks, high or fleet.settings.rebalance.high, top or 10)
     show(Answer(answer.data, answer.text, warnings), format)
 
 
-def _check_options(job: str | None, asked: dict[str, Any], nodes: Path | None, jobs: Path | None, live: bool) -> None:
+def _check_options(
+    job: str | None, asked: dict[str, Any], nodes: Path | None, jobs: Path | None, live: bool
+) -> None:
     if job is not None and asked:
         raise InputError(f"--{next(iter(asked))} describes a new job; leave it out, or leave out {job!r}")
     if "confidence" in asked and "class" not in asked:
@@ -109,7 +125,9 @@ def _check_options(job: str | None, asked: dict[str, Any], nodes: Path | None, j
     if jobs and not nodes:
         raise InputError("--jobs-file needs the nodes too; add --nodes-file")
     if job is not None and nodes and not jobs:
-        raise InputError(f"nothing says what job {job!r} is; add --jobs-file, or describe a job, as with --gpus 4")
+        raise InputError(
+            f"nothing says what job {job!r} is; add --jobs-file, or describe a job, as with --gpus 4"
+        )
 
 
 def _from_files(nodes_file: Path, jobs_file: Path | None) -> tuple["Fleet", list["Task"], list[str]]:
@@ -134,7 +152,9 @@ def _from_cluster(path: Path | None, cluster: str | None) -> tuple["Scene", floa
     config = config if cluster is None else config.on(cluster)
     snapshot = open_scheduler(config, tasks=True, detailed=True).snapshot()
     if not snapshot.detailed:
-        raise InputError("only Slurm's commands give nodes' features; set `slurm.via: commands`, or give --nodes-file")
+        raise InputError(
+            "only Slurm's commands give nodes' features; set `slurm.via: commands`, or give --nodes-file"
+        )
     try:
         store = open_store(config)
     except (InputError, StoreError) as error:
@@ -145,14 +165,18 @@ def _from_cluster(path: Path | None, cluster: str | None) -> tuple["Scene", floa
 
 def _named(tasks: list["Task"], name: str) -> "Task":
     if (task := next((task for task in tasks if task.name == name), None)) is None:
-        raise InputError(f"the jobs file has no job {name!r}; name one of {listed(task.name for task in tasks)}")
+        raise InputError(
+            f"the jobs file has no job {name!r}; name one of {listed(task.name for task in tasks)}"
+        )
     return task
 
 
 def _of_queued(scene: "Scene", name: str, top: int) -> Answer:
     from fairsteer.cli import place_views as views
 
-    job = next((job for job in scene.snapshot.queue if name in (job.job_id, job.handle, job.task_id or None)), None)
+    job = next(
+        (job for job in scene.snapshot.queue if name in (job.job_id, job.handle, job.task_id or None)), None
+    )
     if job is None:
         raise InputError(f"job {name!r} is not in the queue; `squeue` lists those that are")
     return views.with_preference(views.ranked(scene.fleet, scene.task(job), top), scene, job)

@@ -63,7 +63,9 @@ def ranked(fleet: Fleet, task: Task, top: int) -> Answer:
     if rows:
         key = _KEY.format("left free" if fleet.settings.load == "pack" else "in use")
         if fleet.settings.scoring == "tchebycheff":
-            key += "\nScore          The largest gap from a term's best value, with a hundredth of all the gaps."
+            key += (
+                "\nScore          The largest gap from a term's best value, with a hundredth of all the gaps."
+            )
         parts += [_table(rows, data["weights"]), key]
     return Answer(data, "\n\n".join(parts))
 
@@ -75,11 +77,16 @@ def with_preference(answer: Answer, scene: Scene, job: QueuedJob) -> Answer:
     elif why := own_choice(job):
         said = f"The job_placement lever leaves it alone: {why}."
     elif preference := scene.preference(job):
-        said = f"While it waits, it should prefer the pool {preference.pool} (`Prefer={preference.features}`)."
+        said = (
+            f"While it waits, it should prefer the pool {preference.pool} (`Prefer={preference.features}`)."
+        )
     else:
         said = "It needs no preference: no pool that a feature marks would serve it better."
     said += f" It now prefers {own}." if own else ""
-    more = {"prefer": preference.features if preference else None, "explanation": [*answer.data["explanation"], said]}
+    more = {
+        "prefer": preference.features if preference else None,
+        "explanation": [*answer.data["explanation"], said],
+    }
     head, _, rest = answer.text.partition("\n\n")
     return Answer(answer.data | more, f"{head}\n{paragraph(said)}\n\n{rest}".rstrip())
 
@@ -95,7 +102,8 @@ def _request(task: Task) -> str:
     size = " and ".join(parts + [f"{memory:,.3g} GB" if memory < 100 else f"{memory:,.0f} GB"] * bool(memory))
     where = "one node" if task.nodes == 1 else f"each of {task.nodes:,} nodes"
     found, name = task.prediction, f"Job {task.name}" if task.name else "The job"
-    return f"{name} needs {size or 'room'} on {where}. Its class is {found.job_class} ({found.confidence:.0%} sure)."
+    kind = f"Its class is {found.job_class} ({found.confidence:.0%} sure)."
+    return f"{name} needs {size or 'room'} on {where}. {kind}"
 
 
 def _left_out(fleet: Fleet, task: Task, candidates: int) -> dict[str, int]:
@@ -110,7 +118,11 @@ def _verdict(ranker: Ranker, task: Task, ranking: Ranking, chosen: list[int]) ->
     fleet = ranker.fleet
     if not chosen:
         could = np.count_nonzero(fleet.room(task, fleet.size)) >= task.nodes
-        return ["There is no room for it now, so it would wait." if could else "The open nodes could never hold it."]
+        return [
+            "There is no room for it now, so it would wait."
+            if could
+            else "The open nodes could never hold it."
+        ]
     pools = listed(dict.fromkeys(POOLS[fleet.pool[node]] for node in chosen))
     said = [f"It should go to {compress([fleet.names[node] for node in chosen])}, in the pool {pools}."]
     mine = np.isin(ranking.nodes, chosen)
@@ -167,9 +179,13 @@ def whole_queue(fleet: Fleet, tasks: Sequence[Task], high: float, top: int) -> A
     data["moves"] = [move._asdict() for move in advice.moves]
     sizes = ", ".join(f"{count:,} {pool}" for pool, count in pools.items() if count)
     placed = sum(bool(row["nodes"]) for row in rows)
-    parts = [f"Nodes by pool: {sizes}. Jobs: {len(running):,} running, {len(rows):,} waiting, {placed:,} of them with room."]
+    jobs = f"{len(running):,} running, and {len(rows):,} waiting, of which {placed:,} would have room"
+    parts = [f"Nodes by pool: {sizes}. Jobs: {jobs}."]
     if rows:
-        lines = [[r["job"], r["class"], listed(r["pools"]) or "-", compress(r["nodes"]) or "waits"] for r in rows[:top]]
+        lines = [
+            [r["job"], r["class"], listed(r["pools"]) or "-", compress(r["nodes"]) or "no room"]
+            for r in rows[:top]
+        ]
         parts.append(text_table(["Job", "Class", "Pool", "Nodes"], lines, "<<<<") + _more(len(rows) - top))
     return Answer(data, "\n\n".join([paragraph(parts[0]), *parts[1:], *_rebalancing(advice, top)]))
 
@@ -191,6 +207,9 @@ def _rebalancing(advice: Rebalancing, top: int) -> list[str]:
     }
     said = [f"{what}: {compress(nodes)}." for what, nodes in lists.items() if nodes]
     saves = f"That would save {advice.saved_watts:,.0f} W, as modelled."
-    said += [saves if advice.drain or advice.power_down else "No node is spare.", "This is advice: nothing was changed."]
+    said += [
+        saves if advice.drain or advice.power_down else "No node is spare.",
+        "This is advice: nothing was changed.",
+    ]
     moves = table + _more(len(advice.moves) - top) if lines else "No running job is worth moving."
     return [moves, "\n".join(map(paragraph, said))]

@@ -26,7 +26,9 @@ class ReplayFiles:
     @cached_property
     def _tags(self) -> dict["Run", str]:
         """With several replays, each file is named for the strategy and for whatever else varies."""
-        policies, _, shifts, seeds, ways = (list(dict.fromkeys(values)) for values in zip(*self.runs, strict=True))
+        policies, _, shifts, seeds, ways = (
+            list(dict.fromkeys(values)) for values in zip(*self.runs, strict=True)
+        )
         return {
             run: f".policy{policies.index(run.policy) + 1}" * (len(policies) > 1)
             + f".{run.strategy}" * (len(self.runs) > 1)

@@ -1,12 +1,14 @@
 """`fairsteer report`."""
 
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fairsteer.cli import mix_options as m
 from fairsteer.cli import options as o
 from fairsteer.cli.accounting import zone_note
 from fairsteer.cli.output import check_output, deliver, warn
@@ -67,6 +69,9 @@ def report(
             show_default="if the daemon has some",
         ),
     ] = None,
+    nodes_file: m.NodesFile = None,
+    power: m.Power = None,
+    carbon: m.Carbon = None,
     store: o.StoreUrl = None,
     config: o.ConfigFile = None,
     cluster: o.ClusterName = None,
@@ -88,13 +93,18 @@ def report(
 
     if patience is not None and not files:
         raise InputError("--patience applies to files; name some, or leave it out")
+    if (power or carbon) and not nodes_file:
+        raise InputError("--power and --carbon need the nodes' power, to split energy by; add --nodes-file")
     format = format or format_of(output)
     if format in (Format.PDF, Format.XLSX) and not output and sys.stdout.isatty():
         raise InputError(f"a terminal cannot show {format}; add --output report.{format}")
-    check_output(output, [*(files or ()), policy, config])
+    check_output(output, [*(files or ()), policy, config, nodes_file, power, carbon])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
     sources.reading(columns, delimiter, strict)
-    result = make_report(sources, Request(start, end, as_of, capacity, domain, hide_users, replay, forecast))
+    request = Request(start, end, as_of, capacity, domain, hide_users, replay, forecast)
+    result = make_report(sources, replace(request, nodes_file=nodes_file, power=power, carbon=carbon))
+    if nodes_file and format in (Format.CSV, Format.XLSX):
+        warn([f"{format} has no energy; text, json, html and pdf do"])
     rendered = render(result, format.value)
     warn([*result.warnings, *rendered.warnings])
     if format is Format.TEXT:

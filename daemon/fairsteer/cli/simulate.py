@@ -153,7 +153,10 @@ def simulate(
         ways,
     )
     files = ReplayFiles(question.runs, schedule_out, runs_out)
-    files.check(output, [*sources.files, *map(Path, policies), *_own_files(sources), *filter(None, (nodes_file, carbon))])
+    files.check(
+        output,
+        [*sources.files, *map(Path, policies), *_own_files(sources), *filter(None, (nodes_file, carbon))],
+    )
     warnings = sources.notes.warnings + history.warnings
     if (cycle or lever or loans) and not {"paper", "steer"} & set(strategies):
         warnings.append("--cycle, --lever and --loans bear only on the strategies `paper` and `steer`")

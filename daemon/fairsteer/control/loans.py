@@ -49,8 +49,8 @@ def plan_loans(
 ) -> LoanPlan:
     """`notices` are the open ones, `cycle` is in seconds, and `spared` runs are left alone.
 
-    The jobs that make room for one waiting job are recalled together or not at all. `moves` are jobs that
-    would gain from a restart elsewhere. They have the same promises, and a turn only when nothing is wanted back.
+    The jobs that make room for one waiting job are recalled together or not at all. `moves` would gain
+    from a restart elsewhere. They have the same promises, and a turn only when nothing is wanted back.
     """
     now = queue.snapshot.taken
     oldest = now - settings.grace - _CYCLES_TO_ACT * cycle

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 from fairsteer.model.times import Span, iso, parse_duration, show_duration
 from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
+from fairsteer.reports.energy import EnergySources, energy_of
 from fairsteer.reports.foresight import OUTLOOK, Foresight, foresee
 from fairsteer.reports.model import Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users
@@ -33,6 +35,10 @@ class Request:
     """Whether a proposal's effect is found by a replay. By default it is, where that is quick."""
     forecast: bool | None = None
     """Whether the outlook goes by forecasts. By default it does, where the daemon has fresh ones stored."""
+    nodes_file: Path | None = None
+    """With it the report shows energy, by a `power` meter's readings and the grid's `carbon` if given."""
+    power: Path | None = None
+    carbon: Path | None = None
 
 
 def make_report(sources: Sources, request: Request) -> Report:
@@ -54,6 +60,10 @@ def make_report(sources: Sources, request: Request) -> Report:
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))
         notes = [*sources.notes.warnings, *dropped, *(watch.gaps(timeline.zone) if watch else ())]
+        if request.nodes_file and span:
+            files = EnergySources.read(request.nodes_file, request.power, request.carbon, sources.zone)
+            energy, doubts = energy_of(sources.records, timeline, span, books.as_of, files)
+            report, notes = replace(report, energy=energy), notes + doubts
         if request.hide_users:
             quoting_rows = set(map(str, sources.notes.rejected))
             notes = [note for note in notes if note not in quoting_rows]
@@ -116,6 +126,9 @@ def _command(sources: Sources, request: Request, report: Report) -> str:
         "--resource": sources.resource,
         "--patience": None if sources.patience is None else _exactly(sources.patience),
         "--capacity": request.capacity and f"{request.capacity:.10g}",
+        "--nodes-file": request.nodes_file,
+        "--power": request.power,
+        "--carbon": request.carbon,
         "--columns": sources.columns,
         "--delimiter": sources.delimiter,
     }

@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from fairsteer.advisers.placement.energy import Draws, Readings
+from fairsteer.advisers.placement.files import read_nodes
 from fairsteer.advisers.placement.fleet import CPUS, GPUS, Fleet
+from fairsteer.advisers.placement.readings import CARBON, POWER, read_readings
 from fairsteer.control.deviation import domains_of
 from fairsteer.control.meter import Meter
 from fairsteer.control.runs import AsOf, Runs, total_by
@@ -15,12 +19,14 @@ from fairsteer.model.grouping import grouped
 from fairsteer.model.jobs import Size
 from fairsteer.model.jobtable import Indices, JobTable, Mask
 from fairsteer.model.shares import Vector, vector
+from fairsteer.model.text import show_hours
 from fairsteer.model.times import Span
 from fairsteer.policy.matching import Matcher
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.policy.timeline import Timeline
 from fairsteer.reports.model import DomainEnergy, Energy
 from fairsteer.reports.records import Records
+from fairsteer.reports.tables import percent
 
 _WHOLE = 0.99
 _MODELLED = (
@@ -38,6 +44,15 @@ class EnergySources:
     fleet: Fleet
     power: Readings | None = None
     carbon: Readings | None = None
+    warnings: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, nodes: Path, power: Path | None, carbon: Path | None, zone: ZoneInfo) -> "EnergySources":
+        machines = read_nodes(nodes)
+        meter, grid = (
+            path and read_readings(path, what, zone) for path, what in ((power, POWER), (carbon, CARBON))
+        )
+        return cls(machines.fleet(), meter, grid, [f"{nodes}: {said}" for said in machines.warnings])
 
 
 def job_watts(jobs: JobTable, fleet: Fleet) -> Vector:
@@ -86,12 +101,17 @@ def energy_of(
     if not totals[UNASSIGNED].any():
         del totals[UNASSIGNED]
     rows = [DomainEnergy(name, *_rounded(both, bool(carbon))) for name, both in totals.items()]
-    share = metered.seconds / span.seconds if span.seconds else 0.0
-    energy = Energy(*_basis(share), round(share, 6), *_rounded(sum(totals.values(), np.zeros(2)), bool(carbon)), rows)
-    warnings = carbon.note_outside(span) if carbon else []
+    share = (
+        float(np.diff(edges) @ sources.power.known) / span.seconds if sources.power and span.seconds else 0.0
+    )
+    energy = Energy(
+        *_basis(share), round(share, 6), *_rounded(sum(totals.values(), np.zeros(2)), bool(carbon)), rows
+    )
+    warnings = carbon.doubts(span) if carbon else []
+    warnings += sources.power.warnings if sources.power else ()
     if sources.power and not share:
         warnings.append(f"{sources.power.source} has no reading in the report's range, so energy is modelled")
-    return energy, warnings
+    return energy, [*sources.warnings, *warnings]
 
 
 def _rounded(both: Vector, with_carbon: bool) -> tuple[float, float | None]:
@@ -103,7 +123,10 @@ def _basis(share: float) -> tuple[str, str]:
         return "measured", _MEASURED
     if not share:
         return "modelled", _MODELLED
-    return "partly measured", f"A meter covers {share:.0%} of the time, and the rest is modelled. {_MEASURED} {_MODELLED}"
+    return (
+        "partly measured",
+        f"A meter covers {share:.0%} of the time, and the rest is estimated. {_MEASURED} {_MODELLED}",
+    )
 
 
 def _draws(
@@ -120,3 +143,19 @@ def _draws(
                     watts = job_watts(jobs, fleet) * runs.seconds[ran] / (stop - start)
                     domain = np.where(meter.counts(jobs), domains_of(jobs.arrow, matcher), matcher.unassigned)
                     yield [*matcher.domains, UNASSIGNED], domain, Draws(start, stop, watts).within(stretch)
+
+
+def energy_title(energy: Energy) -> str:
+    return f"Energy{'' if energy.carbon_kg is None else ' and carbon'} ({energy.basis})"
+
+
+def energy_rows(energy: Energy) -> list[list[str]]:
+    """The header first."""
+    every = [*energy.domains, DomainEnergy("All jobs", energy.kwh, energy.carbon_kg)]
+    rows = [
+        [d.name, show_hours(d.kwh), percent(d.kwh / (energy.kwh or 1)), show_hours(d.carbon_kg or 0)]
+        for d in every
+    ]
+    return [
+        row[: 3 if energy.carbon_kg is None else 4] for row in (["Domain", "kWh", "Share", "CO2, kg"], *rows)
+    ]

@@ -6,6 +6,7 @@ from textwrap import fill
 
 from fairsteer.model.text import hours_of, printable, show_hours
 from fairsteer.policy.schema import UNASSIGNED
+from fairsteer.reports.energy import energy_rows, energy_title
 from fairsteer.reports.model import Balance, DomainReport, Outlook, PeriodReport, Report
 from fairsteer.reports.tables import csv_table, percent, points, text_table
 from fairsteer.reports.wording import BASES, PROSPECTS, likely
@@ -33,6 +34,9 @@ def report_text(report: Report) -> str:
         parts.append(_outlook_text(report.outlook))
     if report.revisions:
         parts.append(_titled("Changed since it was reported", *(_wrapped(r.note) for r in report.revisions)))
+    if energy := report.energy:
+        header, *rows = energy_rows(energy)
+        parts.append(_titled(energy_title(energy), text_table(header, rows), _wrapped(energy.method)))
     if advice := "\n".join(_advice(report)):
         parts.append(_titled("Suggestions", advice))
     return "\n\n".join([*parts, _KEY])

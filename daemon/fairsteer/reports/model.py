@@ -337,6 +337,25 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class DomainEnergy:
+    name: str
+    kwh: float
+    carbon_kg: float | None
+
+
+@dataclass(frozen=True)
+class Energy:
+    basis: str
+    """`measured`, `partly measured` or `modelled`."""
+    method: str
+    measured_share: float
+    """The part of the time that a meter covers."""
+    kwh: float
+    carbon_kg: float | None
+    domains: list[DomainEnergy]
+
+
+@dataclass(frozen=True)
 class Report:
     title: str
     resource: str
@@ -361,6 +380,7 @@ class Report:
     """The few periods before the range, oldest first."""
     steering: Steering | None = None
     """None where the report is from files, which cannot tell."""
+    energy: Energy | None = None
     suggestions: list[Suggestion] = field(default_factory=list)
     proposal: Proposal | None = None
     revisions: list[Revision] = field(default_factory=list)

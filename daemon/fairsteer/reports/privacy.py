@@ -104,6 +104,8 @@ def narrowed(report: Report, domain: str) -> Report:
         details=details,
         suggestions=[suggestion for suggestion in report.suggestions if mine(suggestion.domain)],
         proposal=None,
+        energy=report.energy
+        and replace(report.energy, domains=[d for d in report.energy.domains if mine(d.name)]),
         revisions=[revision for revision in revisions if revision.hours],
         origin=replace(report.origin, command=f"{report.origin.command} --domain {shlex.quote(domain)}"),
     )

@@ -42,7 +42,12 @@ def usable_loans(config: Config, findings: Sequence[Finding]) -> Loans | None:
 
 
 def loans_due(
-    config: Config, findings: Sequence[Finding], journal: Journal, queue: Queue, positions: Sequence[Position], moves: Sequence[Wanted] = ()
+    config: Config,
+    findings: Sequence[Finding],
+    journal: Journal,
+    queue: Queue,
+    positions: Sequence[Position],
+    moves: Sequence[Wanted] = (),
 ) -> LoanPlan:
     notices, settings = open_notices(journal), usable_loans(config, findings)
     if settings is None:
@@ -53,4 +58,6 @@ def loans_due(
     oldest = min((job.eligible for job in queue.asked.jobs), default=queue.snapshot.taken)
     rounds = rounds_of_recalls(journal, oldest)
     since = min((job.start for job in queue.held.jobs if job.start), default=queue.snapshot.taken)
-    return plan_loans(queue, positions, notices, settings, config.cycle, rounds, spared_runs(journal, since), moves)
+    return plan_loans(
+        queue, positions, notices, settings, config.cycle, rounds, spared_runs(journal, since), moves
+    )

@@ -34,7 +34,9 @@ class MixedEngine(Engine):
 
     def _backfill_for(self, free: Integers, shapes: Shapes) -> Backfill:
         if self.site.reservations > 1:
-            raise InputError(f"backfill with {self.site.reservations} reservations cannot follow nodes: give 1")
+            raise InputError(
+                f"backfill with {self.site.reservations} reservations cannot follow nodes: give 1"
+            )
         parts = (self.trace, self._lanes, self.limits, self.site.depth, free, shapes)
         return _OnFloor(self.floor, lambda: self.now, *parts)
 

@@ -55,7 +55,9 @@ class Question:
     """For a base with a `mix`."""
 
     def __post_init__(self) -> None:
-        check_runs(len(self.policies) * len(self.strategies) * len(self.placements) * len(self.shifts) * self.seeds)
+        check_runs(
+            len(self.policies) * len(self.strategies) * len(self.placements) * len(self.shifts) * self.seeds
+        )
         for name, decision in self.policies.items():
             check_policy(decision, name)
         by_chance = self.load % 1 or (self.base.config.cluster.levers.loans and 0 < self.base.opt_in < 1)

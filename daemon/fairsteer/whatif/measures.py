@@ -152,7 +152,11 @@ def measure(trial: Trial, replay: Replay) -> Score:
         scored_to=iso(span.end, zone),
         periods=build_report(books, shown, utilisation).periods,
         warnings=[TOO_SHORT] * (not whole)
-        + [*_warnings(trial, books, span, scored), *_too_wide(trial, fates), *(plant.warnings if plant else ())],
+        + [
+            *_warnings(trial, books, span, scored),
+            *_too_wide(trial, fates),
+            *(plant.warnings if plant else ()),
+        ],
         plant=plant.overall(_completion(trial, fates), span, capacity) if plant else {},
     )
 
@@ -214,7 +218,9 @@ def _waits(seconds: Vector) -> Waits:
     return Waits(len(seconds), median, p95, float(seconds.mean()))
 
 
-def _domains(trial: Trial, periods: list[PeriodReport], fates: Fates, wide: Mask, plant: Plant | None) -> list[DomainScore]:
+def _domains(
+    trial: Trial, periods: list[PeriodReport], fates: Fates, wide: Mask, plant: Plant | None
+) -> list[DomainScore]:
     by_name = [{domain.name: domain for domain in period.domains} for period in periods]
 
     def share(name: str, kind: str) -> float | None:

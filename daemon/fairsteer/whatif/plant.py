@@ -53,7 +53,7 @@ class Plant:
             all_kg,
             Draws(*(vector(np.concatenate(pair)) for pair in sides)),
             floor.right / floor.predicted if floor.predicted else None,
-            carbon.note_outside(span) if carbon else [],
+            carbon.doubts(span) if carbon else [],
         )
 
     def overall(self, completion: Vector, scored: Span, capacity: int) -> Figures:
@@ -68,7 +68,10 @@ class Plant:
 
     def of_jobs(self, completion: Vector, mine: Mask) -> Figures:
         carbon = None if self.kg is None else float(self.kg[mine].sum())
-        return _completion(completion[mine]) | {"energy_kwh": float(self.kwh[mine].sum()), "carbon_kg": carbon}
+        return _completion(completion[mine]) | {
+            "energy_kwh": float(self.kwh[mine].sum()),
+            "carbon_kg": carbon,
+        }
 
 
 def _by_node(stretches: list[tuple[int, int, int]], amounts: Vector) -> Draws:

@@ -69,7 +69,9 @@ _WAITS = {
 def comparison_text(question: Question, results: Sequence[Result]) -> str:
     numbers = {name: f"{number}: " for number, name in enumerate(question.policies, 1)}
     several = len(question.placements) > 1
-    named = {numbers[r.policy] * (len(numbers) > 1) + r.strategy + f", {r.placement}" * several: r for r in results}
+    named = {
+        numbers[r.policy] * (len(numbers) > 1) + r.strategy + f", {r.placement}" * several: r for r in results
+    }
     longest = max(result.estimates[OVERALL]["wait_p95"].mean or 0 for result in results)
     unit, seconds = ("hours", HOUR) if longest >= 5 * HOUR else ("minutes", MINUTE)
     waits = [_Column(title, figure, 1 / seconds, 1) for title, figure in _WAITS.items()]
@@ -114,7 +116,9 @@ def _heading(question: Question, results: Sequence[Result]) -> str:
     said[0] += "." if question.load == 1 else f", scaled to {question.load:g} times the load."
     if trial.mix:
         after = trial.mix.machines.power_down_after
-        said.append("Nodes stay on." if after is None else f"An empty node stays on for {show_duration(after)}.")
+        said.append(
+            "Nodes stay on." if after is None else f"An empty node stays on for {show_duration(after)}."
+        )
         said += [f"Placement is {question.placements[0]}."] * (len(question.placements) == 1)
     if trial.patience:
         said.append(f"A job gives up after waiting {show_duration(trial.patience)}.")

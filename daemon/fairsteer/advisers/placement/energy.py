@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairsteer.model.jobtable import Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, Span
 
@@ -16,15 +17,14 @@ _YEAR = 365 * DAY
 
 @dataclass(frozen=True)
 class Readings:
-    """A quantity that holds from each of its times to the next. The last holds for the usual step."""
+    """A quantity that holds from each edge to the next."""
 
     source: str
-    times: Vector
+    edges: Vector
     values: Vector
-
-    @cached_property
-    def edges(self) -> Vector:
-        return vector(np.append(self.times, self.times[-1] + np.median(np.diff(self.times))))
+    known: Mask
+    """Which values were read, and not filled in."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def span(self) -> Span:
@@ -53,13 +53,13 @@ class Readings:
         base = np.where(moments < first, first, last - _YEAR)
         return vector(within + years * self.integral(base, base + _YEAR) + self.integral(base, base + rest))
 
-    def note_outside(self, span: Span) -> list[str]:
+    def doubts(self, span: Span) -> list[str]:
         """For readings that are `extended` to `span`."""
         if self.span.start <= span.start and span.end <= self.span.end:
-            return []
+            return list(self.warnings)
         first, last = (datetime.fromtimestamp(moment, UTC).date() for moment in self.span)
         used = "their mean" if self.span.seconds < _YEAR else "the same time of year"
-        return [f"{self.source} has readings from {first} to {last} only; at other times, {used} counts"]
+        return [*self.warnings, f"{self.source} covers only {first} to {last}; at other times, {used} counts"]
 
 
 class Draws(NamedTuple):

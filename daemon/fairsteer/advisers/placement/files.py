@@ -178,7 +178,7 @@ def read_jobs(path: Path, fleet: Fleet) -> list[Task]:
 def _has_room(fleet: Fleet, task: Task) -> bool:
     """A job may well run on a node that takes no more."""
     return all(
-        not fleet.size[row, node] and row or fleet.free[row, node] >= amount - 1e-6
+        (not fleet.size[row, node] and row) or fleet.free[row, node] >= amount - 1e-6
         for node in task.on
         for row, amount in enumerate(task.need)
     )

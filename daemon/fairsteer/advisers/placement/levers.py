@@ -67,7 +67,7 @@ class PreferredPool(Lever):
     def wishes(self, positions: Sequence[Position]) -> Iterable[Wish]:
         for knob, (job, preference) in self._advice.items():
             found = self._scene.prediction(job)
-            reason = f"it is {found.job_class} ({found.confidence:.0%} sure), which suits the pool {preference.pool}"
+            reason = f"{found.job_class} ({found.confidence:.0%} sure) suits the pool {preference.pool}"
             yield Wish(knob, preference.features, self.name, self.knobs[knob], reason, 0)
 
     def check(self) -> Iterable[Finding]:
@@ -109,7 +109,9 @@ class PartitionsByClass(Normalised):
             if due := sorted(short.intersection(map(queue.matcher.name_of, jobs))):
                 reason = f"{listed(due)}, short of its due, waits there"
             elif jobs:
-                part = round(fmean(np.dot(self._scene.prediction(job).probabilities, worth) for job in jobs), 1)
+                part = round(
+                    fmean(np.dot(self._scene.prediction(job).probabilities, worth) for job in jobs), 1
+                )
                 reason = f"the classes of the jobs that wait there have a mean priority of {part:g}"
             else:
                 reason = "no job waits there"
@@ -125,8 +127,12 @@ class PartitionsByClass(Normalised):
         if missing := sorted(ours - {knob.name for knob in self.knobs}):
             fix = f"correct it under levers.{self.name}"
             yield self.finding(Level.NO_EFFECT, "objects", f"there is no partition {listed(missing)}", fix)
-        sharing = {name for n in ground.queue.snapshot.nodes if ours & {*n.partitions} for name in n.partitions}
-        factor = {name: amount(ground.values.get(Knob(Kind.PARTITION, name, Field.PRIORITY))) for name in sharing}
+        sharing = {
+            name for n in ground.queue.snapshot.nodes if ours & {*n.partitions} for name in n.partitions
+        }
+        factor = {
+            name: amount(ground.values.get(Knob(Kind.PARTITION, name, Field.PRIORITY))) for name in sharing
+        }
         if behind := sorted(n for n in sharing - ours - {*ground.other_partitions} if factor[n] < self.top):
             message = f"jobs in {listed(behind)}, on the same nodes, would fall behind whatever their due"
             yield self.finding(Level.HARM, "left-behind", message, "add each to this lever's `partitions`")

@@ -37,7 +37,11 @@ def margin_from(forecast: DemandForecast | None, now: int) -> float:
 
     Domains seldom all surge at once, so their excesses add as independent errors do.
     """
-    if forecast is None or forecast.resource != "gpu" or not forecast.start - forecast.step <= now < forecast.end:
+    if (
+        forecast is None
+        or forecast.resource != "gpu"
+        or not forecast.start - forecast.step <= now < forecast.end
+    ):
         return 0.0
     step = min((now - forecast.start) // forecast.step + 1, forecast.steps - 1)
     return math.hypot(*(d.demand.p90[step] - d.demand.p50[step] for d in forecast.domains.values()))
@@ -67,7 +71,11 @@ class Scene:
         self._number = {name: number for number, name in enumerate(self.fleet.names)}
         self._known: dict[tuple[str, str], Mask] = {}
         for number, node in enumerate(snapshot.nodes):
-            traits = {"partition": node.partitions, "feature": node.detail.features, "gpu": node.size.typed_gpus()}
+            traits = {
+                "partition": node.partitions,
+                "feature": node.detail.features,
+                "gpu": node.size.typed_gpus(),
+            }
             for key in ((kind, name) for kind, names in traits.items() for name in names):
                 if key not in self._known:
                     self._known[key] = self._nodes(())
@@ -124,7 +132,9 @@ class Scene:
         """The margin still counts the GPUs that are in use."""
         fleet = self.fleet.copy()
         if fleet.margin:
-            fleet.margin += float((fleet.size - fleet.free)[GPUS] @ (fleet.in_pool(NodePool.GPU) & fleet.open))
+            fleet.margin += float(
+                (fleet.size - fleet.free)[GPUS] @ (fleet.in_pool(NodePool.GPU) & fleet.open)
+            )
         fleet.free, fleet.wake = fleet.size.copy(), np.zeros(len(fleet))
         return Ranker(fleet)
 

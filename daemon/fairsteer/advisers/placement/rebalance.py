@@ -125,7 +125,7 @@ class _Planner:
                 self._try(task, "faster")
 
     def consolidate(self, promised: Mask) -> None:
-        """A node is emptied wholly or not at all, onto nodes that are in use anyway."""
+        """A node is emptied wholly or not at all, onto nodes that are no slower and in use anyway."""
         fleet, load = self._fleet, self._fleet.load
         light = (fleet.open & ~promised & (load > 0) & (load < self._settings.low)).nonzero()[0]
         for node in light[load[light].argsort(kind="stable")].tolist():
@@ -165,14 +165,17 @@ class _Planner:
     def _find(self, task: Task, why: Why, slowed: float, freed: float = 0.0) -> int | None:
         """The best node among those that pass the gain test. It takes the room there, and notes the move."""
         fleet, (source,), times = self._fleet, task.on, self._times(task)
-        saved, cost = times[source] * slowed - times - fleet.wake + freed, cost_of_moving(task, self._settings)
+        saved, cost = (
+            times[source] * slowed - times - fleet.wake + freed,
+            cost_of_moving(task, self._settings),
+        )
         gain = self._priority(task.prediction.job_class) * saved - cost
         worth = gain > self._settings.least_gain
         worth[source] = False
         if not (worth := worth & fleet.room(task)).any():
             return None
         in_use, stays_cool = fleet.load > 0, fleet.load_with(task.need) <= self._high
-        worth &= stays_cool & in_use if why == "empty" else stays_cool | ~in_use
+        worth &= stays_cool & in_use & (times <= times[source]) if why == "empty" else stays_cool | ~in_use
         best: Indices = self._ranker.rank(task, self._ranker.candidates(task, worth)).nodes
         if not len(best):
             return None

@@ -8,6 +8,7 @@ from fairsteer.reports.pages import back, decide, front, trends, usage, workings
 from fairsteer.reports.pages.cells import Subject
 from fairsteer.reports.pages.document import Document, Paragraph, Section
 from fairsteer.reports.pages.domain import domain_pages
+from fairsteer.reports.pages.energy import energy
 from fairsteer.reports.pages.safety import cleaner, made_safe
 from fairsteer.reports.wording import show_range
 
@@ -40,6 +41,7 @@ def _for_the_committee(subject: Subject) -> Iterator[Section]:
     yield from front.every_domain(subject)
     yield from (trends.over_time(subject), trends.comparison(subject))
     yield from (usage.loans(subject), usage.load(subject), usage.waits(subject))
+    yield from energy(subject)
     yield from (workings.steering(subject), workings.targets(subject), workings.quality(subject))
     yield from domain_pages(subject)
     yield from (back.glossary(subject), back.about(subject))
@@ -51,5 +53,6 @@ def _for_a_lead(subject: Subject) -> Iterator[Section]:
         blocks = front.group_summary(subject) if report.details else [*map(Paragraph, report.verdict)]
         yield Section("", "summary", [*blocks], listed=False)
     yield from domain_pages(subject)
+    yield from energy(subject)
     yield from decide.revisions(subject)
     yield from (back.glossary(subject), back.about(subject))

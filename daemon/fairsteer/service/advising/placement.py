@@ -80,7 +80,9 @@ def _given_up(snapshot: Snapshot, store: Store | None) -> set[Knob]:
     if not (store and waiting):
         return set()
     entries = store.journal.entries(_REMEMBERED, min(waiting), lever=PreferredPool.name, action=Action.STEER)
-    return {e.change.knob for e in entries if e.change and (e.change.new is None or e.status == Status.FAILED)}
+    return {
+        e.change.knob for e in entries if e.change and (e.change.new is None or e.status == Status.FAILED)
+    }
 
 
 def threshold(config: Config, store: Store | None) -> tuple[float, int]:
@@ -109,8 +111,16 @@ def _moves(config: Config, ground: Ground, store: Store) -> list[Wanted]:
     snapshot, loans = ground.queue.snapshot, config.cluster.levers.loans
     if not (loans and snapshot.detailed) or any(map(ground.queue.wants_room, snapshot.queue)):
         return []
-    ours = {k: str(h.written) for k, h in ground.holdings.items() if h.lever == PreferredPool.name and not h.yielded}
-    jobs = {j.job_id: j for j in snapshot.queue if prefer_knob(j) in ours and not protection(j, loans, snapshot.taken)}
+    ours = {
+        k: str(h.written)
+        for k, h in ground.holdings.items()
+        if h.lever == PreferredPool.name and not h.yielded
+    }
+    jobs = {
+        j.job_id: j
+        for j in snapshot.queue
+        if prefer_knob(j) in ours and not protection(j, loans, snapshot.taken)
+    }
     if not jobs:
         return []
     scene, tasks = scene_of(config, snapshot, store), []
@@ -122,7 +132,8 @@ def _moves(config: Config, ground: Ground, store: Store) -> list[Wanted]:
     for move in rebalance(scene.fleet, tasks, [], threshold(config, store)[0]).moves:
         if move.why != "empty":
             job = jobs[move.job]
-            reason = f"on a node such as {move.target} it should end {show_duration(move.saved - move.cost)} sooner"
+            sooner = show_duration(move.saved - move.cost)
+            reason = f"on a node such as {move.target} it should end {sooner} sooner"
             wanted.append(Wanted(job, ground.queue.matcher.name_of(job), reason, job.job_id))
     return wanted
 
@@ -138,7 +149,10 @@ def advise(work: Work) -> Advice:
     table = _write_table(work, scene)
     high, since = threshold(config, work.store)
     if not 0 <= work.now - since < HOUR:
-        high, since = adapted(high, *_missed(work, settings.rebalance.wait_goal), settings.rebalance), work.now
+        high, since = (
+            adapted(high, *_missed(work, settings.rebalance.wait_goal), settings.rebalance),
+            work.now,
+        )
     state = {"configured": settings.rebalance.high, "high": high, "adapted": since}
     if work.snapshot.detailed:
         note = _summary(rebalance(scene.fleet, scene.running(), scene.waiting()[:MOST_WAITING], high))
@@ -155,7 +169,9 @@ def _missed(work: Work, goal: int) -> tuple[int, int]:
     for piece in work.store.jobs.overlapping(hour):
         start, eligible = piece.numbers("start"), piece.numbers("eligible")
         started = (hour.start <= start) & (start < hour.end)
-        stuck = ~piece.has("start") & ~piece.has("end") & ~piece.flags("blocked") & (work.now - eligible > goal)
+        stuck = (
+            ~piece.has("start") & ~piece.has("end") & ~piece.flags("blocked") & (work.now - eligible > goal)
+        )
         missed += int((started & (start - eligible > goal) | stuck).sum())
         jobs += int((started | stuck).sum())
     return missed, jobs
@@ -186,4 +202,6 @@ def _write_table(work: Work, scene: Scene) -> str:
     inside = [name for name in names if partition_in_scope(work.term.policy.scope, name)]
     rows = () if why else table_rows(scene, _classes(config, work.store, work.now), _labels(config), inside)
     save(table_text(work.now + max(_TABLE_LASTS * config.cycle, 60), rows).encode(), lever.table)
-    return f"The submit filter's table is empty, as {why}." if why else "The submit filter's table is in force."
+    return (
+        f"The submit filter's table is empty, as {why}." if why else "The submit filter's table is in force."
+    )

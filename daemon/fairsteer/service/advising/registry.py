@@ -3,13 +3,21 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import forecast, outlook, runtime
+from fairsteer.service.advising import forecast, outlook, placement, runtime
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
-CHORES: list[Callable[[Config], list[Chore]]] = [forecast.chores, runtime.chores, outlook.chores]
-LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
+CHORES: list[Callable[[Config], list[Chore]]] = [
+    forecast.chores,
+    runtime.chores,
+    outlook.chores,
+    placement.chores,
+]
+LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
+    "job_placement": placement.levers,
+    "class_priority": placement.class_levers,
+}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
 
@@ -20,4 +28,6 @@ def chores(config: Config) -> list[Chore]:
 def needs_details(config: Config) -> bool:
     advisers, levers = config.advisers, config.cluster.levers
     readers = (advisers.classify, advisers.placement, advisers.hints)
-    return any((*readers, levers.job_hints, levers.job_placement, levers.workflow_deadlines))
+    return any(
+        (*readers, levers.job_hints, levers.job_placement, levers.class_priority, levers.workflow_deadlines)
+    )

@@ -11,12 +11,18 @@ _LENIENT = "ignore_prefer_validation"
 def check(case: Case) -> Iterator[Finding]:
     site = case.site
     if case.uses(JOB_PLACEMENT):
-        if site.setting("SchedulerType") != "sched/backfill" or "bf_interval=-1" in site.flags("SchedulerParameters"):
-            message = "Only backfill starts a job elsewhere while its preferred nodes are busy, and it is off."
+        if site.setting("SchedulerType") != "sched/backfill" or "bf_interval=-1" in site.flags(
+            "SchedulerParameters"
+        ):
+            message = (
+                "Only backfill starts a job elsewhere while its preferred nodes are busy, and it is off."
+            )
             fix = in_slurm_conf("SchedulerType=sched/backfill", restart=True)
-            yield Finding(Level.HARM, "backfill", message, f"{fix} Leave out `bf_interval=-1`.", JOB_PLACEMENT)
+            yield Finding(
+                Level.HARM, "backfill", message, f"{fix} Leave out `bf_interval=-1`.", JOB_PLACEMENT
+            )
         if case.reach.prefers_at_submit and _LENIENT not in site.flags("SchedulerParameters"):
-            message = "Slurm refuses a job whose preference cannot be met, so the submit filter's table stays empty."
+            message = "Slurm could refuse a job for its preference, so the submit filter's table stays empty."
             others = site.setting("SchedulerParameters")
             fix = in_slurm_conf(f"SchedulerParameters={others + ',' if others else ''}{_LENIENT}")
             yield Finding(Level.WARNING, "submit-table", message, fix, JOB_PLACEMENT)
