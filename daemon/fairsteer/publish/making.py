@@ -11,6 +11,7 @@ from fairsteer.model.times import Span, iso, parse_duration, show_duration
 from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
+from fairsteer.reports.classes import with_classes
 from fairsteer.reports.energy import EnergySources, energy_of
 from fairsteer.reports.foresight import OUTLOOK, Foresight, foresee
 from fairsteer.reports.model import Origin, Report
@@ -56,6 +57,7 @@ def make_report(sources: Sources, request: Request) -> Report:
         capacity = request.capacity or (None if sources.resource else policies[-1].capacity)
         foresight = partial(_foresight, sources, books, request.forecast)
         report = whole_report(books, span, watch, capacity, load=not sources.resource, foresee=foresight)
+        report = with_classes(report, books, span, sources.classify.labels)
         report = replace(report, timezone=sources.zone.key, origin=_origin(sources, request, books, report))
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))

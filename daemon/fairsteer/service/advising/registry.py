@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import forecast, outlook, placement, runtime
+from fairsteer.service.advising import classify, forecast, outlook, placement, runtime, workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
 
 CHORES: list[Callable[[Config], list[Chore]]] = [
+    classify.chores,
     forecast.chores,
     runtime.chores,
     outlook.chores,
@@ -17,6 +18,7 @@ CHORES: list[Callable[[Config], list[Chore]]] = [
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
     "job_placement": placement.levers,
     "class_priority": placement.class_levers,
+    "workflow_deadlines": workflow.levers,
 }
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
