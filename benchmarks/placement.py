@@ -21,16 +21,18 @@ import numpy as np
 from real_jobs import DATA, TRACES
 from scenarios import table
 
+from fairsteer.advisers.classify.features import Submissions
+from fairsteer.advisers.classify.training import train
 from fairsteer.advisers.placement.files import Machines, stated
 from fairsteer.advisers.placement.readings import CARBON, read_readings
 from fairsteer.control.outcomes import classes_of
-from fairsteer.model.classes import CLASSES, JobClass
+from fairsteer.model.classes import CLASSES, JobClass, Prediction
 from fairsteer.model.cluster import Node, NodeDetail
 from fairsteer.model.jobs import Size
 from fairsteer.model.times import DAY, HOUR, MINUTE, iso
 from fairsteer.policy.schema import Policy
 from fairsteer.policy.timeline import Decision
-from fairsteer.settings.advisers.classify import Labels
+from fairsteer.settings.advisers.classify import Classify, Labels
 from fairsteer.settings.advisers.placement import Placement
 from fairsteer.sim.floor import Mix
 from fairsteer.whatif.history import history_of
@@ -77,6 +79,7 @@ CLASSES_FROM = {
     "The same, with `fit` 0.5 on `gpu` for all": {
         "settings": '{"fit": {"light": {"gpu": 0.5}, "abnormal": {"gpu": 0.5}}}'
     },
+    "The classifier, trained on the earlier jobs": {"classes": "classifier"},
     "Every job taken for `ai`": {"classes": "ai"},
     "Drawn at random": {"classes": "random"},
     "Known beforehand": {"classes": "known"},
@@ -118,10 +121,21 @@ def machines_for(case, count):
     return Machines(tuple(nodes), settings, case.after)
 
 
+def classified(name, split):
+    """It knows how earlier jobs ended as early as the trace does, where no job waits."""
+    jobs = Submissions(TRACES[name](), Labels())
+    model, rows = train(jobs, split, Classify()), np.flatnonzero(jobs.submit >= split)
+    found = model.guesses_for(jobs, rows)[model.in_use]
+    answers = zip(jobs.jobs.take(rows).texts("job_id"), found.chosen, found.chances.clip(0, 1), strict=True)
+    return {job: Prediction.of(chances, CLASSES[code]) for job, code, chances in answers}
+
+
 def predictions_for(case, records):
     ids, known = records.texts("job_id"), classes_of(records, Labels())
     if case.classes == "recent":
         return {}
+    if case.classes == "classifier":
+        return classified(case.trace, int(records.first.min()))
     codes = {
         "known": known,
         "random": np.random.default_rng(0).permutation(known),

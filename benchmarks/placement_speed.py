@@ -65,8 +65,7 @@ if __name__ == "__main__":
             )
             done = [(job, where) for job, where in zip(queue, results[0], strict=True) if len(where)]
             hours = sum((work_by_class(job) @ fleets[0].slowness)[where].max() for job, where in done) / 3600
+            kind = f"{scoring} | {'yes' if clustered else 'no'}"
             times = f"{median(cpus):.3f} | {median(walls):.3f}"
             empty = (fleets[0].load == 0).sum()
-            print(
-                f"| {scoring} | {'yes' if clustered else 'no'} | {times} | {len(done)} | {hours:,.0f} | {empty} |"
-            )
+            print(f"| {kind} | {times} | {len(done)} | {hours:,.0f} | {empty} |")

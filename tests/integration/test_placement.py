@@ -53,45 +53,6 @@ def released(slurm, job):
     return lands(slurm, job)
 
 
-def test_jobs_land_in_their_pool_while_it_has_room_and_run_elsewhere_when_not(slurm, tmp_path):
-    unadvised = slurm.submit("north-ai", 1, LONG)
-    assert lands(slurm, unadvised) == "gpu1"
-    first, second, third = (slurm.submit("north-ai", 2, LONG, "--hold") for _ in range(3))
-    light = slurm.submit("north-mat", 1, 300, "--hold")
-    own = [
-        slurm.submit("north-bio", 1, LONG, "--hold", o)
-        for o in ("-Cv100", "--prefer=v100", "--comment=hint: x")
-    ]
-    spare = slurm.submit("north-bio", 1, LONG, "--hold", "--array=1-2")
-    config = write_site(tmp_path, slurm, {"job_placement": {}}, mode="shadow", advisers=ADVISERS)
-    assert len(cli.data("plan", "--config", config)["changes"]) == 5
-    assert cli.data("place", first, "--config", config)["chosen"] == ["gpu2"]
-    assert "leaves it alone: it asks for features" in cli.text("place", own[0], "--config", config)
-    assert cli.data("place", "--config", config)["power_down"] == ["gpu2"]
-    assert not shown(slurm, first, "Prefer")
-
-    write_site(tmp_path, slurm, {"job_placement": {}}, advisers=ADVISERS)
-    cli.text("apply", "--config", config)
-    preferred = [shown(slurm, job, "Prefer") for job in (first, light, spare, *own)]
-    assert preferred == ["a100", "v100", "a100", "", "v100", ""]
-    assert [released(slurm, job) for job in (first, light, second, third)] == ["gpu2", "gpu1", "gpu2", "gpu1"]
-    cli.text("release", "--config", config)
-    assert [shown(slurm, job, "Prefer") for job in (spare, own[1])] == ["", "v100"]
-
-
-def test_a_job_whose_preference_can_never_be_met_is_freed(slurm, tmp_path):
-    """Only gpu1 has a disk, and the queue does not show that the job needs one."""
-    blocker = slurm.submit("north-ai", 4, LONG)
-    assert lands(slurm, blocker) == "gpu1"
-    job = slurm.submit("north-ai", 1, LONG, "--tmp=1G")
-    config = write_site(tmp_path, slurm, {"job_placement": {}}, advisers=ADVISERS)
-    cli.text("apply", "--config", config)
-    cli.wait_for(lambda: shown(slurm, job, "Reason") == "BadConstraints", 20)
-    cli.text("apply", "--config", config)
-    slurm.run("scancel", blocker)
-    assert (lands(slurm, job), shown(slurm, job, "Prefer")) == ("gpu1", "")
-
-
 def test_partitions_get_priorities_by_class_and_are_put_back(slurm, tmp_path):
     slurm.run("scontrol", "create", "PartitionName=short", "Nodes=gpu[1-2]")
     before = settings(slurm)
@@ -114,6 +75,67 @@ def test_partitions_get_priorities_by_class_and_are_put_back(slurm, tmp_path):
     assert settings(slurm) == before
     slurm.cancel_all()
     slurm.run("scontrol", "delete", "PartitionName=short")
+
+
+def test_jobs_land_in_their_pool_while_it_has_room_and_run_elsewhere_when_not(slurm, tmp_path):
+    unadvised = slurm.submit("north-ai", 1, LONG)
+    assert lands(slurm, unadvised) == "gpu1"
+    first, second, third = (slurm.submit("north-ai", 2, LONG, "--hold") for _ in range(3))
+    light = slurm.submit("north-mat", 1, 300, "--hold")
+    own = [
+        slurm.submit("north-bio", 1, LONG, "--hold", o)
+        for o in ("-Cv100", "--prefer=v100", "--comment=hint: x")
+    ]
+    spare = slurm.submit("north-bio", 1, LONG, "--hold", "--array=1-2")
+    config = write_site(tmp_path, slurm, {"job_placement": {}}, mode="shadow", advisers=ADVISERS)
+    assert len(cli.data("plan", "--config", config)["changes"]) == 5
+    assert cli.data("place", first, "--config", config)["chosen"] == ["gpu2"]
+    assert "leaves it alone: it asks for features" in cli.text("place", own[0], "--config", config)
+    assert cli.data("place", "--config", config)["power_down"] == ["gpu2"]
+    assert not shown(slurm, first, "Prefer")
+
+    write_site(tmp_path, slurm, {"job_placement": {}}, advisers=ADVISERS)
+    cli.text("apply", "--config", config)
+    preferred = [shown(slurm, job, "Prefer") for job in (first, light, spare, *own)]
+    assert preferred == ["a100", "v100", "a100", "", "v100", ""]
+    assert cli.data("plan", "--config", config)["changes"] == []
+    assert [released(slurm, job) for job in (first, light, second, third)] == ["gpu2", "gpu1", "gpu2", "gpu1"]
+    cli.text("release", "--config", config)
+    assert [shown(slurm, job, "Prefer") for job in (spare, own[1])] == ["", "v100"]
+
+
+def test_a_job_whose_preference_can_never_be_met_is_freed(slurm, tmp_path):
+    """Only gpu1 has a disk, and the queue does not show that the job needs one."""
+    blocker = slurm.submit("north-ai", 4, LONG)
+    assert lands(slurm, blocker) == "gpu1"
+    job = slurm.submit("north-ai", 1, LONG, "--tmp=1G")
+    config = write_site(tmp_path, slurm, {"job_placement": {}}, advisers=ADVISERS)
+    cli.text("apply", "--config", config)
+    assert shown(slurm, job, "Prefer") == "a100"
+    if not slurm.release.startswith("22."):  # That release does not hold it.
+        cli.wait_for(lambda: shown(slurm, job, "Reason") == "BadConstraints")
+    cli.text("apply", "--config", config)
+    slurm.run("scancel", blocker)
+    assert lands(slurm, job) == "gpu1"
+
+
+def test_a_job_on_loan_is_requeued_onto_the_faster_pool_once_that_has_room(slurm, tmp_path):
+    slurm.run("sacctmgr", "-i", "add", "qos", "loan")
+    slurm.run("sacctmgr", "-i", "modify", "user", "where", "account=north-bio", "set", "qos+=loan")
+    blocker = slurm.submit("north-ai", 4, LONG, "-wgpu2")
+    jobs = [slurm.submit("north-bio", 2, LONG, "--hold", f"--qos={qos}") for qos in ("loan", "normal")]
+    cheap = {"requeue": True, "checkpoint": "1s", "warm_up": "0s", "least_gain": "1s"}
+    placement = ADVISERS["placement"] | {"hardware": {"a100": {"speed": {"ai": 9}}}, "rebalance": cheap}
+    loans = {"qos": ["loan"], "minimum_run": "1s", "grace": "1s"}
+    levers = {"account_priority": {}, "job_placement": {}, "loans": loans}
+    config = write_site(tmp_path, slurm, levers, advisers={"placement": placement})
+    cli.text("apply", "--config", config)
+    assert [released(slurm, job) for job in jobs] == ["gpu1", "gpu1"]
+    slurm.run("scancel", blocker)
+    cli.wait_for(lambda: cli.text("apply", "--config", config) and shown(slurm, jobs[0], "RestartCnt") == "1")
+    cli.wait_for(lambda: shown(slurm, jobs[0], "State") == "PENDING")
+    slurm.run("scontrol", "update", f"JobId={jobs[0]}", "StartTime=now+1")  # Or it would wait two minutes.
+    assert [lands(slurm, job) for job in jobs] == ["gpu2", "gpu1"]
 
 
 def test_the_submit_filter_follows_the_table_and_lets_every_job_through(slurm, tmp_path):

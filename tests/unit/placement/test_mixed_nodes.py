@@ -130,7 +130,7 @@ def test_energy_agrees_with_a_count_second_by_second(method, seed):
         working[where, ready - first : end - first] += gpus
         on[where, start - first : end - first + 300] = True
     watts = np.where(on.T, fleet.idle_watts, fleet.off_watts) + working.T * fleet.gpu_watts
-    assert (held.T <= fleet.size[0]).all() and result.records.has("start").all()
+    assert (fleet.size[0] >= held.T).all() and result.records.has("start").all()
     assert held.sum() == result.records.numbers("gpus") @ result.records.numbers("elapsed")
     assert result.plant.all_kwh == pytest.approx(watts.sum() / 3.6e6)
 
@@ -160,11 +160,13 @@ def test_readings_repeat_each_year_or_count_with_their_mean():
 FILES = {
     "trace.csv": "job_id,user,account,submit,runtime,timelimit,gpus\n"
     "1,u,ai,2026-01-05T00:00Z,7200,9000,4\n2,v,mat,2026-01-05T02:00Z,7200,9000,2\n",
-    "policy.yaml": "period: week\ndomains: {ai: {share: 1, accounts: [ai]}, mat: {share: 1, accounts: [mat]}}",
+    "policy.yaml": "period: week\ndomains: "
+    "{ai: {share: 1, accounts: [ai]}, mat: {share: 1, accounts: [mat]}}",
     "nodes.yaml": "nodes: {s: {gpus: 4, features: standard}, g: {gpus: 4, features: [gpu, a100]}}\n"
     "placement: {hardware: {a100: {speed: {ai: 2}, idle_watts: 1000, gpu_watts: 350}}}",
     "carbon.csv": "time;carbon_intensity\n2026-01-05T00:00Z;100,0\n2026-01-05T02:00Z;500,0\n",
-    "power.csv": "time,kw\n2026-01-05T00:00Z,9\n2026-01-05T01:00Z,9\n2026-01-05T02:00Z,3\n2026-01-05T03:00Z,3\n",
+    "power.csv": "time,kw\n2026-01-05T00:00Z,9\n2026-01-05T01:00Z,9\n"
+    "2026-01-05T02:00Z,3\n2026-01-05T03:00Z,3\n",
 }
 SIMULATE = ("simulate", "--trace", "trace.csv", "--policy", "policy.yaml", "--jobs", 1)
 NODES = ("--nodes-file", "nodes.yaml")
@@ -225,7 +227,8 @@ def test_a_report_models_energy_by_the_mean_gpu_or_by_its_type(files):
     energy = cli.data(*REPORT, "--carbon", "carbon.csv")["energy"]
     assert (energy["basis"], by_domain(energy)) == ("modelled", [("ai", 4, 0.4), ("mat", 2, 1)])
     assert by_domain(cli.data(*REPORT, "--domain", "mat")["energy"]) == [("mat", 2, None)]
-    row = "1|ai|2026-01-05T00:00:00|2026-01-05T00:00:00|2026-01-05T01:00:00|COMPLETED|cpu=5,gres/gpu=2,gres/gpu:a100=2"
+    row = "1|ai|2026-01-05T00:00:00|2026-01-05T00:00:00|2026-01-05T01:00:00|COMPLETED|"
+    row += "cpu=5,gres/gpu=2,gres/gpu:a100=2"
     (files / "trace.csv").write_text(f"JobID|Account|Submit|Start|End|State|AllocTRES\n{row}\n")
     assert cli.data(*REPORT)["energy"]["kwh"] == 2 * 0.6 + 5 * 0.004
 

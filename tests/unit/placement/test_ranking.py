@@ -63,8 +63,8 @@ def test_each_term_by_hand():
     ranking = Ranker(cluster).rank(task(gpus=2))
     fast, slow = 1800 * (800 / 4 + 2 * 400), 3600 * (585 + 2 * 250)
     assert (ranking.seconds.tolist(), ranking.joules.tolist()) == ([1800, 3600], [fast, slow])
-    assert ranking.terms.T == pytest.approx(
-        np.array([[0, 0, 0.5, 0, 0], [0.5, 1 - fast / slow, 0.75, 0.5, 0]])
+    assert (
+        pytest.approx(np.array([[0, 0, 0.5, 0, 0], [0.5, 1 - fast / slow, 0.75, 0.5, 0]])) == ranking.terms.T
     )
 
 
@@ -145,7 +145,7 @@ def test_no_node_is_overfilled_and_no_job_waits_or_misfits_while_there_is_room(s
     free, suits = cluster.free.copy(), Ranker(cluster).suits
     placed = place_all(cluster, jobs, cluster=clustered)
     for job, where in zip(jobs, placed, strict=True):
-        room = cluster.open & (free.T >= job.need).all(axis=1)
+        room = cluster.open & (job.need <= free.T).all(axis=1)
         good = room & suits[CLASSES.index(job.prediction.job_class)]
         assert len(set(where)) == job.nodes * (room.sum() >= job.nodes)
         assert (good if good.sum() >= job.nodes else room)[where].all()

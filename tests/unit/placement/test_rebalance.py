@@ -28,8 +28,15 @@ def moves(found):
 
 @pytest.mark.parametrize(
     ("high", "missed", "jobs", "then"),
-    [(0.85, 6, 100, 0.83), (0.85, 5, 100, 0.85), (0.85, 1, 100, 0.85), (0.85, 0, 100, 0.86)]
-    + [(0.85, 0, 0, 0.85), (0.41, 9, 9, 0.4), (0.98, 0, 9, 0.98)],
+    [
+        (0.85, 6, 100, 0.83),
+        (0.85, 5, 100, 0.85),
+        (0.85, 1, 100, 0.85),
+        (0.85, 0, 100, 0.86),
+        (0.85, 0, 0, 0.85),
+        (0.41, 9, 9, 0.4),
+        (0.98, 0, 9, 0.98),
+    ],
 )
 def test_the_threshold_follows_the_missed_goals(high, missed, jobs, then):
     assert adapted(high, missed, jobs, Rebalance()) == then

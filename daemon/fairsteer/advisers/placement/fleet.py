@@ -103,7 +103,7 @@ class Fleet:
     def room(self, task: Task, free: Vector | None = None) -> Mask:
         """A node that states no CPUs or memory is not limited by them."""
         free = self.free if free is None else free
-        room = self.open & (free[GPUS] >= task.need[GPUS] - _SLACK)
+        room: Mask = self.open & (free[GPUS] >= task.need[GPUS] - _SLACK)
         for row in (CPUS, MEMORY):
             if task.need[row]:
                 room &= (free[row] >= task.need[row] - _SLACK) | (self.size[row] == 0)
