@@ -137,7 +137,7 @@ def simulate(
         settings,
         *terms,
         scheduling=t.scheduling(depth, reservations, user_fairshare),
-        mix=mix,
+        mix=mix and replace(mix, labels=sources.classify.labels),
     )
     moves = t.shifts_of(shift, shifts, history, decision)
     question = Question(

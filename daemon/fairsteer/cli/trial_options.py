@@ -177,13 +177,13 @@ def steering(
 
 
 def _lever_name(text: str) -> str:
+    from fairsteer.settings.levers import ADVISED
     from fairsteer.settings.levers import Levers as LeverSettings
 
     name = text.strip().lower().replace("-", "_")
-    if name not in LeverSettings.model_fields:
-        raise InputError(
-            f"--lever {text!r} is no lever; name one of {listed(LeverSettings.model_fields, 20)}"
-        )
+    if name not in (known := [lever for lever in LeverSettings.model_fields if lever not in ADVISED]):
+        what = "cannot be simulated" if name in ADVISED else "is no lever"
+        raise InputError(f"--lever {text!r} {what}; name one of {listed(known, 20)}")
     return name
 
 

@@ -12,7 +12,7 @@ from fairsteer.model.plan import Position
 from fairsteer.model.text import listed
 from fairsteer.policy.matching import qos_in_scope
 from fairsteer.settings.config import Config
-from fairsteer.settings.levers import Loans
+from fairsteer.settings.levers import ADVISED, Loans
 from fairsteer.store.journal import Journal
 
 
@@ -31,7 +31,7 @@ def check_loans(config: Config, ground: Ground, usable: Sequence[str]) -> Iterat
             "correct `scope` in the policy, or name another QOS",
             LOANS,
         )
-    if not set(usable) - {"gpu_caps", "job_hints", "job_placement", "class_priority", "workflow_deadlines"}:
+    if not set(usable) - {"gpu_caps", *ADVISED}:
         message = "no priority lever is in use, so recalled GPUs could go straight back to the same domain"
         yield Finding(Level.HARM, "loan-priority", message, "add a lever such as account_priority", LOANS)
 

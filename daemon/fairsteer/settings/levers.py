@@ -23,6 +23,8 @@ NOT_ON = {
     "slurm": {"domain_priority": "account_priority", "queue_priority": "partition_priority"},
 }
 """For each scheduler, the levers that it lacks and the nearest that it has."""
+ADVISED = ("workflow_deadlines", "job_hints", "job_placement", "class_priority")
+"""The advisers' levers. What a user asked for goes before what a class suggests."""
 
 
 class AccountPriority(Section):
@@ -138,8 +140,8 @@ class Levers(Section):
         return [name for name in type(self).model_fields if getattr(self, name) is not None]
 
     def on_slurm(self) -> "Levers":
-        """With those of PBS replaced by the nearest of Slurm's, which the simulator models."""
-        data = self.model_dump(exclude_none=True)
+        """With those of PBS replaced by the nearest of Slurm's, and only those that the simulator models."""
+        data = self.model_dump(exclude_none=True, exclude=set(ADVISED))
         if queues := data.get("queue_priority"):
             queues["partitions"] = queues.pop("queues")
         return Levers.model_validate({NOT_ON["slurm"].get(name, name): data[name] for name in data})

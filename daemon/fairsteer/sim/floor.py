@@ -14,6 +14,7 @@ from fairsteer.advisers.placement.ranking import LONG, Ranker
 from fairsteer.control.outcomes import classes_if_ended
 from fairsteer.model.classes import CLASSES, Prediction
 from fairsteer.model.jobtable import Indices
+from fairsteer.model.shares import vector
 from fairsteer.settings.advisers.classify import Labels
 from fairsteer.sim.guesses import Guesses
 from fairsteer.sim.nodes import Placement, place_in_order
@@ -57,7 +58,7 @@ class Floor:
         self._free[:] = self._size = self.fleet.size[GPUS]
         self._gpus, self._limit = trace.gpus.tolist(), trace.limit.tolist()
         self._users, self._ids = trace.table.texts("user"), trace.table.texts("job_id")
-        self._true_class = classes_if_ended(trace.table, mix.labels, slice(None), trace.runtime).tolist()
+        self._true_class = classes_if_ended(trace.table, mix.labels, vector(trace.runtime)).tolist()
         """Only the speed and what is learnt at a job's end may depend on it."""
         after = mix.machines.power_down_after
         self._after = NEVER // 2 if after is None else after

@@ -8,7 +8,7 @@ from fairsteer.whatif.trial import CLUSTER, default_config
 
 def levers_or_default(own: Levers | None, hard_ceiling: bool) -> Levers:
     """Where a site has chosen none, the fewest that can keep to the policy."""
-    if own and own.chosen():
+    if own and own.on_slurm().chosen():
         return own.on_slurm()
     return Levers.model_validate([*default_config().cluster.levers.chosen(), *["gpu_caps"] * hard_ceiling])
 

@@ -204,9 +204,15 @@ def test_simulate_compares_placements(files):
     assert "energy" not in str(cli.data(*SIMULATE, "--nodes", 2, "--gpus-per-node", 4))
 
 
+def test_a_site_with_the_advisers_levers_is_replayed_without_them(files):
+    (files / "site.yaml").write_text("clusters: {c: {levers: [job_placement, job_hints, fairshare]}}")
+    assert cli.data(*SIMULATE, *NODES, "--config", "site.yaml")["levers"] == ["fairshare"]
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
+        ((*NODES, "--lever", "class_priority"), "cannot be simulated"),
         (("--nodes", 2), "give --gpus-per-node, or --nodes-file"),
         (("--nodes", 2, *NODES), "leave out --nodes"),
         (("--placement", "best-fit"), "add --nodes-file"),

@@ -11,11 +11,10 @@ from fairsteer.model.knobs import Knob
 from fairsteer.model.plan import Position
 from fairsteer.service.advising.registry import LEVERS
 from fairsteer.settings.config import Config
+from fairsteer.settings.levers import ADVISED
 from fairsteer.store.store import Store
 
 log = logging.getLogger("fairsteer")
-_ORDER = ("workflow_deadlines", "job_hints", "job_placement", "class_priority")
-"""What a user asked for goes before what a class suggests."""
 _FAULT = "a fault in fairsteer; steering goes on without %s"
 
 
@@ -49,7 +48,7 @@ class _Contained(Lever):
 def advised_levers(config: Config, ground: Ground, store: Store | None) -> tuple[list[Lever], list[Finding]]:
     levers: list[Lever] = []
     findings = []
-    for name in (name for name in _ORDER if name in LEVERS and getattr(config.cluster.levers, name)):
+    for name in (name for name in ADVISED if name in LEVERS and getattr(config.cluster.levers, name)):
         if not ground.queue.snapshot.detailed:
             said = "it needs details of jobs and nodes that only Slurm's commands give"
             findings.append(Finding(Level.NO_EFFECT, "details", said, "set `slurm.via: commands`", name))
