@@ -49,7 +49,7 @@ def ranked(fleet: Fleet, task: Task, top: int) -> Answer:
     said = [_request(task), *_verdict(ranker, task, ranking, chosen)]
     if reasons := [f"{count:,} {why.replace('_', ' ')}" for why, count in left_out.items() if count]:
         said.append(f"Nodes left out: {', '.join(reasons)}.")
-    data = _job(task) | {
+    data: dict[str, Any] = _job(task) | {
         "scoring": fleet.settings.scoring,
         "weights": dict(zip(TERMS, ranker.weights.tolist(), strict=True)),
         "margin": fleet.margin,
@@ -170,10 +170,10 @@ def _table(rows: list[dict[str, Any]], weights: dict[str, float]) -> str:
 def whole_queue(fleet: Fleet, tasks: Sequence[Task], high: float, top: int) -> Answer:
     """`top` cuts only the text."""
     running, waiting = [task for task in tasks if task.on], [task for task in tasks if not task.on]
-    advice, rows = rebalance(fleet, running, waiting[:MOST_WAITING], high), []
+    advice, rows = rebalance(fleet, running, waiting[:MOST_WAITING], high), list[dict[str, Any]]()
     for task, nodes in zip(waiting, place_all(fleet.copy(), waiting), strict=True):
-        pools = list(dict.fromkeys(POOLS[code].value for code in fleet.pool[nodes]))
-        rows.append(_job(task) | {"nodes": [fleet.names[node] for node in nodes], "pools": pools})
+        own = list(dict.fromkeys(POOLS[code].value for code in fleet.pool[nodes]))
+        rows.append(_job(task) | {"nodes": [fleet.names[node] for node in nodes], "pools": own})
     pools = {pool.value: int(fleet.in_pool(pool).sum()) for pool in POOLS}
     data = {"pools": pools, "margin": fleet.margin, "placements": rows, **vars(advice)}
     data["moves"] = [move._asdict() for move in advice.moves]

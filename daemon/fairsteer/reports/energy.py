@@ -50,7 +50,8 @@ class EnergySources:
     def read(cls, nodes: Path, power: Path | None, carbon: Path | None, zone: ZoneInfo) -> "EnergySources":
         machines = read_nodes(nodes)
         meter, grid = (
-            path and read_readings(path, what, zone) for path, what in ((power, POWER), (carbon, CARBON))
+            read_readings(path, what, zone) if path else None
+            for path, what in ((power, POWER), (carbon, CARBON))
         )
         return cls(machines.fleet(), meter, grid, [f"{nodes}: {said}" for said in machines.warnings])
 

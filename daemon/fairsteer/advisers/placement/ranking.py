@@ -96,7 +96,7 @@ class Ranker:
             kinds = self.fleet.kind[nodes]
             sets = [(kinds == kind).nonzero()[0][:count] for kind in dict.fromkeys(kinds.tolist())]
             if whole := [places for places in sets if len(places) == count]:
-                return nodes[min(whole, key=lambda places: float(scores[places].sum()))]
+                nodes = nodes[min(whole, key=lambda places: float(scores[places].sum()))]
         return nodes[:count]
 
     def _load_with(self, task: Task, nodes: Indices) -> Vector:
