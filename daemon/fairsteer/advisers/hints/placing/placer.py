@@ -107,7 +107,8 @@ class Placer:
             kept = np.bincount(places, best & (best if earlier is None else earlier)) > 0
             known = dict.fromkeys(places[best & (places > 0)].tolist())
             for place in sorted(known, key=lambda place: (not kept[place], -free[place])):
-                if self.fitting.can_hold(job, there := best & (places == place)):
+                there: Mask = best & (places == place)
+                if self.fitting.can_hold(job, there):
                     return there
         return best
 

@@ -114,6 +114,7 @@ def _by_features(spelt: tuple[str, ...], gpu_types: frozenset[str]) -> Profile:
     models = {name for name in features if spellings(name) & _LEAST_GPU_MEMORY.keys()}
     speeds = [*_numbers(_SPEED, features), *(_INFINIBAND[word] for word in words & _INFINIBAND.keys())]
     marked: dict[str, Any] = {name: bool(marks & (plain | words)) for name, marks in _SWITCHES.items()}
+    marked |= places
     return Profile(
         gpu_types=gpu_types | models,
         tpus=max(_numbers(_TPUS, features), default=0.0),
@@ -121,7 +122,7 @@ def _by_features(spelt: tuple[str, ...], gpu_types: frozenset[str]) -> Profile:
         network_speed=max(speeds, default=0.0),
         network_type=frozenset(_NETWORKS[word] for word in words | plain if word in _NETWORKS),
         features=frozenset(features),
-        **marked | places,
+        **marked,
     )
 
 
