@@ -9,17 +9,12 @@ from fairsteer.model.shares import Vector, vector
 
 _ROUNDS = 20
 _STRETCHES = np.geomspace(0.5, 3, 28)
-K = {
-    "own": 0.6,
-    "rate": 1.0,
-    "near": 0.6,
-    "prior": 3.0,
-    "half": 0.7,
-    "pool": 0.25,
-    "pen": 0.08,
-    "sh": 0.02,
-    "ch": 9,
-}
+_OWN = 0.6
+"""The part of a stream's weights that its own errors decide. The whole site's decide the rest."""
+_POOLED = 0.25
+"""The part that all three quantiles decide together."""
+_NEAR = 0.6
+"""How much a probe counts for the one beside it."""
 
 
 class Trial(NamedTuple):
@@ -36,9 +31,13 @@ class Trial(NamedTuple):
         """Of each outcome. Later ones count for more, and no stream drowns the others by its unit."""
         size = mean_of(pinball(self.forecasts.mean(axis=0), self.outcomes), (1, 2))
         dust = 1e-9 * mean_of(np.abs(self.outcomes), (1, 2))
-        age = np.linspace(1, 0, self.outcomes.shape[1])[:, None]
-        weight = 0.5 ** (age / K["half"]) / np.where(size > dust, size, np.inf)[:, None, None]
-        return np.where(np.isnan(self.outcomes), 0.0, weight)
+        weight = self.freshness(0.7) / np.where(size > dust, size, np.inf)[:, None, None]
+        return vector(weight)
+
+    def freshness(self, half_life: float) -> Vector:
+        """0 where there is no outcome. `half_life` is a part of the trial's length."""
+        age = np.linspace(1, 0, len(self.origins))[:, None]
+        return np.where(np.isnan(self.outcomes), 0.0, 0.5 ** (age / half_life))
 
 
 def mixture(trial: Trial) -> Vector:
@@ -54,18 +53,17 @@ def mixture(trial: Trial) -> Vector:
     size = losses.min(axis=-1, keepdims=True) * 0.9 + losses.mean(axis=-1, keepdims=True) * 0.1
 
     def relative(amounts: Vector) -> Vector:
-        found = (1 - K["own"]) * _ratio(amounts.sum(axis=0), size.sum(axis=0)) + K["own"] * _ratio(
-            amounts, size
-        )
-        return vector(near @ ((1 - K["pool"]) * found + K["pool"] * found.mean(axis=1, keepdims=True)))
+        site = _ratio(amounts.sum(axis=0), size.sum(axis=0))
+        found = (1 - _OWN) * site + _OWN * _ratio(amounts, size)
+        return vector(near @ ((1 - _POOLED) * found + _POOLED * found.mean(axis=1, keepdims=True)))
 
-    scores = -K["prior"] * np.log1p(np.maximum(relative(losses - size), -0.5))
+    scores = -3 * np.log1p(np.maximum(relative(losses - size), -0.5))
     # The last value leads until anything is known.
-    scores[..., 0] += 10 * ~trial.importance().any()
+    scores[..., 0] += 10 * (not weight.any())
     for _ in range(_ROUNDS):
         miss = (_softmax(scores)[..., None, :] @ misses)[..., 0, :]
         slope = relative((misses @ (weight * (levels - (miss < 0)))[..., None])[..., 0])
-        scores -= K["rate"] * slope / np.maximum(1.0, np.ptp(slope, axis=-1, keepdims=True))
+        scores -= slope / np.maximum(1.0, np.ptp(slope, axis=-1, keepdims=True))
     weights = _softmax(scores)
     weights[weights < 0.02] = 0.0
     return vector(weights / weights.sum(axis=-1, keepdims=True))
@@ -82,23 +80,24 @@ def share_of(trial: Trial) -> tuple[Vector, float]:
     losses = np.stack([loss.sum(axis=(0, 1)) for loss in each])
     saved = _ratio(losses[0] - losses, losses[0])
     # Where the evidence is thin, half of each is the safest.
-    doubt = K["sh"] * (2 * shares[:, None] - 1) ** 2
+    doubt = 0.02 * (2 * shares[:, None] - 1) ** 2
     best = (saved @ _nearness(len(trial.probes)).T - doubt).argmax(axis=0)
     tried = losses[0] > 0
     return shares[best], float(saved[best, np.arange(len(best))].sum() / max(tried.sum(), 1))
 
 
-def stretch_of(forecast: Vector, outcomes: Vector) -> Vector:
+def stretch_of(forecast: Vector, trial: Trial) -> Vector:
     """For each probe, by how much the interval had to be stretched to hold four outcomes in five."""
-    near = _nearness(outcomes.shape[-1])
-    weight = ~np.isnan(outcomes) * 0.5 ** (np.linspace(1, 0, outcomes.shape[1])[:, None] / K["ch"])
+    near, weight = _nearness(len(trial.probes)), trial.freshness(0.3)
     count = near @ weight.sum(axis=(0, 1))
-    held = np.stack(
-        [near @ (inside(stretched(forecast, s), outcomes) * weight).sum(axis=(0, 1)) for s in _STRETCHES]
-    )
+    held = [(inside(stretched(forecast, s), trial.outcomes) * weight).sum(axis=(0, 1)) for s in _STRETCHES]
+    # The weights were fitted to these outcomes, which flatters them most where few leads fit in the trial.
+    wanted = INSIDE + np.minimum(0.15 * trial.probes / (np.ptp(trial.origins) + 1), 0.08)
     # Ties, as in a stream that is mostly 0, are inside at any width, and no reason to narrow the rest.
-    miss = np.abs(_ratio(held, count) - INSIDE) + K["pen"] * np.abs(np.log(_STRETCHES))[:, None]
-    return vector(_STRETCHES[miss.argmin(axis=0)] ** (count / (count + 10)))
+    miss = (
+        np.abs(_ratio(np.stack(held) @ near.T, count) - wanted) + 0.08 * np.abs(np.log(_STRETCHES))[:, None]
+    )
+    return vector(_STRETCHES[miss.argmin(axis=0)] ** (count / (count + 5)))
 
 
 def stretched(forecast: Vector, stretch: Vector) -> Vector:
@@ -107,7 +106,7 @@ def stretched(forecast: Vector, stretch: Vector) -> Vector:
 
 
 def _nearness(count: int) -> Vector:
-    near = K["near"] ** np.abs(np.arange(count)[:, None] - np.arange(count))
+    near = _NEAR ** np.abs(np.arange(count)[:, None] - np.arange(count))
     return vector(near / near.sum(axis=1, keepdims=True))
 
 

@@ -79,7 +79,7 @@ class Forecaster:
             trial = self._trial(0, known)
             weights = mixture(trial)
             past = mixed(trial.forecasts, weights, trial.probes, trial.probes)
-            self._blends[known] = Champion(weights, stretch_of(past, trial.outcomes), why=self._why)
+            self._blends[known] = Champion(weights, stretch_of(past, trial), why=self._why)
         return self._blends[known]
 
     def at(self, champion: Champion, origins: Steps, leads: Steps, plain: Vector | None = None) -> Vector:
@@ -114,9 +114,7 @@ class Forecaster:
         share, gain = share_of(trial._replace(forecasts=np.stack([fallback, learned])))
         if gain < _LEAST_GAIN:
             return plain._replace(why="the network did not beat it on recent data", gain=gain)
-        stretch = stretch_of(
-            self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial.outcomes
-        )
+        stretch = stretch_of(self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial)
         why = f"with it, the loss on recent data was {gain:.0%} below the plain blend's"
         return Champion(plain.weights, stretch, share, why, gain)
 

@@ -89,7 +89,7 @@ class Network(nn.Module):
         self.project = nn.Linear(shape.patch * shape.channels + CALENDAR, width)
         self.positions = nn.Buffer(_positions(shape.window // shape.patch, width), persistent=False)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.blocks))
-        self.summary = nn.Sequential(nn.LayerNorm(width), nn.Dropout(K["drop"]))
+        self.summary = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.2))
         seen = width + shape.channels + LEAD_FEATURES + 3 * shape.methods
         self.head = _layers(seen, 2 * width, 3 * shape.methods + 4)
         for weights in self.head[-1].parameters():
@@ -110,24 +110,11 @@ class Network(nn.Module):
         asked = batch.leads[:, None].expand(-1, streams, -1, -1)
         parts = [state[:, :, None].expand(-1, -1, leads, -1), asked, batch.plain.flatten(3).asinh()]
         said = self.head(torch.cat(parts, dim=-1))
-        scores = (batch.weights + 0.003).log() + K["mix"] * said[..., 4:].unflatten(-1, (3, -1))
-        quantiles = (scores.softmax(dim=-1) * batch.plain).sum(dim=-1) + K["res"] * said[..., :3] * asked[
-            ..., 1:2
-        ]
+        # The nearer the lead, the less there is to correct.
+        room = asked[..., 1:2]
+        scores = (batch.weights + 0.002 * room[..., None]).log() + said[..., 4:].unflatten(-1, (3, -1))
+        quantiles = (scores.softmax(dim=-1) * batch.plain).sum(dim=-1) + 0.3 * room * said[..., :3]
         return quantiles.detach().mean(dim=-1) + said[..., 3], quantiles.sort(dim=-1).values
-
-
-K = {
-    "drop": 0.2,
-    "mix": 1.0,
-    "far": 0.0,
-    "noise": 0.0,
-    "res": 0.3,
-    "unit": 8.0,
-    "pw": 1.0,
-    "wd": 0.05,
-    "aug": 0,
-}
 
 
 def loss_of(expected: Tensor, quantiles: Tensor, outcome: Tensor, capacity: Tensor, weight: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ from fairsteer.advisers.bundle import Bundle, Damaged
 from fairsteer.advisers.devices import best_device, load_weights, weights_of
 from fairsteer.advisers.forecast.champion import Forecaster
 from fairsteer.advisers.forecast.learned import KIND, Facts, training_end
-from fairsteer.advisers.forecast.network import Batch, K, Network, Shape, loss_of
+from fairsteer.advisers.forecast.network import Batch, Network, Shape, loss_of
 from fairsteer.advisers.forecast.quantiles import Steps, between, probes_for
-from fairsteer.advisers.forecast.windows import OWN_CHANNELS, View, Windows
+from fairsteer.advisers.forecast.windows import LEVEL, OWN_CHANNELS, View, Windows
 from fairsteer.model.series import Series
 from fairsteer.model.shares import Vector
 from fairsteer.settings.advisers.forecast import NetworkSettings
@@ -22,6 +22,8 @@ _MOST_WINDOWS = 40_000
 """For which the plain methods are worked out beforehand."""
 _STREAMS_AT_ONCE = 16
 _LEADS_AT_ONCE = 8
+_UNIT = 8.0
+"""Of the loss, in a window's scale. It is about a stream's range, so squared errors do not swamp the rest."""
 _CURRICULUM = 0.3
 """The part of the steps after which the whole horizon is trained."""
 
@@ -108,7 +110,7 @@ class _Lessons:
         settings = self._settings
         steps = settings.fine_tune_steps if self._fine else settings.steps
         rate = settings.learning_rate / (3 if self._fine else 1)
-        optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=K["wd"])
+        optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05)
         network.train()
         for step in range(steps):
             progress = step / steps
@@ -132,21 +134,24 @@ class _Lessons:
             self._origins[rows], streams, self._probes[leads], self._plain[at], self._weights[at[1:]]
         )
         outcome = (self._outcomes[at] - view.level[..., None]) / view.scale[..., None]
-        weight = ~np.isnan(outcome) * (view.usable * (view.scale / view.scale.max()) ** K["pw"])[..., None]
-        batch = _batch(view)
-        if K["aug"]:
-            keep = batch.leads.new_tensor(random.random((len(rows), 1, 1)) > K["aug"])
-            batch.calendar[..., 2:] *= keep
-            batch.leads[..., 4:] *= keep
-        if K["noise"]:
-            batch.past.add_(K["noise"] * torch.randn_like(batch.past[:, :, :1]))
-        weight = weight * self._probes[leads] ** -K["far"]
-        expected, quantiles = network(batch)
-        known = (np.nan_to_num(outcome).clip(-30, 30), view.capacity[..., None])
-        came, capacity = (expected.new_tensor(amount / K["unit"]) for amount in known)
-        return loss_of(
-            expected / K["unit"], quantiles / K["unit"], came, capacity, expected.new_tensor(weight)
+        # Far outcomes overlap from one origin to the next, so each tells less.
+        weight = ~np.isnan(outcome) * (view.usable * view.scale)[..., None] / np.sqrt(self._probes[leads])
+        said = network(self._disguised(_batch(view)))
+        came, capacity, weights = map(
+            said[0].new_tensor,
+            (np.nan_to_num(outcome).clip(-30, 30), view.capacity[..., None], weight / (weight.max() or 1.0)),
         )
+        return loss_of(said[0] / _UNIT, said[1] / _UNIT, came / _UNIT, capacity / _UNIT, weights)
+
+    def _disguised(self, batch: Batch) -> Batch:
+        """In a few weeks of data, the weekday and a stream's level would let it learn the past by heart."""
+        shown = batch.leads.new_tensor(self._random.random((len(batch.leads), 1, 1)) < 0.3)
+        batch.calendar[..., -2:] *= shown
+        batch.leads[..., -2:] *= shown
+        batch.past[..., LEVEL] += batch.past.new_tensor(
+            self._random.normal(0, 0.5, (*batch.past.shape[:2], 1))
+        )
+        return batch
 
 
 def _batch(view: View) -> Batch:

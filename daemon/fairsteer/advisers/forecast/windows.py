@@ -12,7 +12,8 @@ from fairsteer.model.times import DAY
 
 LEAST_COVERAGE = 0.8
 OWN_CHANNELS = 5
-"""The value, the closing value, the room under the capacity, whether the step is known, and the level."""
+"""The value, the closing value, the room under the capacity, the level, and whether the step is known."""
+LEVEL = 3
 
 
 class View(NamedTuple):
@@ -51,33 +52,28 @@ class Windows:
         """`streams` has a row for each origin. The last two are shaped as in the network's `Batch`."""
         rows = self._rows[streams[..., None], origins[:, None, None] + np.arange(self._window)]
         level = np.nan_to_num(rows[:, :, -1, 1])
-        moves = rows[..., :2] - level[..., None, None]
-        spread = np.sqrt(mean_of(moves[..., 0] ** 2, 2)) + self._spread[streams, origins[:, None] - 1]
-        usable = (self._coverage[streams, origins[:, None]] >= LEAST_COVERAGE) & (
-            spread > 1e-9 * np.abs(level)
-        )
-        scale = np.where(usable, spread / 2, 1.0)
-        room, height = (
-            rows[..., 2:3] - rows[..., 1:2],
-            np.broadcast_to(level[..., None, None], moves[..., :1].shape),
-        )
-        amounts = np.concatenate([moves, room, height, rows[..., 3:-1]], axis=-1) / scale[..., None, None]
-        past = np.concatenate([np.arcsinh(amounts), rows[..., -1:]], axis=-1)
+        lately = np.sqrt(mean_of((rows[..., 0] - level[..., None]) ** 2, 2))
+        spread = (lately + self._spread[streams, origins[:, None] - 1]) / 2
+        covered = self._coverage[streams, origins[:, None]] >= LEAST_COVERAGE
+        usable = covered & (spread > 1e-9 * np.abs(level))
+        scale = np.where(usable, spread, np.nan)
         ends = origins[:, None] + np.arange(self._patch - self._window, 1, self._patch)
-        far = np.broadcast_to(
-            np.stack([np.log(leads) / 3 - 1, leads / (leads + 8)], -1), (len(origins), len(leads), 2)
-        )
-        asked = np.concatenate([far, self._calendar(origins[:, None] + leads)], axis=-1)
         said = (plain - level[..., None, None, None]) / scale[..., None, None, None]
-        past, said = (
-            np.where(usable.reshape(*usable.shape, *[1] * (a.ndim - 2)), a, 0.0) for a in (past, said)
+        parts = (
+            _relative(rows, level, scale),
+            self._calendar(ends),
+            self._asked(origins, leads),
+            said,
+            weights,
         )
-        first, calendar, asked, said = (
-            np.nan_to_num(a).astype(np.float32) for a in (past, self._calendar(ends), asked, said)
-        )
+        past, calendar, *rest = (np.nan_to_num(part).astype(np.float32) for part in parts)
         capacity = np.fmin((rows[:, :, -1, 2] - level) / scale, 1e6)
-        return View(
-            (first, calendar, usable, asked, said, weights.astype(np.float32)), level, scale, usable, capacity
+        return View((past, calendar, usable, *rest), level, np.where(usable, scale, 1.0), usable, capacity)
+
+    def _asked(self, origins: Steps, leads: Steps) -> Vector:
+        far = np.stack([np.log(leads) / 3 - 1, leads / (leads + 8)], axis=-1)
+        return np.concatenate(
+            [np.tile(far, (len(origins), 1, 1)), self._calendar(origins[:, None] + leads)], -1
         )
 
     def _calendar(self, steps: Steps) -> Vector:
@@ -85,3 +81,12 @@ class Windows:
         return np.stack(
             [wave(turns / period) for period in (DAY, 7 * DAY) for wave in (np.sin, np.cos)], axis=-1
         )
+
+
+def _relative(rows: Vector, level: Vector, scale: Vector) -> Vector:
+    """The channels of `OWN_CHANNELS` around the series' own, squeezed so that a spike does not swamp them."""
+    height = np.broadcast_to(level[..., None, None], rows[..., :1].shape)
+    amounts = [rows[..., :2] - height, rows[..., 2:3] - rows[..., 1:2], height, rows[..., 3:-1]]
+    return np.concatenate(
+        [np.arcsinh(np.concatenate(amounts, -1) / scale[..., None, None]), rows[..., -1:]], -1
+    )

@@ -26,9 +26,9 @@ class NetworkSettings(Section):
     """Each attends over time, then across streams."""
     across_streams: bool = True
     """Whether streams attend to each other."""
-    steps: int = Field(default=300, ge=1, le=1_000_000)
+    steps: int = Field(default=150, ge=1, le=1_000_000)
     """Of training from nothing."""
-    fine_tune_steps: int = Field(default=50, ge=1, le=1_000_000)
+    fine_tune_steps: int = Field(default=30, ge=1, le=1_000_000)
     """Of each fine-tuning."""
     batch: int = Field(default=128, ge=1, le=8192)
     """Windows in one step."""
