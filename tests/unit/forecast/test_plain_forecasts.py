@@ -58,7 +58,7 @@ def test_any_series_gives_finite_ordered_quantiles(seed):
 
 def test_totals_are_right_where_a_sum_of_medians_is_nothing():
     rng = np.random.default_rng(2)
-    values = 10.0 * (rng.random((20, 24 * 63)) < 0.1)
+    values = 10.0 * (rng.random((100, 24 * 35)) < 0.1)
     totals = plain_totals(values[:, :-168], HOUR, 168)
     assert totals[:, -1, 1].mean() == pytest.approx(168, rel=0.1)
-    assert 0.65 < inside(totals, values[:, -168:].cumsum(axis=1))[:, 24:].mean() < 0.95
+    assert 0.7 < inside(totals, values[:, -168:].cumsum(axis=1))[:, 24:].mean() < 0.9

@@ -42,6 +42,9 @@ class Plain:
         for name, (period, count) in seasons.items():
             points[f"seasonal, {name}"] = partial(self._seasonal, self._profile(period, count), period)
             points[f"smoothing with {name}"] = self._holt_winters(period, 2 * count)
+        if name := next((name for name in seasons if name != "hour"), ""):
+            steady = points[f"smoothing with {name}"]
+            points[f"smoothing with {name} and trend"] = self._climbing(steady, seasons[name][0])
         methods: dict[str, Method] = {name: partial(self._with_errors, f) for name, f in points.items()}
         for window in _WINDOWS:
             methods[f"recent quantiles, {show_duration(window * step)}"] = partial(self._recent, window)
@@ -103,6 +106,13 @@ class Plain:
         return lambda origins, leads: (
             level[:, origins, None] + shape[:, _season_before(origins, leads, period)]
         )
+
+    def _climbing(self, steady: Method, period: int) -> Method:
+        """Goes on by as much a season as the last few have each lain above the one before."""
+        before = np.maximum(np.arange(self._held.shape[1]) - period, 0)
+        slope = np.nan_to_num(_smoothed((self._held - self._held[:, before]) / period, 0.25 / period))
+        # A level smoothed by 0.2 lags by four steps.
+        return lambda origins, leads: steady(origins, leads) + slope[:, origins, None] * (leads + 4)
 
     def _recent(self, window: int, origins: Steps, leads: Steps) -> Vector:
         back = np.arange(0, window, _odd_stride(window / (2 * _SAMPLES)))
