@@ -1,6 +1,7 @@
 """Reads a table with a `time` column and a column for each stream."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ from fairsteer.sheets import Cell, Limits, Row, Sheet, read_sheets
 LIMITS = Limits(size=50_000_000, rows=250_000, cells=2_500_000)
 _TIME = ("time", "timestamp", "datetime", "date")
 _MISSING = UNSET | {"nan", "-", "#n/a"}
+_BARE_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)")
 _LARGEST = 1e18
 _ROUND_STEPS = np.array(
     [*(MINUTE * np.array([1, 2, 5, 10, 15, 20, 30])), *(HOUR * np.arange(1, 25)), 7 * DAY]
@@ -74,6 +76,8 @@ def _columns(sheet: Sheet, header: Row, rows: Sequence[Row]) -> tuple[int, dict[
 def _times(sheet: Sheet, rows: Sequence[Row], column: int, stamps: Stamps) -> tuple[NDArray[np.int64], bool]:
     """Also whether they are moments. Small whole numbers only count the steps."""
     texts = [sheet.cell(row, column).text for row in rows]
+    if all(map(_BARE_DATE.fullmatch, texts)):
+        texts = [_BARE_DATE.sub(r"\1-\2-\3", text) for text in texts]
     if all(text.isascii() and text.isdigit() and len(text) < 10 and int(text) < EARLIEST for text in texts):
         return np.array(list(map(int, texts))), False
     times = []

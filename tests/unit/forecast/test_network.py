@@ -121,6 +121,7 @@ def test_a_stream_below_four_fifths_known_gets_the_plain_median(model):
     series.values[0, -8:-5] = series.values[1, -8:-4] = np.nan
     learned, plain = (Forecaster(series, 2, given).forecast()[0][..., 1] for given in (model, None))
     assert (learned == plain).all(axis=1).tolist() == [False, True, False]
+    assert Forecaster(series, 2, model).forecast()[1].why.endswith("gaps leave s1 with the plain blend")
 
 
 def test_no_forecast_passes_the_capacity(model):

@@ -83,6 +83,7 @@ def test_months_and_counted_steps_leave_no_gaps(read):
     counts = read(table(range(10)))
     assert (months.values.tolist(), months.dated) == ([list(range(72))], True)
     assert (counts.values.tolist(), counts.dated) == ([list(range(10))], False)
+    assert read(table([20260130, 20260131, 20260201])).span.seconds == 3 * DAY
 
 
 def test_a_longer_step_takes_means_and_says_so(read):

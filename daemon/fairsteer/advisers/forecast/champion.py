@@ -8,9 +8,11 @@ from fairsteer.advisers.forecast.blend import Trial, mixed, mixture, share_of, s
 from fairsteer.advisers.forecast.learned import unfit
 from fairsteer.advisers.forecast.plain import Drifts, Plain
 from fairsteer.advisers.forecast.quantiles import Steps, between, probes_for
+from fairsteer.advisers.forecast.windows import LEAST_COVERAGE, coverage
 from fairsteer.model.forecast import LEARNED, PLAIN
 from fairsteer.model.series import Series
 from fairsteer.model.shares import Vector, vector
+from fairsteer.model.text import listed
 
 if TYPE_CHECKING:
     from fairsteer.advisers.forecast.training import Model
@@ -116,6 +118,9 @@ class Forecaster:
             return plain._replace(why="the network did not beat it on recent data", gain=gain)
         stretch = stretch_of(self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial)
         why = f"with it, the loss on recent data was {gain:.0%} below the plain blend's"
+        thin = coverage(series, np.array([known]), model.facts.settings.window)[:, 0] < LEAST_COVERAGE
+        if thin.any():
+            why += f"; gaps leave {listed(np.array(series.names)[thin])} with the plain blend"
         return Champion(plain.weights, stretch, share, why, gain)
 
     def _trial(self, first: int, known: int) -> Trial:

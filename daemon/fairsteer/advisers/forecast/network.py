@@ -83,11 +83,13 @@ class Network(nn.Module):
     """No weight belongs to a stream, so streams may come and go. The head weighs the plain methods' quantiles
     and corrects the result, so that little data is enough to do as well as they do."""
 
+    positions: Tensor
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, width = shape, shape.width
         self.project = nn.Linear(shape.patch * shape.channels + CALENDAR, width)
-        self.positions = nn.Buffer(_positions(shape.window // shape.patch, width), persistent=False)
+        self.register_buffer("positions", _positions(shape.window // shape.patch, width), persistent=False)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.blocks))
         self.summary = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.2))
         seen = width + shape.channels + LEAD_FEATURES + 3 * shape.methods
