@@ -131,7 +131,7 @@ def _as_offices_write(sheet: Sheet, rows: Sequence[Row], columns: Sequence[int])
     for row, column in spots:
         if row.at(column).fault or not options(row.at(column)):
             problem = f"{sheet.cell(row, column).text[:80]!r} is not a number"
-            raise sheet.fault(row, column, f"{problem}; write one, or leave the cell empty for a gap")
+            raise sheet.fault(row, column, f"{problem}; write one, empty the cell, or remove the column")
     shown = {mark for row, column in spots if len(found := options(row.at(column))) == 1 for mark in found}
     values = []
     for row, column in spots:
