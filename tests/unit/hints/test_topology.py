@@ -36,7 +36,7 @@ def test_switches_are_racks_zones_and_regions(tmp_path, encoding, ending):
 
 def test_a_table_adds_to_the_file_before_it(tmp_path):
     table = "Node;Zone;GPU type;Memory (GB);Network;SSD;Serial\n"
-    table += "GPU[1,3];Hall B;A100;1,5 TB;IB;yes;x7\ncpu1;;;;;no;\n"
+    table += "GPU[1,3];Hall B;A100;1,5 TB;IB;yes;x7\ncpu1;;;;;no;\nTotal;;;9;;;\n"
     facts = read(tmp_path, CONF, table)
     assert facts["gpu3"] == {
         "rack": "r2",
@@ -47,7 +47,7 @@ def test_a_table_adds_to_the_file_before_it(tmp_path):
         "network_type": {"infiniband"},
         "ssd": True,
     }
-    assert facts["cpu1"]["zone"] == "east"
+    assert facts["cpu1"]["zone"] == "east" and "total" not in facts
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,7 @@ def test_a_table_adds_to_the_file_before_it(tmp_path):
         ("nodes,memory\nn1,1.024\n", "no thousands separator"),
         ("nodes,rack\nn[1,2],a\n", "line 2: it has more cells than the header"),
         ("nodes,rack,zoen\nn1,a,b\n", "did you mean 'zone'"),
+        ("nodes,rack\n<b>n1</b>,a\n", "write names as Slurm does"),
         ("a,b\n1,2\n", "no header with the column `nodes`"),
         ("nodes,rack\n", "no row below the header"),
     ],

@@ -17,6 +17,8 @@ MOST_NODES = 100_000
 _MOST_BYTES = 16 << 20
 _IS_CONF = re.compile(r"^[ \t]*(switchname|blockname)[ \t]*=", re.IGNORECASE | re.MULTILINE)
 _PAIR = re.compile(r"(\w+)\s*=\s*(\"[^\"]*\"|\S+)\s*")
+_HOSTS = re.compile(r"(?:[\w.,-]|\[[\d,-]+\])+", re.ASCII)
+_TOTALS = {"total", "totals", "sum", "summe", "gesamt"}
 _AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d{1,2})?) ?(tb?|gb?|gib|gbe|gbps|gbit|gbit/s|gb/s)?")
 _YES, _NO = {"yes", "y", "true", "1", "x", "ja", "sí", "si"}, {"no", "n", "false", "0", "-", "nein"}
 
@@ -41,9 +43,7 @@ def _read(path: Path) -> Facts:
 def _hosts(text: str, where: str, known: int) -> list[str]:
     hostlist = re.sub(r"[\s;]+", ",", re.sub(r"\s*([,-])\s*", r"\1", text.strip().lower()))
     try:
-        names = (
-            expand(hostlist, MOST_NODES - known) if re.fullmatch(r"([^\[\]]|\[[^\[\]]+\])+", hostlist) else []
-        )
+        names = expand(hostlist, MOST_NODES - known) if _HOSTS.fullmatch(hostlist) else []
     except ValueError:
         names = []
     if not names:
@@ -141,7 +141,7 @@ def _from_table(path: Path) -> Facts:
     sheet = read_sheets(path, (), _score, missing)[0]
     columns, facts = _header(sheet), dict[str, dict[str, Any]]()
     at, named = columns.pop("nodes"), 0
-    for row in sheet.rows[1:]:
+    for row in (row for row in sheet.rows[1:] if row.at(at).text.lower().strip(" :") not in _TOTALS):
         if max(row.cells, default=0) >= max(sheet.rows[0].width, len(sheet.rows[0].texts)):
             raise sheet.fault(row, None, "it has more cells than the header; quote any cell that has a comma")
         nodes = _hosts(sheet.cell(row, at).text, f"{sheet}, {sheet.spot(row, at)}", named)
