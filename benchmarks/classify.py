@@ -2,7 +2,7 @@
 
     python benchmarks/classify.py [--only venus] [--keep DIR]
 
-It takes about six minutes of one core. With --keep it goes on from where it was stopped.
+It takes about seven minutes of one core. With --keep it goes on from where it was stopped.
 """
 
 import argparse
