@@ -6,6 +6,7 @@ from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, amount
 from fairsteer.schedulers.slurm.checks.case import (
     ACCOUNT_PRIORITY,
+    CLASS_PRIORITY,
     FAIRSHARE,
     JOB_SITE_FACTOR,
     PARTITION_PRIORITY,
@@ -41,7 +42,7 @@ def check(case: Case) -> Iterator[Finding]:
         return
     rivals = _rivals(case)
     for lever in case.priority_levers:
-        if lever != WORKFLOW_DEADLINES:  # It sets as many points as it takes.
+        if lever not in (WORKFLOW_DEADLINES, CLASS_PRIORITY):  # Neither has to outweigh the rest.
             yield _weight(case, lever, rivals)
     yield from _site_factor_plugin(case)
     yield from _increase_only(case)
