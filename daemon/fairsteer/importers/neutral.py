@@ -36,6 +36,17 @@ from fairsteer.model.jobs import Job, Size
 from fairsteer.model.jobtable import JobTable, Mask
 
 _NEEDED = ("job_id", "account", "submit", "runtime", "gpus")
+_PUBLISHED = {
+    "submittime": "submit",
+    "starttime": "start",
+    "endtime": "end",
+    "duration": "runtime",
+    "vc": "account",
+    "gpunum": "gpus",
+    "cpunum": "cpus",
+    "nodenum": "nodes",
+}
+"""The columns of the public Helios and Philly traces."""
 _TEXTS = {
     **dict.fromkeys(("cluster", "account", "project", "group"), parse_account),
     **dict.fromkeys(("user", "partition", "qos"), parse_name),
@@ -101,7 +112,7 @@ class NeutralTable:
     def check_whole(self, line: str, number: int, row: Row, earlier: list[str]) -> None:
         name, delimiter = self._header.names[-1], self._header.delimiter
         cell = line.rpartition(delimiter)[2]
-        if self._keys[-1] in self._records.at and cell and line[-1] != '"':
+        if len(self._keys) - 1 in self._records.at.values() and cell and line[-1] != '"':
             above = [text.rpartition(delimiter)[2] for text in earlier]
             if warning := check_last_cell(cell, above, name):
                 self._notes.warn(self._source, warning, number)
@@ -129,10 +140,17 @@ def _is_no_row(cells: list[str], keys: list[str]) -> bool:
     return [column_key(cell) for cell in cells] == keys
 
 
+def _in_our_names(header: Header) -> list[str]:
+    """Beside `submit`, such columns are the file's own business."""
+    keys = [column_key(name) for name in header.names]
+    ours = {} if "submit" in keys else {key: name for key, name in _PUBLISHED.items() if name not in keys}
+    return [ours.get(key, name) for key, name in zip(keys, header.names, strict=True)]
+
+
 class _RecordReader:
     def __init__(self, header: Header, source: str, reading: Reading) -> None:
         wanted = {"jobid", "runtime", "timelimit", *_TEXTS, *_TIMES, *_SIZES}
-        self.at = at = positions(header.names, wanted, f"{source}, line {header.line}")
+        self.at = at = positions(_in_our_names(header), wanted, f"{source}, line {header.line}")
         if missing := [name for name in _NEEDED if column_key(name) not in at]:
             raise InputError(
                 f"{header.place(source)} lacks {', '.join(missing)}. Name the columns"

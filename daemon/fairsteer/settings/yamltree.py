@@ -44,7 +44,7 @@ def parse_tree(text: str, path: Path, dialect: Dialect = SETTINGS) -> tuple[Any,
         where = f"{path}, line {roots[1].start_mark.line + 1}"
         raise InputError(f"{where}: a second document starts here; remove the `---` above it")
     if not roots or not isinstance(roots[0], yaml.MappingNode):
-        raise InputError(f"{path}: expected `key: value` lines, such as `version: 1`, but found none")
+        raise InputError(f"{path}: expected lines of the form `key: value`, but found none")
     reader = _Reader(path, dialect)
     return reader.plain(roots[0], ()), reader.lines
 

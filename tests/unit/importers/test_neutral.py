@@ -37,6 +37,8 @@ def table(*rows, delimiter=","):
         f"{HEADER}\n{LINE}".replace(",", "\t"),
         f"{HEADER}\n{LINE}".replace(",", "|"),
         f"{HEADER}\n{LINE}".replace(",", " , "),
+        f"job_id,user,vc,submit_time,duration,timelimit,gpu_num\n{LINE}",
+        f"{HEADER},start_time,duration\n{LINE},never,5",
         f"Job ID,User,Account,Submit,Run time,Time limit,GPUs\n{LINE}",
         f"Jobs,,,,,,\nExported 2026-03-02,,,,,,\n,,,,,,\n{HEADER}\n\n,,,,,,\n{LINE}\n# end\n",
         f"$ cat trace.csv\n{HEADER}\n{HEADER}\n{LINE}",
