@@ -15,7 +15,6 @@ import sys
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from real_jobs import DATA, TRACES
@@ -24,7 +23,6 @@ from scenarios import table
 from fairsteer.advisers.classify.features import Submissions
 from fairsteer.advisers.classify.training import train
 from fairsteer.advisers.placement.files import Machines, stated
-from fairsteer.advisers.placement.readings import CARBON, read_readings
 from fairsteer.control.outcomes import classes_of
 from fairsteer.model.classes import CLASSES, JobClass, Prediction
 from fairsteer.model.cluster import Node, NodeDetail
@@ -145,11 +143,6 @@ def predictions_for(case, records):
     return {job: certain[code] for job, code in zip(ids, codes.tolist(), strict=True)}
 
 
-@cache
-def carbon():
-    return read_readings(DATA / "series" / "carbon_nl_2022.csv.gz", CARBON, ZoneInfo("UTC"))
-
-
 def replayed(case, early):
     records = stretch(case.trace, early)
     records = records.replaced(account=np.array([name.lower() for name in records.texts("account")], object))
@@ -157,7 +150,7 @@ def replayed(case, early):
     count = math.ceil(work / np.ptp(records.first) / case.load / GPUS)
     jobs = history_of(records, {}, int(records.last.max())).jobs
     jobs = on_fewest_nodes(jobs, GPUS) if case.fewest else jobs
-    mix = Mix(machines_for(case, count), case.method, carbon(), predictions=predictions_for(case, records))
+    mix = Mix(machines_for(case, count), case.method, predictions=predictions_for(case, records))
     trial = Trial(jobs, policy_for(records), "steer", count, GPUS, mix=mix)
     score = measure(trial, replay(trial))
     assert score.finished == len(jobs)
@@ -206,7 +199,6 @@ def methods(bench):
     columns = {
         "Mean completion, h": ("completion_mean", 1 / HOUR),
         "Energy, MWh": ("energy_kwh", 1e-3),
-        "CO2, t": ("carbon_kg", 1e-3),
         "Fragmented %": ("fragmentation", 100),
         "Wide jobs' wait, h": ("wide_wait", 1 / HOUR),
         "Off attainable": ("mae", 100),

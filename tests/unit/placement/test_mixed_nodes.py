@@ -153,6 +153,7 @@ def test_readings_repeat_each_year_or_count_with_their_mean():
 
     starts = DAY * np.array([3.0, 3 + 2 * 365, 3 - 365, -1])
     assert (of(365).extended(starts, starts + 2 * DAY) / DAY).tolist() == [9, 9, 9, 366]
+    assert (of(364).extended(starts, starts + 2 * DAY) / DAY).tolist() == [9, 9, 9, 365]
     assert (of(400).extended(starts, starts + 2 * DAY) / DAY).tolist() == [9, 369 + 370, 9, 366]
     assert (of(5).extended(starts, starts + 2 * DAY) / DAY).tolist() == [9, 6, 6, 4]
 

@@ -1,6 +1,6 @@
 """Energy and carbon, from stretches of steady power."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, Span
 
 JOULES_PER_KWH = 3.6e6
-_YEAR = 365 * DAY
+_YEAR, _NEARLY_A_YEAR = 365 * DAY, 358 * DAY
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class Readings:
         (first, last), total = self.span, self._sums[-1]
         inside = np.clip(moments, first, last)
         within = np.interp(inside, self.edges, self._sums)
-        if self.span.seconds < _YEAR:
+        if self.span.seconds < _NEARLY_A_YEAR:
             return vector(within + (moments - inside) * total / self.span.seconds)
+        if self.span.seconds < _YEAR:
+            edges, values = np.append(self.edges, first + _YEAR), np.append(self.values, self.values[-1])
+            return replace(self, edges=edges, values=values)._up_to(moments)
         years, rest = np.divmod(moments - inside, _YEAR)
         base = np.where(moments < first, first, last - _YEAR)
         return vector(within + years * self.integral(base, base + _YEAR) + self.integral(base, base + rest))
@@ -58,7 +61,7 @@ class Readings:
         if self.span.start <= span.start and span.end <= self.span.end:
             return list(self.warnings)
         first, last = (datetime.fromtimestamp(moment, UTC).date() for moment in self.span)
-        used = "their mean" if self.span.seconds < _YEAR else "the same time of year"
+        used = "their mean" if self.span.seconds < _NEARLY_A_YEAR else "the same time of year"
         return [*self.warnings, f"{self.source} covers only {first} to {last}; at other times, {used} counts"]
 
 
