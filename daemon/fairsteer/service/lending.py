@@ -18,6 +18,10 @@ from fairsteer.store.journal import Journal
 
 def check_loans(config: Config, ground: Ground, usable: Sequence[str]) -> Iterator[Finding]:
     """`usable` names the other levers that passed their checks."""
+    levers, placement = config.cluster.levers, config.advisers.placement
+    if placement and placement.rebalance.requeue and not (levers.loans and levers.job_placement):
+        message = "`rebalance.requeue` is on, but no job is moved without the levers loans and job_placement"
+        yield Finding(Level.WARNING, "moves", message, "add both under `levers`, or turn it off")
     if (settings := config.cluster.levers.loans) is None:
         return
     if config.controller.strategy == "paper":

@@ -233,3 +233,8 @@ def test_a_job_is_moved_only_where_the_site_and_its_owner_allow_it(stage, store,
     assert (stage.signals, stage.requeued) == ([(job.job_id, "URG")] * (not hindrance), [])
     cycle(stage, store, levers, advisers={"placement": placement})
     assert stage.requeued == [job.job_id] * (not hindrance)
+
+
+def test_moves_without_their_levers_are_warned_of(stage, store):
+    found = cycle(stage, store, advisers={"placement": {"rebalance": {"requeue": True}}})[1].findings
+    assert "moves" in [finding.check for finding in found]

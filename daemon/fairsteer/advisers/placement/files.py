@@ -23,6 +23,7 @@ from fairsteer.settings.fields import (
     Names,
     PositiveDuration,
     Section,
+    Version,
     written,
 )
 from fairsteer.settings.yamlfile import Document, read_yaml, suggest
@@ -62,6 +63,7 @@ class NodeGroup(Resources):
 
 
 class NodesFile(Section):
+    version: Version = 1
     nodes: dict[Annotated[str, Field(min_length=1, max_length=10_000)], NodeGroup] = Field(min_length=1)
     placement: Placement = Placement()
     power_down_after: Duration | None = None
@@ -81,6 +83,7 @@ class JobEntry(Resources):
 
 
 class JobsFile(Section):
+    version: Version = 1
     jobs: dict[Name, JobEntry] = Field(min_length=1)
     margin: Amount = 0
 
