@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import classify, forecast, outlook, placement, runtime, workflow
+from fairsteer.service.advising import classify, forecast, hints, outlook, placement, runtime, workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
@@ -11,11 +11,13 @@ from fairsteer.store.store import Store
 CHORES: list[Callable[[Config], list[Chore]]] = [
     classify.chores,
     forecast.chores,
-    runtime.chores,
+    hints.chores,
     outlook.chores,
     placement.chores,
+    runtime.chores,
 ]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
+    "job_hints": hints.levers,
     "job_placement": placement.levers,
     "class_priority": placement.class_levers,
     "workflow_deadlines": workflow.levers,
