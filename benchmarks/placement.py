@@ -2,9 +2,9 @@
 
     python benchmarks/placement.py methods assumptions classes
 
-The traces are read from $FAIRSTEER_DATA. Their later jobs are replayed; --early replays the earlier ones, on
-which the defaults were chosen. With --keep FOLDER, each replay's figures are saved there and not run again,
-so empty that folder whenever the code changes.
+The traces are read from $FAIRSTEER_DATA. Their later jobs are replayed; --early replays the others, for
+trying settings. With --keep FOLDER, each replay's figures are saved there and not run again, so empty that
+folder whenever the code changes.
 """
 
 import argparse
@@ -213,6 +213,10 @@ def methods(bench):
 
 def assumptions(bench):
     bench.against("Assumptions", ASSUMPTIONS, ("least-loaded", "best-fit"))
+    rows = [
+        [way, *(100 * bench.figures(Case(name, way, load=1.1))["mae"] for name in NAMES)] for way in METHODS
+    ]
+    table("Off attainable at load 1.1", ["Placement", *NAMES], rows)
 
 
 def classes(bench):

@@ -12,7 +12,7 @@
 local M = {}
 
 local MOST_BYTES = 8 * 1024 * 1024
-local KEPT_SECONDS = 5
+local KEPT_SECONDS = 2
 local UNSET = { [65534] = true, [4294967294] = true }
 
 -- A job that gives any of these has chosen its nodes, or has needs that the table cannot vouch for.
