@@ -37,11 +37,17 @@ class Clause:
             Cue.WANT | Cue.NEED | Cue.AGAINST | Cue.GOOD | Cue.IS | Cue.TOPIC | Cue.WORD | Cue.SPREAD
         )
 
+    @property
+    def is_heading(self) -> bool:
+        """Like `avoid:`."""
+        later = self.following
+        return bool(later and later.opener & Cue.COLON and later.mentions and not self.mentions)
+
     def asides(self, step: int = 1) -> list["Clause"]:
         """The clauses on one side that mention nothing themselves, and so may speak of this one."""
         found = []
         clause = self.following if step > 0 else self.previous
-        while clause and not clause.mentions:
+        while clause and not clause.mentions and not (step > 0 and clause.is_heading):
             found.append(clause)
             clause = clause.following if step > 0 else clause.previous
         return found
@@ -84,7 +90,7 @@ def split(tokens: Tokens) -> list[Clause]:
     for token in [*tokens, EDGE]:
         if token.has(Cue.BREAK):
             if body:
-                settle_clause(body)
+                settle_clause(body, opener)
                 clauses.append(Clause(body, opener, clauses[-1] if clauses else None))
                 opener, body = Cue.NONE, Tokens()
             opener |= token.cues

@@ -7,6 +7,7 @@ from fairsteer.advisers.hints.tokens import EDGE, Tokens, cues_in
 
 _BETWEEN = Cue.GLUE | Cue.IS | Cue.A | Cue.IT | Cue.ANY | Cue.THIS
 _LABELS = Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.DEADLINE | Cue.LASTS | Cue.NAMED
+_SOONER = ("sooner", "rather", "lieber", "eher", "antes", "prefiero", "mejor")
 _PARTING = ("leav", "keep", "rul", "count", "cut", "filter", "take", "lass", "spar", "klammer", "nimm")
 _OPPOSITES = {
     Cue.NEED: Cue.UNNEEDED,
@@ -37,9 +38,21 @@ def _as_a_link(tokens: Tokens, place: int) -> Cue:
         return Cue.NONE if before.has(Cue.LEVEL | Cue.NAMED) else Cue.PER
     if token.text == "," and after.has(Cue.WHERE) and before.has(Cue.LEVEL | Cue.IT | Cue.WANT):
         return Cue.GLUE
+    if token.text == "," and _opens_an_object(tokens, place):
+        return Cue.GLUE
     if token.has(Cue.AND) and before.has(Cue.THIS | Cue.IT | Cue.JOB):
         return Cue.WITH | Cue.NEAR if tokens.after(place, Cue.THE).kind == "jobs" else Cue.NONE
     return Cue.NONE
+
+
+def _opens_an_object(tokens: Tokens, place: int) -> bool:
+    """German parts a verb from its object by a comma, as in `ich will nicht, dass`."""
+    rest = [token.text for token in tokens[place + 1 : tokens.seek(place, 1, Cue.BREAK)]]
+    if tokens.opening(place) & (Cue.NAMED | Cue.DEVICE | Cue.STORE | Cue.LEVEL | Cue.NUMBER):
+        return False
+    return rest[:1] == ["dass"] or (
+        rest[-2:-1] == ["zu"] and bool(tokens.opening(place) & (Cue.AVOID | Cue.WEAK))
+    )
 
 
 def _is_an_exception(tokens: Tokens, place: int) -> bool:
@@ -52,7 +65,9 @@ def _is_an_exception(tokens: Tokens, place: int) -> bool:
     return is_object and (tokens.before(place).has(Cue.ANY | Cue.ALL) or not has_own_verb)
 
 
-def settle_clause(tokens: Tokens) -> None:
+def settle_clause(tokens: Tokens, opener: Cue) -> None:
+    for token in tokens if opener & Cue.IF else ():
+        token.cues = token.cues & ~Cue.PAST or Cue.WANT  # if it ran on
     for place in range(len(tokens)):
         _settle_word(tokens, place)
     for place, token in enumerate(tokens):
@@ -71,6 +86,13 @@ def _settle_word(tokens: Tokens, place: int) -> None:
     elif token.text.startswith(("keep", "prevent", "stop")):
         if any(a.text == "from" and b.text.endswith("ing") for a, b in pairwise(tokens[place:])):
             token.cues = Cue.NOT  # keep them from landing on
+    elif token.text in ("than", "als", "que") and any(
+        other.text.endswith(_SOONER) for other in tokens[:place]
+    ):
+        if token.text != "que" or tokens.before(place).has(Cue.LASTS | Cue.NAMED):
+            token.cues = Cue.INSTEAD  # I would sooner wait than
+    elif token.text == "before" and tokens.after(place, Cue.GLUE | Cue.THE).has(Cue.TIME):
+        token.cues = Cue.LESS
     elif token.has(Cue.LESS) and tokens.after(place, Cue.SMALL | Cue.NUMBER | Cue.SAME).has(Cue.SWITCH):
         token.cues = Cue.ON  # under one switch
 
@@ -86,7 +108,9 @@ def _settle_negation(tokens: Tokens, place: int) -> None:
     cue = next((cue for cue in _OPPOSITES if target.has(cue)), Cue.NONE)
     if cue is Cue.BAD and tokens.after(at).has(Cue.NAMED | Cue.LEVEL | Cue.DEVICE | Cue.STORE):
         return  # no slow disks
-    if cue:
+    if cue is Cue.GOOD and tokens.after(at, Cue.TO | Cue.ON).has(Cue.WANT):
+        token.cues, target.cues = Cue.GLUE, Cue.AVOID  # not allowed to use
+    elif cue:
         token.cues, target.cues = Cue.GLUE, _OPPOSITES[cue]
     elif target.has(Cue.AVOID) and at == place + 1 and len(token.text) > 2:
         token.cues, target.cues = Cue.GLUE, Cue.UNNEEDED

@@ -9,6 +9,7 @@ class Cue(Flag):
     # Where a clause ends
     STOP = auto()
     PAUSE = auto()
+    COLON = auto()
     AND = auto()
     OR = auto()
     BUT = auto()

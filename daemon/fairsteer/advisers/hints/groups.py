@@ -77,11 +77,13 @@ def _relation(clause: Clause, place: int) -> Cue:
         return Cue.OUTAGE
     if _is_compared(clause, place):
         return Cue.NONE
+    if lead.has(Cue.NOT) and any(_is_one(tokens, other) for other in range(place, len(tokens))):
+        return Cue.PER
     if lead.has(Cue.DIFFERENT) or (after.has(Cue.DIFFERENT) and not tokens.after(place + 1).has(Cue.LEVEL)):
         return Cue.DIFFERENT
     if lead.has(Cue.SAME) or (after.has(Cue.SAME) and lead.has(Cue.A)):
         return Cue.SAME
-    if lead.has(Cue.ANY | Cue.ALL) and any(_is_one(tokens, at) for at in range(place)):
+    if lead.has(Cue.ANY | Cue.ALL) and any(_is_one(tokens, other) for other in range(len(tokens))):
         return Cue.PER
     if lead.has(Cue.PER) or (after.has(Cue.PER) and after is tokens[-1]):
         return Cue.PER if _is_one_each(clause, at) else Cue.NONE
@@ -102,7 +104,7 @@ def _relation(clause: Clause, place: int) -> Cue:
     is_inside = lead.has(Cue.THE) and not tokens[place].text.endswith(("s", "n")) and not is_across
     if clause.has(Cue.SPREAD) and not is_inside:
         return Cue.DIFFERENT
-    if is_across or after.has(Cue.ACROSS):
+    if is_across or (after.has(Cue.ACROSS) and not tokens.after(place + 1).has(Cue.NAMED)):
         is_traffic = clause.has(Cue.LATENCY | Cue.NETWORK | Cue.FABRIC | Cue.SPEED | Cue.DEVICE | Cue.NEAR)
         is_asked = clause.has(_GROUP | Cue.ASKING | Cue.AGAINST | Cue.SURVIVE) or not clause.has(Cue.CONTENT)
         return Cue.DIFFERENT if is_asked and not is_traffic else Cue.NONE
@@ -132,10 +134,10 @@ def _is_compared(clause: Clause, place: int) -> bool:
 def _is_one(tokens: Tokens, place: int) -> bool:
     """`one replica`, `más de una tarea`."""
     token = tokens[place]
-    is_one = (token.has(Cue.NUMBER) and token.value == 1) or token.text.endswith(
-        ("than one", "de una", "de un")
+    is_one = (
+        token.value == 1 or token.has(Cue.A) or token.text.startswith(("more than", "mas de", "mehr als"))
     )
-    return (is_one or token.has(Cue.A)) and tokens.after(place, Cue.GLUE).has(Cue.MEMBER)
+    return is_one and tokens.after(place, Cue.GLUE | Cue.OF | Cue.THE).has(Cue.MEMBER)
 
 
 def _is_one_each(clause: Clause, place: int) -> bool:
@@ -167,10 +169,14 @@ def _on_one(clause: Clause, place: int, lead: Token) -> Cue:
     if lead.has(Cue.NUMBER):
         return Cue.SAME if not is_described or clause.has(_GROUP & ~Cue.JOB) else Cue.NONE
     is_inside = tokens.at(place - 2).has(Cue.DEADLINE)
+    if clause.opener & Cue.BUT and clause.previous and clause.previous.has(Cue.DIFFERENT | Cue.SPREAD):
+        is_inside = True
     is_plural = clause.has(Cue.ALL | Cue.MEMBER) or any(
         t.text in ("jobs", "zwei", "dos", "two") for t in tokens
     )
-    is_open = not is_described and not tokens.after(place).has(Cue.ON | Cue.GREEN | Cue.CLEAN | Cue.OF)
+    is_open = not is_described and (
+        is_inside or not tokens.after(place).has(Cue.ON | Cue.GREEN | Cue.CLEAN | Cue.OF)
+    )
     return (
         Cue.SAME
         if (is_plural or is_inside) and (is_open or (clause.has(Cue.ALL) and lead.text != "a"))
@@ -236,7 +242,7 @@ def _without_level(clause: Clause) -> None:
             clause.mention(place, Name.NEAR_GROUP, opposite=Name.SPREAD_NODES, is_vague=clause.is_reason)
     elif token.has(Cue.LATENCY):
         is_short = clause.has(Cue.LOW | Cue.LESS | Cue.CARE | Cue.STRONG | Cue.NUMBER) or any(
-            t.text == "minimum" for t in tokens
+            t.text.startswith("minim") for t in tokens
         )
         if is_short and not clause.has(Cue.STORE | Cue.DATA | Cue.NAMED):
             is_between = clause.has(Cue.ACROSS | Cue.MUTUAL) or not token.text.startswith("laten")
@@ -252,6 +258,16 @@ def _without_level(clause: Clause) -> None:
             Cue.DEVICE | Cue.STORE | Cue.NAMED | Cue.GREEN
         ):
             clause.mention(place, Name.COLOCATE_GROUP, opposite=Name.SPREAD_NODES, is_vague=True)
+    elif clause.has(Cue.MEMBER | Cue.JOB) and (apart := _last_word_apart(tokens)):
+        clause.mention(apart, Name.SPREAD_NODES, is_vague=True)
     elif clause.has(Cue.MUTUAL) and clause.has(Cue.AVOID):
         place = next(at for at, other in enumerate(tokens) if other.has(Cue.MUTUAL))
         clause.mention(place, Name.SPREAD_NODES, is_settled=True, is_vague=True)
+
+
+def _last_word_apart(tokens: Tokens) -> int:
+    """`keep the tasks separate`."""
+    last = tokens.past(len(tokens), -1, Cue.ASKING | Cue.MUTUAL | Cue.OF | Cue.ON)
+    return (
+        last if tokens.at(last).text.startswith(("separ", "getrennt")) and cues_in(tokens) & Cue.ASKING else 0
+    )

@@ -1,10 +1,12 @@
 """What the rules leave open, and the two questions that the encoder is asked about it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from fairsteer.advisers.hints.clauses import Clause, Mention, words_of
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.names import LEVELS
 from fairsteer.advisers.hints.stance import Stance
 from fairsteer.advisers.hints.tokens import cues_in
 from fairsteer.model.hints import PLAIN, STRONG, WEAK, Intent, Kind, checked_value
@@ -13,7 +15,7 @@ from fairsteer.model.hints import IntentName as Name
 STAND_IN = "X1"
 """Takes the place of the thing that the encoder is asked about, so that only the words around it count."""
 
-_SURE_ALONE, _SURE_BESIDE, _SURE_OF_STANCE = 0.6, 0.85, 0.55
+_SURE_ALONE, _SURE_BESIDE, _SURE_OF_STANCE = 0.6, 0.85, 0.65
 _MOST_CONFIDENCE = 0.75
 _UNITS = {Kind.GB: Cue.SIZE, Kind.HOURS: Cue.TIME}
 _SAYING = Cue.CONTENT | Cue.NUMBER | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.NAMED | Cue.QUEUE
@@ -45,7 +47,9 @@ def unread(clauses: Sequence[Clause], settled: Collection[Clause]) -> Iterator[l
 def guessed_stance(mention: Mention, text: str, guesser: Guesser) -> tuple[Stance, float] | None:
     clause, token = mention.clause, mention.token
     stretch = [clause, *clause.asides()[:2]]
-    if not token.has(Cue.NAMED) or not any(part.has(Cue.CONTENT | Cue.PAST) for part in stretch):
+    is_counted = any(other.name.kind in (Kind.COUNT, Kind.GB) for other in clause.mentions)
+    is_open = clause.has(Cue.CONTENT | Cue.PAST) or any(aside.has(Cue.CONTENT) for aside in stretch[1:])
+    if not token.has(Cue.NAMED) or is_counted or not is_open:
         return None
     words = (
         text[clause.tokens[0].start : token.start] + STAND_IN + text[token.end : stretch[-1].tokens[-1].end]
@@ -66,10 +70,12 @@ def guessed_wish(
         return None
     if known and not cues & (Cue.WANT | Cue.NEED | Cue.WEAK | Cue.STRONG | Cue.SIZE):
         return None
-    answer, chance = _likeliest(guesser.chances("wish", words))
+    answer, chance = _likeliest(_at_level(guesser.chances("wish", words), cues))
     if answer not in tuple(Name) or chance < (_SURE_BESIDE if known else _SURE_ALONE):
         return None
     name = Name(answer)
+    if name.kind is Kind.COUNT and cues & (Cue.GPU | Cue.NOT):
+        return None
     if any(_family(intent.name) == _family(name) for intent in known):
         return None
     amounts = [
@@ -83,6 +89,21 @@ def guessed_wish(
         return None
     strength = WEAK if cues & Cue.WEAK else STRONG if cues & Cue.STRONG else PLAIN
     return Intent(name, value, strength, _confidence(chance), words)
+
+
+def _at_level(chances: Mapping[str, float], cues: Cue) -> Mapping[str, float]:
+    """Where the words name a level, the encoder has only to tell together from apart."""
+    level = next((level for cue, level in reversed(LEVELS.items()) if cues & cue), "")
+    if not level:
+        return chances
+    pooled: defaultdict[str, float] = defaultdict(float)
+    for answer, chance in chances.items():
+        if answer.startswith("spread"):
+            answer = f"spread_{level}"
+        elif answer.endswith("group") and level != "nodes":
+            answer = Name.NEAR_GROUP
+        pooled[answer] += chance
+    return pooled
 
 
 def _family(name: Name) -> str:

@@ -10,6 +10,8 @@ _COUNTS = {Cue.TPU: Name.PREFER_TPUS, Cue.GPU: Name.PREFER_GPUS, Cue.CPU: Name.P
 _LARGEST_CARD = 300
 _USUAL_CARDS = (11, 12, 24, 40, 48, 80, 94, 141)
 _USUAL_LINKS = (1, 10, 25, 40, 50, 56, 100, 200, 400, 800)
+_HAVING = ("have", "got", "tengo", "tenemos", "quedan", "habe", "haben", "bleiben")
+_EXCEEDING = ("more than", "longer than", "exceed", "over", "mas de", "super", "mehr als", "langer als")
 _WIRE = Cue.NETWORK | Cue.FABRIC
 
 
@@ -44,6 +46,10 @@ def _is_landmark(clause: Clause, place: int) -> bool:
         return False
     if tokens.before(place, Cue.THE).has(Cue.ON | Cue.OF) and clause.has(Cue.AVOID | Cue.NEAR | Cue.NOT):
         return not clause.has(Cue.MUTUAL | Cue.TOGETHER | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.DEVICE)
+    if tokens.before(place, Cue.THE).has(Cue.TO) and not clause.has(
+        Cue.DEVICE | Cue.NUMBER | Cue.STORE | Cue.QUEUE
+    ):
+        return True
     rest = Tokens(tokens[place + 1 :])
     if rest.after(-1, Cue.GLUE | Cue.IS | Cue.PLEASE | Cue.WEAK | Cue.STRONG).has(Cue.AVOID):
         return not cues_in(rest) & (Cue.LEVEL | Cue.STORE | Cue.MUTUAL)
@@ -93,6 +99,8 @@ def _is_count(token: Token) -> bool:
 def _count_beside(clause: Clause) -> float:
     """`GPUs, four of them`."""
     later = clause.following
+    if later and later.following and later.following.opener & Cue.COLON and len(later.tokens) == 1:
+        later = later.following
     if not later or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1:
         return 0
     padding = (
@@ -121,7 +129,11 @@ def _only_describes(tokens: Tokens, place: int) -> bool:
 
 def _amount(clause: Clause, place: int) -> None:
     token = clause.tokens[place]
-    name = Name.PREFER_NETWORK_SPEED if token.has(Cue.SPEED) else None
+    is_of_disk = clause.tokens.at(clause.tokens.seek(place, -1, Cue.STORE | Cue.SIZE | Cue.FABRIC)).has(
+        Cue.STORE
+    )
+    is_of_disk &= token.text.endswith("b / s") and not clause.tokens.after(place, Cue.SMALL).has(_WIRE)
+    name = Name.PREFER_NETWORK_SPEED if token.has(Cue.SPEED) and not is_of_disk else None
     if token.has(Cue.TIME):
         name = Name.FINISH_WITHIN if _is_deadline(clause, place) else None
     elif token.has(Cue.SIZE):
@@ -137,6 +149,16 @@ def _is_deadline(clause: Clause, place: int) -> bool:
     lead = tokens.before(place, Cue.GLUE | Cue.THE | Cue.STRONG)
     if lead.has(Cue.PER | Cue.ALL | Cue.PAST) or lead.text == "vor" or tokens.after(place).has(Cue.PAST):
         return False
+    if tokens.after(place).has(Cue.JOB | Cue.TOPIC | Cue.MEMBER) and not lead.has(
+        Cue.ON | Cue.DEADLINE | Cue.LESS
+    ):
+        return False
+    if lead.text.endswith(_HAVING) and not clause.has(Cue.LASTS | Cue.QUEUE | Cue.PAST | Cue.DEVICE):
+        return True
+    if clause.has(Cue.NOT) and tokens.before(place).text.startswith(_EXCEEDING) and not clause.has(Cue.QUEUE):
+        return True
+    if lead.has(Cue.LESS) and lead.text.startswith(("no", "nicht")) and not clause.has(Cue.QUEUE):
+        return True
     if clause.has(Cue.LASTS | Cue.BAD) and not (
         clause.has(Cue.DEADLINE) and lead.has(Cue.ON | Cue.LESS | Cue.DEADLINE)
     ):
@@ -179,11 +201,20 @@ def _measured(clause: Clause, place: int) -> Name | None:
     is_held = is_on_card and bool(
         cues_in(tokens[left:place]) & (Cue.WITH | Cue.OF) or (left == place - 1 and earlier.kind)
     )
+    between = cues_in(tokens[left + 1 : place])
+    if (
+        is_on_card
+        and between & (Cue.WANT | Cue.NEED | Cue.IS)
+        and tokens.before(left).has(Cue.THE | Cue.PER | Cue.ALL)
+    ):
+        is_held = True
     if noun.has(Cue.STORE | _WIRE):
         if is_held and (noun.has(Cue.MEMORY) or (noun.has(Cue.RAM) and size in _USUAL_CARDS)):
             return Name.PREFER_GPU_MEMORY
         return _name_for(tokens, right, size)
     if _is_card(noun) and not is_labelled and size <= _LARGEST_CARD:
+        return Name.PREFER_GPU_MEMORY
+    if is_labelled and earlier.has(Cue.MEMORY) and size <= _LARGEST_CARD and _is_of_a_card(tokens, left):
         return Name.PREFER_GPU_MEMORY
     if is_labelled:
         return _name_for(tokens, left, size)
@@ -192,6 +223,13 @@ def _measured(clause: Clause, place: int) -> Name | None:
     later = next((at for at in range(place + 1, len(tokens)) if tokens[at].has(Cue.STORE | Cue.SIZE)), 0)
     if later and tokens[later].has(Cue.STORE):
         return _name_for(tokens, later, size)
+    card = tokens.seek(place, 1, Cue.GPU)
+    if (
+        size <= _LARGEST_CARD
+        and tokens.at(card).has(Cue.GPU)
+        and tokens.before(card, Cue.A | Cue.THE | Cue.NUMBER | Cue.SAME).has(Cue.ON)
+    ):
+        return Name.PREFER_GPU_MEMORY
     if noun.has(Cue.DATA) or (earlier.has(Cue.DATA) and not clause.has(Cue.NEED)):
         return _from_beside(clause, size, Cue.SCRATCH | Cue.MEMORY | Cue.RAM | Cue.VRAM)
     is_asked = clause.has(Cue.ASKING | Cue.NODE) or not clause.has(Cue.CONTENT)
@@ -200,20 +238,27 @@ def _measured(clause: Clause, place: int) -> Name | None:
     )
 
 
+def _is_of_a_card(tokens: Tokens, place: int) -> bool:
+    """`a GPU with much memory`."""
+    link = tokens.past(place, -1, Cue.SMALL)
+    return tokens.at(link).has(Cue.WITH) and _is_card(tokens.before(link))
+
+
 def _from_beside(clause: Clause, size: float, nouns: Cue) -> Name | None:
     """`lots of scratch, say 2 TB`."""
     is_card_size = nouns & Cue.GPU and (
-        size in _USUAL_CARDS or (size <= _LARGEST_CARD and clause.has(Cue.PER))
+        size in _USUAL_CARDS
+        or (size <= _LARGEST_CARD and (clause.has(Cue.PER) or "ones" in [t.text for t in clause.tokens]))
     )
     for other in filter(None, (clause.previous, clause.following)):
-        for at in reversed(range(len(other.tokens))):
-            token = other.tokens[at]
-            if token.has(nouns & ~Cue.GPU) and (
-                not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)
-            ):
+        is_open = not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)
+        for at, token in reversed(list(enumerate(other.tokens))):
+            if token.has(nouns & Cue.MEMORY) and is_open and _is_of_a_card(other.tokens, at):
+                return Name.PREFER_GPU_MEMORY
+            if token.has(nouns & ~Cue.GPU) and is_open:
                 if name := _name_for(other.tokens, at, size):
                     return name
-            elif is_card_size and _is_card(token) and other is clause.previous and not other.has(Cue.SIZE):
+            elif is_card_size and _is_card(token) and other is clause.previous and is_open:
                 return Name.PREFER_GPU_MEMORY
     return None
 

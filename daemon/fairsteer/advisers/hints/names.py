@@ -66,6 +66,12 @@ class Names:
             first = tokens.past(first, 1, Cue.QUOTE)
             if kind != "jobs" and tokens.at(first).has(Cue.WORD):
                 return
+        if (
+            kind != "jobs"
+            and tokens.at(first).has(Cue.OF)
+            and tokens.after(first, Cue.THE).has(Cue.GEOGRAPHY | Cue.COMPASS)
+        ):
+            first = tokens.past(first, 1, Cue.THE)
         if self._fits(first, kind, is_called) and (is_called or self._follows_well(place, first, kind)):
             self._take(place, first, kind)
 
@@ -73,10 +79,15 @@ class Names:
         """A mere word after `a node` or `different racks` describes it, and is not its name."""
         tokens, name = self.tokens, self.tokens[first]
         before, after = tokens.before(noun, Cue.GLUE), tokens.after(first)
-        if name.has(Cue.IDENTIFIER) or shapes.kind_at(name.text, self.site):
+        is_a_letter = len(name.text) == 1 and name.text.isalpha() and after.has(Cue.BREAK | Cue.TO)
+        if (
+            name.has(Cue.IDENTIFIER)
+            or (is_a_letter and before.has(Cue.ACROSS))
+            or shapes.kind_at(name.text, self.site)
+        ):
             return not (kind == "jobs" and before.has(Cue.THIS))
-        if before.has(
-            Cue.A | Cue.ANY | Cue.SAME | Cue.DIFFERENT | Cue.PER | Cue.NUMBER | Cue.THIS | Cue.ACROSS
+        if before.has(Cue.A | Cue.ANY | Cue.SAME | Cue.DIFFERENT | Cue.PER | Cue.NUMBER | Cue.THIS) or (
+            before.has(Cue.ACROSS) and name.has(Cue.WORD)
         ):
             return False
         if kind == "jobs":
@@ -84,7 +95,12 @@ class Names:
         if name.has(Cue.WORD) and len(name.text) > 1:
             is_plural = tokens[noun].text.endswith("s")
             is_listed = after.has(Cue.AND | Cue.OR | Cue.PAUSE) and tokens.at(first + 2).has(Cue.WORD)
-            return not after.has(Cue.CONTENT) and (is_listed or not is_plural)
+            is_introduced = kind != "nodes" or bool(
+                tokens.opening(noun)
+                or tokens.before(noun).has(Cue.AND | Cue.OR)
+                or tokens.rest(first) & (Cue.IS | Cue.ASKING | Cue.AGAINST)
+            )
+            return not after.has(Cue.CONTENT) and (is_listed or not is_plural) and is_introduced
         return True
 
     def _fits(self, place: int, kind: str, is_called: bool = False) -> bool:
@@ -101,7 +117,8 @@ class Names:
             return True
         if token.has(Cue.NUMBER):
             is_count = tokens.after(place, Cue.TIMES).has(Cue.DEVICE | Cue.MODEL | Cue.MEMBER)
-            return token.text.isdigit() and not is_count and (kind != "jobs" or len(token.text) > 2)
+            is_whole = token.text.isdigit() or (token.text.isalpha() and token.value > 2 and kind != "jobs")
+            return is_whole and not is_count and (kind != "jobs" or len(token.text) > 2)
         if token.has(Cue.IDENTIFIER):
             return kind != "jobs" or is_called or not shapes.kind_by_looks(token.text.partition("[")[0])
         if kind == "jobs":
@@ -215,10 +232,12 @@ class Names:
         if len(places) > 1 and self._starts_anew(start, places, kind):
             places.pop()
         words: list[str] = []
+        is_between = tokens.before(start).text == "between" and tokens.before(start - 1).has(Cue.PLACE)
         for previous, place in zip([first, *places], places, strict=False):
-            word = tokens[place].names[0] if kind == "gpu_types" else tokens[place].text
+            word = _spelt(tokens[place], kind)
             link = tokens[previous + 1 : place]
-            is_range = any(t.has(Cue.TO) or t.text == "-" for t in link) and kind not in ("gpu_types", "jobs")
+            is_range = any(t.has(Cue.TO) or t.text == "-" for t in link) or (is_between and bool(link))
+            is_range &= kind not in ("gpu_types", "jobs")
             if is_range and (span := shapes.between(words[-1], word)):
                 words[-1] = span
             elif word.isdigit() and words and (numbered := re.fullmatch(r"(.*\D)(\d+)", words[-1])):
@@ -327,7 +346,14 @@ class Names:
         token.kind, token.names = kind, tuple(names)
 
 
+_BY = ("bei", "beim", "by", "zum", "zu", "around")
 _SERVICES = ("redis", "postgres", "jupyter", "backup", "etl", "spark")
+
+
+def _spelt(token: Token, kind: str) -> str:
+    if kind == "gpu_types":
+        return token.names[0]
+    return f"{token.value:.0f}" if token.has(Cue.NUMBER) and token.text.isalpha() else token.text
 
 
 def is_by_a_job(tokens: Tokens, place: int) -> bool:
@@ -336,6 +362,10 @@ def is_by_a_job(tokens: Tokens, place: int) -> bool:
     if tokens.at(lead).has(Cue.WANT) and tokens.before(lead, Cue.SMALL | Cue.IS).has(Cue.WHERE):
         return True
     opening = tokens.opening(place)
+    if tokens.at(place).kind == "jobs" and (
+        tokens.at(lead).has(Cue.WITH) or tokens.before(place, Cue.THE).text in _BY
+    ):
+        return True
     if tokens.at(lead).has(Cue.WITH | Cue.THAN):
         return bool(opening & (_BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.LEVEL | Cue.NOT | Cue.SPREAD))
     return tokens.at(lead).has(_BY_A_JOB & ~Cue.SHARE & ~Cue.TOGETHER) or (

@@ -95,12 +95,20 @@ def _measure(tokens: Tokens, place: int, text: str) -> bool:
     if not unit.has(Cue.UNIT) or unit.has(Cue.NUMBER):
         return False
     first = place - 1 - (tokens.at(place - 1).text in ("full", "whole", "more", "short", "solo"))
+    if (
+        tokens.at(first).has(Cue.A)
+        and tokens.before(first).has(Cue.NUMBER)
+        and tokens.before(first).value < 1
+    ):
+        first -= 1
     amount, is_word = tokens.at(first), len(unit.text) > 2 or unit.text == "tb"
     if amount.has(Cue.NUMBER) and not amount.has(Cue.UNIT):
         if unit.text == "min" and tokens.after(place).has(_COUNTED | Cue.STORE):
             return False
         value = amount.value
-    elif unit.has(Cue.TIME) and _and_a_half(tokens, place) and not amount.has(Cue.A):
+    elif (unit.has(Cue.TIME) and _and_a_half(tokens, place) and not amount.has(Cue.A)) or (
+        unit.text == "gigabit" and tokens.after(place).has(Cue.FABRIC | Cue.NETWORK)
+    ):
         first, value = place, 1
     elif is_word and unit.text != "min" and (amount.has(Cue.A | Cue.SAME) or amount.text in ("the", "next")):
         value = 1

@@ -91,7 +91,10 @@ def _is_a_remark(mention: Mention) -> bool:
     if clause.has(Cue.PAST | Cue.REMARK) or (clause.has(Cue.LASTS) and clause.has(Cue.TIME)):
         return True
     is_a_device = mention.is_vague and mention.name.kind is Kind.COUNT
-    return is_a_device and clause.tokens.after(mention.place).has(Cue.CONTENT)
+    is_indefinite = clause.tokens.before(mention.place).has(Cue.A) and not clause.tokens.before(
+        mention.place - 1
+    ).has(Cue.IS)
+    return is_a_device and clause.tokens.after(mention.place).has(Cue.CONTENT) and not is_indefinite
 
 
 def _gives_way(one: Found, found: Sequence[Found]) -> bool:

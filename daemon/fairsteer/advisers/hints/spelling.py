@@ -54,7 +54,7 @@ def _run_together(word: str) -> tuple[str, ...]:
 def _corrected(word: str, language: str, slips: int) -> tuple[str, ...]:
     if slips > 1 and len(word) < 9:
         return ()
-    if (swapped := word[1] + word[0] + word[2:]) in lexicon().words_of(language):
+    if len(word) > 3 and (swapped := word[1] + word[0] + word[2:]) in lexicon().words_of(language):
         return (swapped,)
     known = _by_first_letter(language).get(word[0], [])
     close = process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=20)

@@ -144,14 +144,18 @@ def _on_amount(mention: Mention, before: Cue, after: Cue) -> Stance:
             if cues & Cue.PAST and not cues & (Cue.ASKING | Cue.AGAINST | Cue.DEADLINE)
             else Stance.FOR
         )
-    if before & (Cue.NOT | Cue.AVOID | Cue.INSTEAD) or (cues & Cue.BAD and not cues & (Cue.WANT | Cue.NEED)):
+    has_failed = after & Cue.BAD or (
+        before & Cue.BAD
+        and mention.clause.tokens.before(mention.place, Cue.GLUE | Cue.NUMBER).has(Cue.ON | Cue.WITH)
+    )
+    if before & (Cue.NOT | Cue.AVOID | Cue.INSTEAD) or (has_failed and not cues & (Cue.WANT | Cue.NEED)):
         return Stance.AGAINST
     return Stance.NEITHER if cues & Cue.PAST and not cues & Cue.ASKING else Stance.FOR
 
 
 def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
     clause, cues = mention.clause, before | after
-    if clause.opener & Cue.IF and cues & Cue.NOT and cues & Cue.AVAILABLE:
+    if clause.opener & Cue.IF and cues & (Cue.NOT | Cue.BAD) and cues & Cue.AVAILABLE:
         return Stance.FOR
     is_asked = bool(before & (Cue.NEED | Cue.WEAK | Cue.PLEASE) or (before & Cue.WANT and not after & Cue.IS))
     is_against = bool(cues & (Cue.NOT | Cue.AVOID) or (cues & Cue.BAD and not is_asked))
@@ -161,6 +165,8 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
             and not cues & (Cue.ASKING | Cue.SPREAD | Cue.SURVIVE)
             and not clause.has(Cue.OUTAGE)
         )
+    if mention.name.kind is Kind.NONE and not (mention.opposite or mention.is_inverse or before & _FLIPS):
+        is_against = bool(cues & (Cue.NOT | Cue.AVOID) or (after & Cue.BAD and not is_asked))
     if before & _FLIPS:
         tokens = clause.tokens
         flip = max((at for at in range(mention.place) if tokens[at].has(_FLIPS)), default=-1)
@@ -271,9 +277,13 @@ def leader_of(mention: Mention) -> Mention | None:
 
 def closer_of(mention: Mention) -> Mention | None:
     """The mention at the end of its list, whose verb comes last, as in `Rack r1 und Zone b meiden`."""
-    later = mention.clause.following
-    if later and later.mentions and later.opener & (Cue.AND | Cue.OR) and not later.opener & Cue.PAUSE:
-        return later.mentions[0] if mention.clause.is_bare else None
+    clause = mention.clause
+    while clause.is_bare and (later := clause.following) and later.mentions:
+        if later.opener & (Cue.AND | Cue.OR):
+            return later.mentions[0] if clause is not mention.clause or not later.opener & Cue.PAUSE else None
+        if later.opener is not Cue.PAUSE:
+            break
+        clause = later
     return None
 
 
@@ -294,6 +304,13 @@ def _shares_a_no(leader: Mention, mention: Mention) -> bool:
             and leader.name.startswith("spread")
             and mention.name.startswith("spread")
         )
+    first = leader
+    while earlier := leader_of(first):
+        first = earlier
+    if first.clause.previous and first.clause.previous.is_heading:
+        return True
+    if len(clause.tokens) == 1 and _is_alike(leader, mention) and first.clause.has(Cue.AVOID):
+        return True
     later = clause.following
     is_in_a_list = later and later.opener & (Cue.AND | Cue.OR) and later.is_bare and later.has(Cue.NAMED)
     return bool(clause.opener & Cue.AND or is_in_a_list or leader.token.kind == mention.token.kind)

@@ -36,7 +36,7 @@ def _in_asides(clause: Clause) -> float:
             return found
     for aside in clause.asides(-1)[:1]:
         if aside.opener & _NEW_THOUGHT and not clause.opener & (Cue.STOP | Cue.BUT):
-            return _in_aside(aside)
+            return 0 if aside.has(Cue.UNNEEDED) else _in_aside(aside)
     return 0
 
 

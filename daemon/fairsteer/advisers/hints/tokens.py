@@ -24,6 +24,10 @@ _NUMBER = re.compile(r"\d+(\.\d+)*")
 _COUNTED = re.compile(r"(\d+(?:\.\d+)?(?:-\d+)?)-?([a-z].*)")
 _SIGNS = {",": Cue.PAUSE, "(": Cue.PAUSE, ")": Cue.PAUSE, "\u2013": Cue.PAUSE, "\u2014": Cue.PAUSE}
 _SIGNS |= {"...": Cue.PAUSE, "\n": Cue.STOP} | dict.fromkeys('"`“”„«»\u2018', Cue.QUOTE) | {"": Cue.QUOTE}
+_DOUBTFUL = (
+    Cue.CLEAN | Cue.GOOD | Cue.BAD | Cue.TOPIC | Cue.MEMBER | Cue.PAST | Cue.REMARK | Cue.DATA | Cue.LASTS
+)
+"""What looks like a slip for such a word may as well be a name."""
 _AFTER_NUMBER = Cue.UNIT | Cue.DEVICE | Cue.TIMES | Cue.LEVEL | Cue.SCALE | Cue.MEMBER
 _HEADS = Cue.LEVEL | Cue.JOB | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.MEMBER | Cue.BAD | Cue.POWER
 
@@ -108,6 +112,7 @@ def tokenise(text: str, site: SiteNames) -> Tokens:
         beside = [known.sense(c.text, language).cues for c in chunks[max(place - 1, 0) : place + 2]]
         is_named = place > 0 and bool(beside[0] & (Cue.RACK | Cue.ZONE | Cue.REGION | Cue.JOB | Cue.CALLED))
         is_named |= place + 1 < len(chunks) and bool(beside[-1] & Cue.JOB)
+        is_named |= text[chunk.start - 1 : chunk.start] in ('"', "'", "“", "„", "«", "`")
         pieces = _pieces(chunk.text, text[chunk.start : chunk.end], is_named, site)
         for piece in pieces:
             is_sure = piece in known.words or _is_the_sites(piece, site)
@@ -133,7 +138,11 @@ def _pieces(word: str, typed: str, is_named: bool, site: SiteNames) -> list[str]
         return [word]
     if (counted := _COUNTED.fullmatch(word)) and not (is_named and len(counted[2]) == 1):
         if glued := re.fullmatch(r"(x|h|d)-?(\d.*|(?<=x)[a-z].+)", counted[2]):
-            return [counted[1], glued[1], *_pieces(glued[2], typed, False, site)]
+            return [
+                counted[1],
+                glued[1],
+                *_pieces(re.sub(r"^(\d+)m$", r"\1min", glued[2]), typed, False, site),
+            ]
         rest = _pieces(counted[2], typed, False, site)
         if known.sense(meant(rest[0], "en")[0]).cues & _AFTER_NUMBER or gpu_model(rest[0], site):
             return [counted[1], *rest]
@@ -151,7 +160,7 @@ def _pieces(word: str, typed: str, is_named: bool, site: SiteNames) -> list[str]
         ]
     split = [piece for part in parts for piece in _pieces(part, typed, False, site)]
     are_words = all(p in known.words or gpu_model(p, site) or _NUMBER.fullmatch(p) for p in split)
-    is_name = is_named or _NUMBER.fullmatch(split[-1]) or kind_by_looks(word)
+    is_name = is_named or _NUMBER.fullmatch(split[-1]) or (kind_by_looks(word) and not head & Cue.GLUE)
     return split if _is_phrase(parts) or (are_words and not is_name) else [word]
 
 
@@ -165,8 +174,10 @@ def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> It
     while place < len(words):
         count, sense = lexicon().longest([word.text for word in words[place : place + 8]], language)
         first, last = words[place], words[place + count - 1]
-        if not sense.cues:
+        if not sense.cues or text[first.start : last.end] == "US":
             sense = _by_shape(first.text, text[first.start : first.end], site)
+        elif count == 1 and first.typed != first.text and not sense.cues & ~_DOUBTFUL:
+            sense = sense._replace(cues=sense.cues | Cue.WORD)
         typed = " ".join(word.typed for word in words[place : place + count])
         name = sense.name or (first.text if sense.cues & (Cue.FABRIC | Cue.MODEL) else "")
         if sense.cues:
@@ -177,6 +188,8 @@ def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> It
 def _by_shape(word: str, typed: str, site: SiteNames) -> Sense:
     if word == "$$":
         return Sense(Cue.JUNK)
+    if typed == "US":
+        return Sense(Cue.GEOGRAPHY)
     if word in _SIGNS or not (word[0].isalnum() or word[0] == "_"):
         return Sense(_SIGNS.get(word, Cue.NONE))
     if not word.isascii():
