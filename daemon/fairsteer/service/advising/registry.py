@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import classify, forecast, outlook, runtime
+from fairsteer.service.advising import classify, forecast, outlook, runtime, workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
@@ -14,7 +14,9 @@ CHORES: list[Callable[[Config], list[Chore]]] = [
     runtime.chores,
     outlook.chores,
 ]
-LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {}
+LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
+    "workflow_deadlines": workflow.levers,
+}
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
 
 
