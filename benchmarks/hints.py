@@ -29,7 +29,7 @@ WORST = {
     "a megabyte": "avoid rack r1 " * 75_000,
     "a huge range": "avoid gpu[0-999999999999]",
     "a long list": "avoid " + ", ".join(f"n{number}" for number in range(140)),
-    "many clauses": "no r1 and ssd, " * 50,
+    "many clauses": "avoid r1 and " + "zone b and r2 and " * 15,
     "many unknown words": " ".join(
         f"xq{'abcdefghij'[n % 10]}{'klmnopqrst'[n // 10]}zzy." for n in range(100)
     ),

@@ -38,6 +38,13 @@ class Clause:
         )
 
     @property
+    def is_an_order(self) -> bool:
+        """To do something other than place this job, as in `scontrol update nodename=gpu01`."""
+        return self.has(Cue.FOREIGN) or bool(
+            self.opener & Cue.COLON and self.previous and self.previous.is_an_order
+        )
+
+    @property
     def is_heading(self) -> bool:
         """Like `avoid:`."""
         later = self.following

@@ -38,6 +38,12 @@ def _as_a_link(tokens: Tokens, place: int) -> Cue:
         return Cue.NONE if before.has(Cue.LEVEL | Cue.NAMED) else Cue.PER
     if token.text == "," and after.has(Cue.WHERE) and before.has(Cue.LEVEL | Cue.IT | Cue.WANT):
         return Cue.GLUE
+    if (
+        token.text == "also"
+        and tokens.opening(place)
+        and not tokens.opening(place) & (Cue.NAMED | Cue.NUMBER | Cue.STORE | Cue.DEVICE)
+    ):
+        return Cue.GLUE
     if token.text == "," and _opens_an_object(tokens, place):
         return Cue.GLUE
     if token.has(Cue.AND) and before.has(Cue.THIS | Cue.IT | Cue.JOB):
@@ -66,35 +72,38 @@ def _is_an_exception(tokens: Tokens, place: int) -> bool:
 
 
 def settle_clause(tokens: Tokens, opener: Cue) -> None:
-    for token in tokens if opener & Cue.IF else ():
-        token.cues = token.cues & ~Cue.PAST or Cue.WANT  # if it ran on
-    for place in range(len(tokens)):
-        _settle_word(tokens, place)
+    for place, token in enumerate(tokens):
+        if opener & Cue.IF:  # if it ran on
+            token.cues = token.cues & ~Cue.PAST or Cue.WANT
+        if token.text in ("out", "aus", "alone") and tokens.after(place, Cue.ASKING).has(Cue.STOP):
+            verb = next((other for other in tokens[:place] if other.text.startswith(_PARTING)), None)
+            if verb and not cues_in(tokens) & Cue.SPREAD:  # leave r12 out
+                verb.cues = Cue.AVOID
+        token.cues = _in_context(tokens, place) or token.cues
     for place, token in enumerate(tokens):
         if token.has(Cue.NOT):
             _settle_negation(tokens, place)
 
 
-def _settle_word(tokens: Tokens, place: int) -> None:
-    token = tokens[place]
-    if token.text in ("out", "aus", "alone") and tokens.after(place, Cue.ASKING).has(Cue.STOP):
-        verb = next((other for other in tokens[:place] if other.text.startswith(_PARTING)), None)
-        if verb and not cues_in(tokens) & Cue.SPREAD:  # leave r12 out
-            verb.cues = Cue.AVOID
-    elif token.cues is Cue.WANT and tokens.after(place, Cue.GLUE).has(Cue.BAD):  # runs slowly
-        token.cues = Cue.IS
-    elif token.text.startswith(("keep", "prevent", "stop")):
-        if any(a.text == "from" and b.text.endswith("ing") for a, b in pairwise(tokens[place:])):
-            token.cues = Cue.NOT  # keep them from landing on
-    elif token.text in ("than", "als", "que") and any(
-        other.text.endswith(_SOONER) for other in tokens[:place]
+def _in_context(tokens: Tokens, place: int) -> Cue:
+    token, after = tokens[place], tokens.after(place, Cue.GLUE)
+    if token.text.startswith("hatte") and cues_in(tokens) & Cue.PAST:  # hatte, not hätte
+        return Cue.IS
+    if token.cues is Cue.WANT and after.has(Cue.BAD):  # runs slowly
+        return Cue.IS
+    if token.text.startswith(("keep", "prevent", "stop")):  # keep them from landing on
+        is_hindered = any(a.text == "from" and b.text.endswith("ing") for a, b in pairwise(tokens[place:]))
+        return Cue.NOT if is_hindered else Cue.NONE
+    if token.text in ("than", "als") or (
+        token.text == "que" and tokens.before(place).has(Cue.LASTS | Cue.NAMED)
     ):
-        if token.text != "que" or tokens.before(place).has(Cue.LASTS | Cue.NAMED):
-            token.cues = Cue.INSTEAD  # I would sooner wait than
-    elif token.text == "before" and tokens.after(place, Cue.GLUE | Cue.THE).has(Cue.TIME):
-        token.cues = Cue.LESS
-    elif token.has(Cue.LESS) and tokens.after(place, Cue.SMALL | Cue.NUMBER | Cue.SAME).has(Cue.SWITCH):
-        token.cues = Cue.ON  # under one switch
+        is_sooner = any(other.text.endswith(_SOONER) for other in tokens[:place])
+        return Cue.INSTEAD if is_sooner and not cues_in(tokens[:place]) & Cue.SAME else Cue.NONE
+    if token.text == "before" and after.has(Cue.TIME):
+        return Cue.LESS
+    if token.has(Cue.LESS) and tokens.after(place, Cue.SMALL | Cue.NUMBER | Cue.SAME).has(Cue.SWITCH):
+        return Cue.ON  # under one switch
+    return Cue.NONE
 
 
 def _settle_negation(tokens: Tokens, place: int) -> None:

@@ -2,6 +2,7 @@
 
 from fairsteer.advisers.hints.clauses import Clause
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.landmarks import points_back
 from fairsteer.advisers.hints.names import LEVELS
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import IntentName as Name
@@ -25,9 +26,9 @@ def _is_about_a_job(clause: Clause) -> bool:
     if any(token.kind == "jobs" for token in clause.tokens):
         return not clause.has(Cue.SPREAD) or clause.has(Cue.WITH)
     earlier = clause.previous
-    if earlier and clause.has(Cue.IT) and not clause.has(Cue.MEMBER):
-        return any(token.kind == "jobs" for token in earlier.tokens)
-    return False
+    while earlier and not earlier.mentions:
+        earlier = earlier.previous
+    return bool(earlier and any(token.kind == "jobs" for token in earlier.tokens) and points_back(clause))
 
 
 def _level_of(token: Token) -> str:

@@ -94,7 +94,9 @@ def guessed_wish(
 def _at_level(chances: Mapping[str, float], cues: Cue) -> Mapping[str, float]:
     """Where the words name a level, the encoder has only to tell together from apart."""
     level = next((level for cue, level in reversed(LEVELS.items()) if cues & cue), "")
-    if not level:
+    if not level or not cues & (
+        Cue.ASKING | Cue.MEMBER | Cue.JOB | Cue.ALL | Cue.NOT | Cue.OUTAGE | Cue.SURVIVE
+    ):
         return chances
     pooled: defaultdict[str, float] = defaultdict(float)
     for answer, chance in chances.items():

@@ -2,7 +2,7 @@
 
 from fairsteer.advisers.hints.clauses import Clause
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.names import is_by_a_job
+from fairsteer.advisers.hints.landmarks import is_landmark
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import IntentName as Name
 
@@ -33,32 +33,10 @@ def _is_card(token: Token) -> bool:
 
 def _named(clause: Clause, place: int) -> None:
     tokens, token = clause.tokens, clause.tokens[place]
-    if token.kind == "jobs" and not is_by_a_job(tokens, place) and not _is_landmark(clause, place):
+    if token.kind == "jobs" and not is_landmark(clause, place):
         token.cues, token.kind = Cue.JOB | Cue.MEMBER, ""
     elif not (token.kind == "gpu_types" and tokens.before(place, Cue.GLUE | Cue.BAD).has(Cue.ITS)):
         clause.mention(place, Name(f"prefer_{token.kind}"), token.names, opposite=Name(f"avoid_{token.kind}"))
-
-
-def _is_landmark(clause: Clause, place: int) -> bool:
-    """`the backup job is noisy, keep away from it`. Any other job that a hint names is the user's own."""
-    tokens = clause.tokens
-    if any(token.has(Cue.NAMED) and token.kind != "jobs" for token in tokens):
-        return False
-    if tokens.before(place, Cue.THE).has(Cue.ON | Cue.OF) and clause.has(Cue.AVOID | Cue.NEAR | Cue.NOT):
-        return not clause.has(Cue.MUTUAL | Cue.TOGETHER | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.DEVICE)
-    if tokens.before(place, Cue.THE).has(Cue.TO) and not clause.has(
-        Cue.DEVICE | Cue.NUMBER | Cue.STORE | Cue.QUEUE
-    ):
-        return True
-    rest = Tokens(tokens[place + 1 :])
-    if rest.after(-1, Cue.GLUE | Cue.IS | Cue.PLEASE | Cue.WEAK | Cue.STRONG).has(Cue.AVOID):
-        return not cues_in(rest) & (Cue.LEVEL | Cue.STORE | Cue.MUTUAL)
-    later = clause.following
-    while later and not later.has(Cue.NAMED | Cue.MUTUAL | Cue.MEMBER):
-        if later.has(Cue.AVOID | Cue.NEAR | Cue.SAME | Cue.SHARE | Cue.TOGETHER) and later.has(Cue.IT):
-            return True
-        later = later.following
-    return False
 
 
 def _count(clause: Clause, place: int) -> None:
@@ -72,7 +50,10 @@ def _count(clause: Clause, place: int) -> None:
     before, after = tokens.at(lead), tokens.after(place)
     trailing = tokens.after(place, Cue.TIMES | Cue.GLUE)
     is_one_of = before.value == 1 and cues_in(tokens[lead + 1 : place]) & Cue.OF
-    if _is_count(before) and not is_one_of:
+    if clause.has(Cue.PAST | Cue.BAD) and (count := _count_beside(clause)):
+        assert clause.following
+        clause.following.mention(0, name, count)
+    elif _is_count(before) and not is_one_of:
         clause.mention(place, name, before.value)
     elif before.has(Cue.SAME) and before.text.split()[-1] in (
         "single",
@@ -101,7 +82,11 @@ def _count_beside(clause: Clause) -> float:
     later = clause.following
     if later and later.following and later.following.opener & Cue.COLON and len(later.tokens) == 1:
         later = later.following
-    if not later or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1:
+    if (
+        not later
+        or later.opener & Cue.OR
+        or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1
+    ):
         return 0
     padding = (
         Cue.GLUE
@@ -232,7 +217,12 @@ def _measured(clause: Clause, place: int) -> Name | None:
         return Name.PREFER_GPU_MEMORY
     if noun.has(Cue.DATA) or (earlier.has(Cue.DATA) and not clause.has(Cue.NEED)):
         return _from_beside(clause, size, Cue.SCRATCH | Cue.MEMORY | Cue.RAM | Cue.VRAM)
-    is_asked = clause.has(Cue.ASKING | Cue.NODE) or not clause.has(Cue.CONTENT)
+    is_asked = (
+        clause.has(Cue.ASKING)
+        or earlier.has(Cue.NODE | Cue.CPU)
+        or noun.has(Cue.NODE)
+        or not clause.has(Cue.CONTENT)
+    )
     return _from_beside(clause, size, Cue.STORE | _WIRE | Cue.GPU) or (
         Name.PREFER_MEMORY if is_asked else None
     )
@@ -255,7 +245,11 @@ def _from_beside(clause: Clause, size: float, nouns: Cue) -> Name | None:
         for at, token in reversed(list(enumerate(other.tokens))):
             if token.has(nouns & Cue.MEMORY) and is_open and _is_of_a_card(other.tokens, at):
                 return Name.PREFER_GPU_MEMORY
-            if token.has(nouns & ~Cue.GPU) and is_open:
+            if (
+                token.has(nouns & ~Cue.GPU)
+                and is_open
+                and not (token.has(Cue.SSD) and other is clause.following)
+            ):
                 if name := _name_for(other.tokens, at, size):
                     return name
             elif is_card_size and _is_card(token) and other is clause.previous and is_open:
@@ -288,6 +282,12 @@ def _property(clause: Clause, place: int) -> None:
     beside = tokens.before(place, Cue.GLUE | Cue.OF).cues | tokens.after(place, Cue.GLUE | Cue.OF).cues
     if token.has(Cue.FABRIC):
         clause.mention(place, Name.PREFER_NETWORK_TYPE, token.names[0])
+    elif (
+        token.text == "cuda"
+        and tokens.before(place).has(Cue.NEED | Cue.WITH)
+        and not tokens.after(place).has(Cue.NUMBER)
+    ):
+        clause.mention(place, Name.PREFER_GPUS, 1, is_vague=True)
     elif token.has(Cue.SSD):
         clause.mention(place, Name.PREFER_SSD)
     elif token.has(Cue.HDD):

@@ -4,6 +4,7 @@ import re
 
 from fairsteer.advisers.hints import shapes
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.landmarks import BY_A_JOB, is_by_a_job
 from fairsteer.advisers.hints.lexicon import lexicon
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import SiteNames, is_plain_name
@@ -12,14 +13,11 @@ LEVELS = {Cue.NODE: "nodes", Cue.RACK: "racks", Cue.ZONE: "zones", Cue.REGION: "
 _NOUNS = LEVELS | {Cue.JOB: "jobs"}
 _NOUN_OF = {kind: cue for cue, kind in _NOUNS.items()} | {"gpu_types": Cue.GPU}
 _INFLECTED = re.compile(r".{3,}(ing|ed|ly|able|ad[oa]s?|ando|iendo|mente|bles?|lich|ung|iert|ieren)")
-_BY_A_JOB = Cue.NEAR | Cue.AVOID | Cue.WHERE | Cue.SHARE | Cue.TOGETHER
 _NOT_A_JOB = Cue.BREAK | Cue.SMALL | Cue.THIS | Cue.ITS | Cue.IT | Cue.IS | Cue.TO | Cue.WITH | Cue.THAN
 _NOT_A_JOB |= (
     Cue.ANY | Cue.ALL | Cue.PER | Cue.OTHER | Cue.ASKING | Cue.AGAINST | Cue.JOB | Cue.LEVEL | Cue.NAMED
 )
-_NOT_A_JOB |= (
-    _BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
-)
+_NOT_A_JOB |= BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
 _NOT_A_JOB |= Cue.UNIT | Cue.DEVICE | Cue.CALLED | Cue.EXCEPT | Cue.WITHOUT | Cue.PAST | Cue.LASTS | Cue.LOW
 
 
@@ -91,7 +89,10 @@ class Names:
         ):
             return False
         if kind == "jobs":
-            return not (before.has(Cue.CONTENT) and not name.has(Cue.NUMBER))
+            is_a_verb = name.text.endswith("s") and after.has(
+                Cue.CONTENT | Cue.THE | Cue.A | Cue.NUMBER | Cue.ON
+            )
+            return name.has(Cue.NUMBER) or not (is_a_verb or (before.has(Cue.CONTENT)))
         if name.has(Cue.WORD) and len(name.text) > 1:
             is_plural = tokens[noun].text.endswith("s")
             is_listed = after.has(Cue.AND | Cue.OR | Cue.PAUSE) and tokens.at(first + 2).has(Cue.WORD)
@@ -141,7 +142,7 @@ class Names:
         return (
             len(token.text) > 4
             and token.text not in lexicon().words
-            and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | _BY_A_JOB)
+            and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | BY_A_JOB)
         )
 
     def _before_noun(self, place: int) -> None:
@@ -197,9 +198,9 @@ class Names:
             return ""
         if kind := shapes.kind_by_looks(first):
             return kind
-        is_by_a_job = self._is_by_a_job(place)
+        is_landmark = is_by_a_job(tokens, place)
         if token.has(Cue.IDENTIFIER) and shapes.could_be_host(first):
-            if is_by_a_job and cues_in(tokens[max(place - 4, 0) : place]) & (
+            if is_landmark and cues_in(tokens[max(place - 4, 0) : place]) & (
                 Cue.NEAR | Cue.WHERE | Cue.WITH | Cue.THAN
             ):
                 return "jobs"
@@ -213,16 +214,15 @@ class Names:
             is_adjective = tokens.after(place).has(
                 Cue.NAMED | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.MODEL | Cue.NETWORK
             )
-            return "jobs" if is_by_a_job and not is_adjective and not token.text[0].isdigit() else ""
+            return "jobs" if is_landmark and not is_adjective and not token.text[0].isdigit() else ""
         is_whole = tokens.after(place, Cue.QUOTE).has(Cue.BREAK | Cue.ASKING | Cue.IS | Cue.WHERE | Cue.JOB)
+        if tokens.after(place).text in _LIKE_A_JOB and token.has(Cue.WORD | Cue.TOPIC):
+            return "jobs" if is_landmark else ""
         is_beside = tokens.before(place, Cue.TO | Cue.OF | Cue.QUOTE | Cue.WITH).has(Cue.NEAR | Cue.TOGETHER)
         is_known = token.has(Cue.WORD) or lead.has(Cue.QUOTE) or token.text in _SERVICES
         return (
-            "jobs" if is_by_a_job and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
+            "jobs" if is_landmark and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
         )
-
-    def _is_by_a_job(self, place: int) -> bool:
-        return is_by_a_job(self.tokens, place)
 
     def _take(self, start: int, first: int, kind: str) -> None:
         """Takes the name at `first`, and those that are listed after it."""
@@ -346,7 +346,18 @@ class Names:
         token.kind, token.names = kind, tuple(names)
 
 
-_BY = ("bei", "beim", "by", "zum", "zu", "around")
+_LIKE_A_JOB = (
+    "run",
+    "runs",
+    "process",
+    "processes",
+    "pipeline",
+    "instance",
+    "server",
+    "tasks",
+    "task",
+    "pods",
+)
 _SERVICES = ("redis", "postgres", "jupyter", "backup", "etl", "spark")
 
 
@@ -354,20 +365,3 @@ def _spelt(token: Token, kind: str) -> str:
     if kind == "gpu_types":
         return token.names[0]
     return f"{token.value:.0f}" if token.has(Cue.NUMBER) and token.text.isalpha() else token.text
-
-
-def is_by_a_job(tokens: Tokens, place: int) -> bool:
-    """Whether what comes just before makes a landmark of this: `next to`, `same node as`, `away from`."""
-    lead = tokens.past(place, -1, Cue.SMALL | Cue.TO | Cue.ANY | Cue.ALL | Cue.ITS | Cue.IS | Cue.CALLED)
-    if tokens.at(lead).has(Cue.WANT) and tokens.before(lead, Cue.SMALL | Cue.IS).has(Cue.WHERE):
-        return True
-    opening = tokens.opening(place)
-    if tokens.at(place).kind == "jobs" and (
-        tokens.at(lead).has(Cue.WITH) or tokens.before(place, Cue.THE).text in _BY
-    ):
-        return True
-    if tokens.at(lead).has(Cue.WITH | Cue.THAN):
-        return bool(opening & (_BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.LEVEL | Cue.NOT | Cue.SPREAD))
-    return tokens.at(lead).has(_BY_A_JOB & ~Cue.SHARE & ~Cue.TOGETHER) or (
-        tokens.at(lead).has(Cue.LEVEL) and tokens.at(lead + 1).has(Cue.OF) and not opening & Cue.ALL
-    )

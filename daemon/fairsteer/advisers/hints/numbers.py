@@ -89,31 +89,29 @@ def _range(tokens: Tokens, place: int, text: str) -> bool:
     return False
 
 
+def _amount_of(tokens: Tokens, place: int) -> tuple[int, float] | None:
+    """Where the amount of a unit starts, and what it is."""
+    unit = tokens[place]
+    first = place - 1 - (tokens.before(place).text in ("full", "whole", "more", "short", "solo"))
+    if tokens.at(first).has(Cue.A) and 0 < tokens.before(first).value < 1:
+        first -= 1
+    amount = tokens.at(first)
+    if amount.has(Cue.NUMBER) and not amount.has(Cue.UNIT):
+        is_minimum = unit.text == "min" and tokens.after(place).has(_COUNTED | Cue.STORE)
+        return None if is_minimum else (first, amount.value)
+    is_word = (len(unit.text) > 2 and unit.text != "min") or unit.text == "tb"
+    if is_word and (amount.has(Cue.A | Cue.SAME) or amount.text in ("the", "next")):
+        return first, 1
+    is_a_link = unit.text == "gigabit" and tokens.after(place).has(Cue.FABRIC | Cue.NETWORK)
+    return (place, 1) if is_a_link or (unit.has(Cue.TIME) and _and_a_half(tokens, place)) else None
+
+
 def _measure(tokens: Tokens, place: int, text: str) -> bool:
     """A unit with its amount gets the cue NUMBER beside its own. One without stays a mere word."""
     unit = tokens[place]
-    if not unit.has(Cue.UNIT) or unit.has(Cue.NUMBER):
+    if not unit.has(Cue.UNIT) or unit.has(Cue.NUMBER) or not (amount := _amount_of(tokens, place)):
         return False
-    first = place - 1 - (tokens.at(place - 1).text in ("full", "whole", "more", "short", "solo"))
-    if (
-        tokens.at(first).has(Cue.A)
-        and tokens.before(first).has(Cue.NUMBER)
-        and tokens.before(first).value < 1
-    ):
-        first -= 1
-    amount, is_word = tokens.at(first), len(unit.text) > 2 or unit.text == "tb"
-    if amount.has(Cue.NUMBER) and not amount.has(Cue.UNIT):
-        if unit.text == "min" and tokens.after(place).has(_COUNTED | Cue.STORE):
-            return False
-        value = amount.value
-    elif (unit.has(Cue.TIME) and _and_a_half(tokens, place) and not amount.has(Cue.A)) or (
-        unit.text == "gigabit" and tokens.after(place).has(Cue.FABRIC | Cue.NETWORK)
-    ):
-        first, value = place, 1
-    elif is_word and unit.text != "min" and (amount.has(Cue.A | Cue.SAME) or amount.text in ("the", "next")):
-        value = 1
-    else:
-        return False
+    first, value = amount
     last = place
     if half := _and_a_half(tokens, place):
         last, value = half, value + 0.5

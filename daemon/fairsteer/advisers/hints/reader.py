@@ -86,7 +86,9 @@ class Reader:
         assert self._settings.endpoint
         if time.monotonic() < self._resting_until:
             return None
-        values = [intent.value for intent in rules.read(text, names).intents]
+        if (plain := rules.read(text, names)).refusal:
+            return plain
+        values = [intent.value for intent in plain.intents]
         seen = [name for value in values for name in (value if isinstance(value, tuple) else [str(value)])]
         try:
             reading = ask(self._settings.endpoint, text, names, seen)

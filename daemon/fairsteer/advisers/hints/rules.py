@@ -18,6 +18,10 @@ from fairsteer.model.hints import MOST_NAMES, Intent, Kind, Reading, SiteNames, 
 from fairsteer.model.hints import IntentName as Name
 
 _STATED, _IMPLIED, _GUESSED = 0.95, 0.8, 0.6
+_THINGS = Cue.NAMED | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.UNIT | Cue.FABRIC | Cue.OUTSIDE | Cue.PUBLIC_IP
+_THINGS |= Cue.GREEN | Cue.CLEAN | Cue.CARBON | Cue.NEAR | Cue.LATENCY | Cue.SPREAD | Cue.TOGETHER
+_MOST_THINGS = 32
+"""A list of names counts once. Each thing is weighed against all others, so this bounds the time."""
 _TOGETHER = (Name.COLOCATE_GROUP, Name.NEAR_GROUP)
 
 
@@ -26,28 +30,27 @@ class Found(NamedTuple):
     intent: Intent
 
 
-def clauses_of(text: str, site: SiteNames) -> list[Clause]:
+def read(text: str, site: SiteNames, guesser: Guesser | None = None) -> Reading:
+    text = unicodedata.normalize("NFC", text)
     tokens = tokenise(text, site)
     join_numbers(tokens, text)
     Names(tokens, text, site).join()
+    if sum(token.has(_THINGS) for token in tokens) > _MOST_THINGS:
+        return Reading(refusal=f"it speaks of more than {_MOST_THINGS} things")
     clauses = split(tokens)
     for clause in clauses:
         find_hardware(clause)
         find_groups(clause)
-    return clauses
+    return _weighed(clauses, text, guesser)
 
 
-def read(text: str, site: SiteNames, guesser: Guesser | None = None) -> Reading:
-    text = unicodedata.normalize("NFC", text)
-    clauses = clauses_of(text, site)
+def _weighed(clauses: Sequence[Clause], text: str, guesser: Guesser | None) -> Reading:
     found, settled = [], set()
     for mention in [mention for clause in clauses for mention in clause.mentions]:
         stance, confidence = _judged(mention, text, guesser)
         if intent := _intent(mention, stance, confidence, text):
             found.append(Found(mention, intent))
-        if intent or (
-            stance is not Stance.FOR and mention.value != () and not mention.clause.has(Cue.FOREIGN)
-        ):
+        if intent or (stance is not Stance.FOR and mention.value != () and not mention.clause.is_an_order):
             settled.add(mention.clause)
     intents = [one.intent for one in found if not _gives_way(one, found)]
     not_understood = []
@@ -161,6 +164,8 @@ def _device_gives_way(mention: Mention, others: Sequence[Found]) -> bool:
         is_asked = clause.has(Cue.NEED | Cue.WANT | Cue.PLEASE | Cue.A) and not clause.has(Cue.ANY)
         if not is_asked or any(other.clause is clause for other in about_cards):
             return True
+    if clause.tokens.after(mention.place).has(Cue.JOB | Cue.MEMBER) and others:
+        return clause.has(Cue.IS | Cue.ITS) or any(other.mention.clause is clause for other in others)
     is_definite = clause.tokens.before(mention.place, Cue.GLUE).has(Cue.THE)
     return bool(others) and not clause.has(Cue.ASKING) and (clause.has(Cue.CONTENT | Cue.IS) or is_definite)
 

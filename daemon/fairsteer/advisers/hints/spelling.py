@@ -78,6 +78,10 @@ def _is_slip(word: str, known: str, language: str, slips: int) -> bool:
         return False
     if len(word) <= 4:
         return bool(cues & _TELLING) and (len(word) < len(known) or set(word) == set(known))
+    if len(known) < len(word) <= 6:
+        place = next((at for at, letter in enumerate(known) if letter != word[at]), len(known))
+        beside = word[max(place - 1, 0) : place] + word[place + 1 : place + 2]
+        return word == known + "s" or any(_are_neighbours(word[place], other) for other in beside)
     if len(word) != len(known) or len(word) > 7:
         return True
     typed, wanted = next(pair for pair in zip(word, known, strict=True) if pair[0] != pair[1])

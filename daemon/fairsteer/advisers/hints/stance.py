@@ -24,7 +24,7 @@ class Stance(Enum):
 def stance_on(mention: Mention) -> Stance:
     clause = mention.clause
     before, after = scope_of(mention)
-    if clause.has(Cue.FOREIGN) or _is_waived(mention, before, after):
+    if clause.is_an_order or _is_waived(mention, before, after):
         return Stance.NEITHER
     if mention.is_settled:
         return Stance.FOR
@@ -180,17 +180,19 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
         return Stance.FOR if is_against else Stance.AGAINST
     if is_against:
         return Stance.AGAINST
-    if (
-        mention.token.has(Cue.NAMED)
-        and before & (Cue.DIFFERENT | Cue.OTHER)
-        and before & (Cue.THAN | Cue.WITH)
-    ):
+    if mention.token.has(Cue.NAMED) and before & (Cue.DIFFERENT | Cue.OTHER) and _is_compared(mention):
         return Stance.AGAINST
     return (
         Stance.FOR
         if cues & (Cue.ASKING | Cue.GOOD | Cue.CARE | Cue.NEAR | Cue.SAME | Cue.TOGETHER)
         else Stance.UNSTATED
     )
+
+
+def _is_compared(mention: Mention) -> bool:
+    """`a different node from gpu03`."""
+    link = mention.clause.tokens.before(mention.place, Cue.THE | Cue.OF | Cue.WANT)
+    return link.has(Cue.THAN | Cue.WITH) or link.text in ("from", "to")
 
 
 def _from_neighbours(mention: Mention, own: Stance) -> Stance:
@@ -247,7 +249,9 @@ def _verdict(asides: list[Clause], own: Stance) -> Stance | None:
         if not aside.is_reason and not aside.has(_WAIVED) and not aside.opener & Cue.IF
     ]
     for aside in asides:
-        pointed = aside.has(Cue.IT | Cue.THE) or not aside.has(Cue.CONTENT | Cue.STORE | Cue.NETWORK)
+        pointed = aside.has(Cue.IT | Cue.THE | Cue.ITS) or not aside.has(
+            Cue.CONTENT | Cue.STORE | Cue.NETWORK
+        )
         if aside.has(Cue.OTHER) and aside.has(Cue.WANT | Cue.PLEASE) and not aside.has(Cue.AGAINST):
             return Stance.AGAINST
         if aside.has(Cue.AVOID | Cue.NOT) and pointed and not aside.has(Cue.OTHER | Cue.ANY):

@@ -22,7 +22,8 @@ def _in_clause(mention: Mention) -> float:
         at for at, token in enumerate(clause.tokens) if token.has(_MARKS) and not mention.place < at < last
     ]
     if not marks:
-        return WEAK if clause.has(Cue.UNNEEDED) else 0
+        is_conditional = clause.opener & Cue.IF and clause.has(Cue.AVAILABLE) and not clause.has(Cue.AGAINST)
+        return WEAK if is_conditional or clause.has(Cue.UNNEEDED) else 0
     nearest = min(marks, key=lambda at: abs(at - mention.place))
     return WEAK if clause.tokens[nearest].has(Cue.WEAK) else STRONG
 

@@ -28,6 +28,12 @@ _DOUBTFUL = (
     Cue.CLEAN | Cue.GOOD | Cue.BAD | Cue.TOPIC | Cue.MEMBER | Cue.PAST | Cue.REMARK | Cue.DATA | Cue.LASTS
 )
 """What looks like a slip for such a word may as well be a name."""
+_ALIASES = {
+    "infiniband": ("ib",),
+    "omnipath": ("opa", "omni-path"),
+    "omni-path": ("opa", "omnipath"),
+    "ethernet": ("eth",),
+}
 _AFTER_NUMBER = Cue.UNIT | Cue.DEVICE | Cue.TIMES | Cue.LEVEL | Cue.SCALE | Cue.MEMBER
 _HEADS = Cue.LEVEL | Cue.JOB | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.MEMBER | Cue.BAD | Cue.POWER
 
@@ -45,7 +51,7 @@ class Token:
     """For a list of names, what they name."""
 
     def has(self, cues: Cue) -> bool:
-        return bool(self.cues & cues)
+        return bool(self.cues._value_ & cues._value_)  # Much faster than `&` on the flags.
 
 
 EDGE = Token("", 0, 0, Cue.STOP)
@@ -90,10 +96,10 @@ class Tokens(list[Token]):
 
 
 def cues_in(tokens: Iterable[Token]) -> Cue:
-    found = Cue.NONE
+    found = 0
     for token in tokens:
-        found |= token.cues
-    return found
+        found |= token.cues._value_
+    return Cue(found)
 
 
 class _Word(NamedTuple):
@@ -180,6 +186,10 @@ def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> It
             sense = sense._replace(cues=sense.cues | Cue.WORD)
         typed = " ".join(word.typed for word in words[place : place + count])
         name = sense.name or (first.text if sense.cues & (Cue.FABRIC | Cue.MODEL) else "")
+        if sense.cues & Cue.FABRIC:
+            name = next(
+                (other for other in (typed, name, *_ALIASES.get(name, ())) if other in site.features), name
+            )
         if sense.cues:
             yield Token(typed, first.start, last.end, sense.cues, sense.value, (name,) if name else ())
         place += count
