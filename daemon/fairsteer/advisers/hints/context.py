@@ -57,7 +57,7 @@ def _opens_an_object(tokens: Tokens, place: int) -> bool:
     if tokens.opening(place) & (Cue.NAMED | Cue.DEVICE | Cue.STORE | Cue.LEVEL | Cue.NUMBER):
         return False
     return rest[:1] == ["dass"] or (
-        rest[-2:-1] == ["zu"] and bool(tokens.opening(place) & (Cue.AVOID | Cue.WEAK))
+        rest[-2:-1] == ["zu"] and bool(tokens.opening(place) & (Cue.AVOID | Cue.WEAK | Cue.NOT))
     )
 
 

@@ -12,6 +12,7 @@ _USUAL_CARDS = (11, 12, 24, 40, 48, 80, 94, 141)
 _USUAL_LINKS = (1, 10, 25, 40, 50, 56, 100, 200, 400, 800)
 _HAVING = ("have", "got", "tengo", "tenemos", "quedan", "habe", "haben", "bleiben")
 _EXCEEDING = ("more than", "longer than", "exceed", "over", "mas de", "super", "mehr als", "langer als")
+_AT_MOST = ("max", "at most", "hochstens", "hoechstens", "como max", "como mucho")
 _WIRE = Cue.NETWORK | Cue.FABRIC
 
 
@@ -158,9 +159,7 @@ def _is_deadline(clause: Clause, place: int) -> bool:
     if lead.text in ("for", "por", "fur", "para") or clause.has(Cue.QUEUE):
         return False
     beside = cues_in(t for other in (clause.previous, clause.following) if other for t in other.tokens)
-    is_bounded = any(
-        token.text in ("max", "maximum", "at most", "maximal", "hochstens", "como maximo") for token in tokens
-    )
+    is_bounded = any(token.text.startswith(_AT_MOST) for token in tokens)
     return (
         bool(beside & Cue.DEADLINE)
         or is_bounded
@@ -177,6 +176,8 @@ def _measured(clause: Clause, place: int) -> Name | None:
     left = tokens.seek(
         place, -1, Cue.STORE | _WIRE | Cue.GPU | Cue.NAMED | Cue.DATA | Cue.SIZE | Cue.CPU | Cue.NODE
     )
+    if tokens.at(left).has(Cue.DATA) and tokens.at(store := tokens.seek(left, -1, Cue.STORE)).has(Cue.STORE):
+        left = store
     earlier = tokens.at(left)
     is_taken = tokens.before(left, Cue.SMALL).has(Cue.SIZE)
     is_labelled = earlier.has(Cue.STORE | _WIRE) and not is_taken
@@ -240,7 +241,10 @@ def _from_beside(clause: Clause, size: float, nouns: Cue) -> Name | None:
         size in _USUAL_CARDS
         or (size <= _LARGEST_CARD and (clause.has(Cue.PER) or "ones" in [t.text for t in clause.tokens]))
     )
-    for other in filter(None, (clause.previous, clause.following)):
+    previous = clause.previous
+    if previous and previous.has(Cue.SIZE) and not previous.has(Cue.STORE | Cue.GPU | Cue.NAMED):
+        previous = previous.previous
+    for other in filter(None, (previous, clause.following)):
         is_open = not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)
         for at, token in reversed(list(enumerate(other.tokens))):
             if token.has(nouns & Cue.MEMORY) and is_open and _is_of_a_card(other.tokens, at):
@@ -252,7 +256,7 @@ def _from_beside(clause: Clause, size: float, nouns: Cue) -> Name | None:
             ):
                 if name := _name_for(other.tokens, at, size):
                     return name
-            elif is_card_size and _is_card(token) and other is clause.previous and is_open:
+            elif is_card_size and _is_card(token) and other is previous and is_open:
                 return Name.PREFER_GPU_MEMORY
     return None
 

@@ -129,6 +129,8 @@ class Names:
             is_grammar = after.has(
                 Cue.CONTENT | Cue.DEVICE | Cue.GLUE | Cue.THE | Cue.NUMBER | Cue.LEVEL | Cue.MODEL
             )
+            if after.has(Cue.AND | Cue.OR) and tokens.before(place).has(Cue.ZONE | Cue.RACK):
+                return True
             is_capital = self.text[token.start].isupper() and token.text != "i"
             return is_capital or (
                 not token.has(Cue.BREAK | Cue.GLUE) and not (token.text == "a" and is_grammar)

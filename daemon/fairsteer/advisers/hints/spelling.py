@@ -12,7 +12,17 @@ _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, place + row / 2) for row, keys in enumerate(_ROWS) for place, key in enumerate(keys)}
 _ALIKE = ("aeiouy", "bv", "csz", "ckq", "gj", "dt", "mn", "fv")
 _THINGS = Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.FABRIC | Cue.JOB | Cue.LATENCY | Cue.GREEN
-_PARTS = _THINGS | Cue.MEMBER | Cue.OUTAGE | Cue.POWER | Cue.CARBON | Cue.DATA | Cue.DEADLINE | Cue.OUTSIDE
+_PARTS = (
+    _THINGS
+    | Cue.MEMBER
+    | Cue.OUTAGE
+    | Cue.POWER
+    | Cue.CARBON
+    | Cue.DATA
+    | Cue.DEADLINE
+    | Cue.OUTSIDE
+    | Cue.FOREIGN
+)
 _TELLING = _PARTS | Cue.AVOID | Cue.NOT | Cue.SPREAD | Cue.SAME | Cue.UNIT | Cue.NEED | Cue.NEAR
 
 
@@ -32,7 +42,8 @@ def meant(word: str, language: str) -> tuple[str, ...]:
         return (word,)
     is_german = language == "de"
     found = _corrected(word, language, 1) or _run_together(word) or (_parts(word) if is_german else ())
-    return found or _corrected(word, language, 2) or _foreign(word, language) or (word,)
+    found = found or _corrected(word, language, 2) or _foreign(word, language)
+    return found or (_half_known(word) if is_german else ()) or (word,)
 
 
 def _foreign(word: str, language: str) -> tuple[str, ...]:
@@ -106,4 +117,12 @@ def _parts(word: str) -> tuple[str, ...]:
             is_solid = all(len(p) > 3 or cue & _THINGS for p, cue in zip((head, *rest), cues, strict=True))
             if is_number or (is_solid and any(cue & _PARTS for cue in cues)):
                 return (head, *rest)
+    return ()
+
+
+def _half_known(word: str) -> tuple[str, ...]:
+    """`Hochleistungsnetz` is a net, and `Rackgrenzen` are about racks."""
+    for cut in range(4, len(word) - 3):
+        if any(lexicon().sense(part, "de").cues & _THINGS for part in (word[:cut], word[cut:])):
+            return word[:cut], word[cut:]
     return ()

@@ -31,7 +31,7 @@ def stance_on(mention: Mention) -> Stance:
     if mention.name.kind in _AMOUNTS and not mention.is_vague:
         return _on_amount(mention, before, after)
     stance = _in_clause(mention, before, after)
-    is_a_story = clause.has(Cue.PAST) or bool(after & Cue.IS and not before & Cue.ASKING)
+    is_a_story = clause.has(Cue.PAST) or bool(after & (Cue.IS | Cue.WORD) and not before & Cue.ASKING)
     if stance is Stance.FOR and (before | after) & (Cue.ASKING | _FLIPS):
         if not is_a_story or (before | after) & (Cue.ASKING & ~Cue.WANT | _FLIPS):
             return stance

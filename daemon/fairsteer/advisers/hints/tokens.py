@@ -123,6 +123,8 @@ def tokenise(text: str, site: SiteNames) -> Tokens:
         for piece in pieces:
             is_sure = piece in known.words or _is_the_sites(piece, site)
             parts = (piece,) if is_sure else meant(piece, language)
+            if len(parts) > 1 and is_named and text[chunk.start].islower():
+                parts = (piece,)
             words += [chunk._replace(text=part, typed=piece if len(parts) == 1 else part) for part in parts]
     return Tokens(_tagged(words, text, language, site))
 
@@ -166,6 +168,12 @@ def _pieces(word: str, typed: str, is_named: bool, site: SiteNames) -> list[str]
         ]
     split = [piece for part in parts for piece in _pieces(part, typed, False, site)]
     are_words = all(p in known.words or gpu_model(p, site) or _NUMBER.fullmatch(p) for p in split)
+    lead = known.sense(parts[0]).cues
+    is_capital = typed.rpartition("-")[2][:1].isupper() and len(parts[-1]) > 3
+    if parts[-1].isalpha() and (
+        lead & (Cue.STORE | Cue.FABRIC) or gpu_model(parts[0], site) or (is_capital and lead)
+    ):
+        are_words = True
     is_name = is_named or _NUMBER.fullmatch(split[-1]) or (kind_by_looks(word) and not head & Cue.GLUE)
     return split if _is_phrase(parts) or (are_words and not is_name) else [word]
 
