@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from fairsteer.settings.advisers.hints import JobHints
-from fairsteer.settings.advisers.placement import JobPlacement
+from fairsteer.settings.advisers.job_hints import JobHints
+from fairsteer.settings.advisers.placement import ClassPriority, JobPlacement
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 from fairsteer.settings.fields import Duration, Name, Names, Section, lower, switched, written
 
@@ -17,11 +17,14 @@ NOT_ON = {
         "loans": "",
         "job_hints": "",
         "job_placement": "",
+        "class_priority": "",
         "workflow_deadlines": "",
     },
     "slurm": {"domain_priority": "account_priority", "queue_priority": "partition_priority"},
 }
 """For each scheduler, the levers that it lacks and the nearest that it has."""
+ADVISED = ("workflow_deadlines", "job_hints", "job_placement", "class_priority")
+"""The advisers' levers. What a user asked for goes before what a class suggests."""
 
 
 class AccountPriority(Section):
@@ -124,6 +127,7 @@ class Levers(Section):
     loans: Loans | None = None
     job_hints: JobHints | None = None
     job_placement: JobPlacement | None = None
+    class_priority: ClassPriority | None = None
     workflow_deadlines: WorkflowDeadlines | None = None
 
     @model_validator(mode="before")
@@ -136,8 +140,8 @@ class Levers(Section):
         return [name for name in type(self).model_fields if getattr(self, name) is not None]
 
     def on_slurm(self) -> "Levers":
-        """With those of PBS replaced by the nearest of Slurm's, which the simulator models."""
-        data = self.model_dump(exclude_none=True)
+        """With those of PBS replaced by the nearest of Slurm's, and only those that the simulator models."""
+        data = self.model_dump(exclude_none=True, exclude=set(ADVISED))
         if queues := data.get("queue_priority"):
             queues["partitions"] = queues.pop("queues")
         return Levers.model_validate({NOT_ON["slurm"].get(name, name): data[name] for name in data})

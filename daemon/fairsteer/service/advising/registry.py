@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fairsteer.control.levers.base import Ground, Lever
-from fairsteer.service.advising import classify, forecast, outlook, runtime, workflow
+from fairsteer.service.advising import classify, forecast, hints, outlook, placement, runtime, workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
 from fairsteer.store.store import Store
@@ -11,10 +11,15 @@ from fairsteer.store.store import Store
 CHORES: list[Callable[[Config], list[Chore]]] = [
     classify.chores,
     forecast.chores,
-    runtime.chores,
+    hints.chores,
     outlook.chores,
+    placement.chores,
+    runtime.chores,
 ]
 LEVERS: dict[str, Callable[[Config, Ground, Store | None], list[Lever]]] = {
+    "job_hints": hints.levers,
+    "job_placement": placement.levers,
+    "class_priority": placement.class_levers,
     "workflow_deadlines": workflow.levers,
 }
 """By the lever's name in the configuration. There is no store before the first cycle of a new site."""
@@ -27,4 +32,6 @@ def chores(config: Config) -> list[Chore]:
 def needs_details(config: Config) -> bool:
     advisers, levers = config.advisers, config.cluster.levers
     readers = (advisers.classify, advisers.placement, advisers.hints)
-    return any((*readers, levers.job_hints, levers.job_placement, levers.workflow_deadlines))
+    return any(
+        (*readers, levers.job_hints, levers.job_placement, levers.class_priority, levers.workflow_deadlines)
+    )
