@@ -4,6 +4,7 @@ import re
 
 from fairsteer.advisers.hints import shapes
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.landmarks import BY_A_JOB, is_by_a_job
 from fairsteer.advisers.hints.lexicon import lexicon
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import SiteNames, is_plain_name
@@ -12,14 +13,11 @@ LEVELS = {Cue.NODE: "nodes", Cue.RACK: "racks", Cue.ZONE: "zones", Cue.REGION: "
 _NOUNS = LEVELS | {Cue.JOB: "jobs"}
 _NOUN_OF = {kind: cue for cue, kind in _NOUNS.items()} | {"gpu_types": Cue.GPU}
 _INFLECTED = re.compile(r".{3,}(ing|ed|ly|able|ad[oa]s?|ando|iendo|mente|bles?|lich|ung|iert|ieren)")
-_BY_A_JOB = Cue.NEAR | Cue.AVOID | Cue.WHERE | Cue.SHARE | Cue.TOGETHER
 _NOT_A_JOB = Cue.BREAK | Cue.SMALL | Cue.THIS | Cue.ITS | Cue.IT | Cue.IS | Cue.TO | Cue.WITH | Cue.THAN
 _NOT_A_JOB |= (
     Cue.ANY | Cue.ALL | Cue.PER | Cue.OTHER | Cue.ASKING | Cue.AGAINST | Cue.JOB | Cue.LEVEL | Cue.NAMED
 )
-_NOT_A_JOB |= (
-    _BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
-)
+_NOT_A_JOB |= BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
 _NOT_A_JOB |= Cue.UNIT | Cue.DEVICE | Cue.CALLED | Cue.EXCEPT | Cue.WITHOUT | Cue.PAST | Cue.LASTS | Cue.LOW
 
 
@@ -66,6 +64,12 @@ class Names:
             first = tokens.past(first, 1, Cue.QUOTE)
             if kind != "jobs" and tokens.at(first).has(Cue.WORD):
                 return
+        if (
+            kind != "jobs"
+            and tokens.at(first).has(Cue.OF)
+            and tokens.after(first, Cue.THE).has(Cue.GEOGRAPHY | Cue.COMPASS)
+        ):
+            first = tokens.past(first, 1, Cue.THE)
         if self._fits(first, kind, is_called) and (is_called or self._follows_well(place, first, kind)):
             self._take(place, first, kind)
 
@@ -73,18 +77,31 @@ class Names:
         """A mere word after `a node` or `different racks` describes it, and is not its name."""
         tokens, name = self.tokens, self.tokens[first]
         before, after = tokens.before(noun, Cue.GLUE), tokens.after(first)
-        if name.has(Cue.IDENTIFIER) or shapes.kind_at(name.text, self.site):
+        is_a_letter = len(name.text) == 1 and name.text.isalpha() and after.has(Cue.BREAK | Cue.TO)
+        if (
+            name.has(Cue.IDENTIFIER)
+            or (is_a_letter and before.has(Cue.ACROSS))
+            or shapes.kind_at(name.text, self.site)
+        ):
             return not (kind == "jobs" and before.has(Cue.THIS))
-        if before.has(
-            Cue.A | Cue.ANY | Cue.SAME | Cue.DIFFERENT | Cue.PER | Cue.NUMBER | Cue.THIS | Cue.ACROSS
+        if before.has(Cue.A | Cue.ANY | Cue.SAME | Cue.DIFFERENT | Cue.PER | Cue.NUMBER | Cue.THIS) or (
+            before.has(Cue.ACROSS) and name.has(Cue.WORD)
         ):
             return False
         if kind == "jobs":
-            return not (before.has(Cue.CONTENT) and not name.has(Cue.NUMBER))
+            is_a_verb = name.text.endswith("s") and after.has(
+                Cue.CONTENT | Cue.THE | Cue.A | Cue.NUMBER | Cue.ON
+            )
+            return name.has(Cue.NUMBER) or not (is_a_verb or (before.has(Cue.CONTENT)))
         if name.has(Cue.WORD) and len(name.text) > 1:
             is_plural = tokens[noun].text.endswith("s")
             is_listed = after.has(Cue.AND | Cue.OR | Cue.PAUSE) and tokens.at(first + 2).has(Cue.WORD)
-            return not after.has(Cue.CONTENT) and (is_listed or not is_plural)
+            is_introduced = kind != "nodes" or bool(
+                tokens.opening(noun)
+                or tokens.before(noun).has(Cue.AND | Cue.OR)
+                or tokens.rest(first) & (Cue.IS | Cue.ASKING | Cue.AGAINST)
+            )
+            return not after.has(Cue.CONTENT) and (is_listed or not is_plural) and is_introduced
         return True
 
     def _fits(self, place: int, kind: str, is_called: bool = False) -> bool:
@@ -101,7 +118,8 @@ class Names:
             return True
         if token.has(Cue.NUMBER):
             is_count = tokens.after(place, Cue.TIMES).has(Cue.DEVICE | Cue.MODEL | Cue.MEMBER)
-            return token.text.isdigit() and not is_count and (kind != "jobs" or len(token.text) > 2)
+            is_whole = token.text.isdigit() or (token.text.isalpha() and token.value > 2 and kind != "jobs")
+            return is_whole and not is_count and (kind != "jobs" or len(token.text) > 2)
         if token.has(Cue.IDENTIFIER):
             return kind != "jobs" or is_called or not shapes.kind_by_looks(token.text.partition("[")[0])
         if kind == "jobs":
@@ -111,6 +129,8 @@ class Names:
             is_grammar = after.has(
                 Cue.CONTENT | Cue.DEVICE | Cue.GLUE | Cue.THE | Cue.NUMBER | Cue.LEVEL | Cue.MODEL
             )
+            if after.has(Cue.AND | Cue.OR) and tokens.before(place).has(Cue.ZONE | Cue.RACK):
+                return True
             is_capital = self.text[token.start].isupper() and token.text != "i"
             return is_capital or (
                 not token.has(Cue.BREAK | Cue.GLUE) and not (token.text == "a" and is_grammar)
@@ -124,7 +144,7 @@ class Names:
         return (
             len(token.text) > 4
             and token.text not in lexicon().words
-            and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | _BY_A_JOB)
+            and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | BY_A_JOB)
         )
 
     def _before_noun(self, place: int) -> None:
@@ -180,9 +200,9 @@ class Names:
             return ""
         if kind := shapes.kind_by_looks(first):
             return kind
-        is_by_a_job = self._is_by_a_job(place)
+        is_landmark = is_by_a_job(tokens, place)
         if token.has(Cue.IDENTIFIER) and shapes.could_be_host(first):
-            if is_by_a_job and cues_in(tokens[max(place - 4, 0) : place]) & (
+            if is_landmark and cues_in(tokens[max(place - 4, 0) : place]) & (
                 Cue.NEAR | Cue.WHERE | Cue.WITH | Cue.THAN
             ):
                 return "jobs"
@@ -196,16 +216,15 @@ class Names:
             is_adjective = tokens.after(place).has(
                 Cue.NAMED | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.MODEL | Cue.NETWORK
             )
-            return "jobs" if is_by_a_job and not is_adjective and not token.text[0].isdigit() else ""
+            return "jobs" if is_landmark and not is_adjective and not token.text[0].isdigit() else ""
         is_whole = tokens.after(place, Cue.QUOTE).has(Cue.BREAK | Cue.ASKING | Cue.IS | Cue.WHERE | Cue.JOB)
+        if tokens.after(place).text in _LIKE_A_JOB and token.has(Cue.WORD | Cue.TOPIC):
+            return "jobs" if is_landmark else ""
         is_beside = tokens.before(place, Cue.TO | Cue.OF | Cue.QUOTE | Cue.WITH).has(Cue.NEAR | Cue.TOGETHER)
         is_known = token.has(Cue.WORD) or lead.has(Cue.QUOTE) or token.text in _SERVICES
         return (
-            "jobs" if is_by_a_job and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
+            "jobs" if is_landmark and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
         )
-
-    def _is_by_a_job(self, place: int) -> bool:
-        return is_by_a_job(self.tokens, place)
 
     def _take(self, start: int, first: int, kind: str) -> None:
         """Takes the name at `first`, and those that are listed after it."""
@@ -215,10 +234,12 @@ class Names:
         if len(places) > 1 and self._starts_anew(start, places, kind):
             places.pop()
         words: list[str] = []
+        is_between = tokens.before(start).text == "between" and tokens.before(start - 1).has(Cue.PLACE)
         for previous, place in zip([first, *places], places, strict=False):
-            word = tokens[place].names[0] if kind == "gpu_types" else tokens[place].text
+            word = _spelt(tokens[place], kind)
             link = tokens[previous + 1 : place]
-            is_range = any(t.has(Cue.TO) or t.text == "-" for t in link) and kind not in ("gpu_types", "jobs")
+            is_range = any(t.has(Cue.TO) or t.text == "-" for t in link) or (is_between and bool(link))
+            is_range &= kind not in ("gpu_types", "jobs")
             if is_range and (span := shapes.between(words[-1], word)):
                 words[-1] = span
             elif word.isdigit() and words and (numbered := re.fullmatch(r"(.*\D)(\d+)", words[-1])):
@@ -327,17 +348,22 @@ class Names:
         token.kind, token.names = kind, tuple(names)
 
 
+_LIKE_A_JOB = (
+    "run",
+    "runs",
+    "process",
+    "processes",
+    "pipeline",
+    "instance",
+    "server",
+    "tasks",
+    "task",
+    "pods",
+)
 _SERVICES = ("redis", "postgres", "jupyter", "backup", "etl", "spark")
 
 
-def is_by_a_job(tokens: Tokens, place: int) -> bool:
-    """Whether what comes just before makes a landmark of this: `next to`, `same node as`, `away from`."""
-    lead = tokens.past(place, -1, Cue.SMALL | Cue.TO | Cue.ANY | Cue.ALL | Cue.ITS | Cue.IS | Cue.CALLED)
-    if tokens.at(lead).has(Cue.WANT) and tokens.before(lead, Cue.SMALL | Cue.IS).has(Cue.WHERE):
-        return True
-    opening = tokens.opening(place)
-    if tokens.at(lead).has(Cue.WITH | Cue.THAN):
-        return bool(opening & (_BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.LEVEL | Cue.NOT | Cue.SPREAD))
-    return tokens.at(lead).has(_BY_A_JOB & ~Cue.SHARE & ~Cue.TOGETHER) or (
-        tokens.at(lead).has(Cue.LEVEL) and tokens.at(lead + 1).has(Cue.OF) and not opening & Cue.ALL
-    )
+def _spelt(token: Token, kind: str) -> str:
+    if kind == "gpu_types":
+        return token.names[0]
+    return f"{token.value:.0f}" if token.has(Cue.NUMBER) and token.text.isalpha() else token.text
