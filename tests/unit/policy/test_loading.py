@@ -53,7 +53,7 @@ B = "domains:\n  b: {share: 1, accounts: [b]}\n  a: "
         ("domains: {a: {share: 1, ceiling: 60%}, b: {share: 0}}", "a, b take only 60.0% in all"),
         ("domains: {a: {share: 0}}", "every target is 0"),
         ("domains: {}", "it is empty; add at least one entry"),
-        ("", "expected `key: value` lines"),
+        ("", "expected lines of the form `key: value`"),
         ("period: week", "domains: this key is missing"),
         (B + "{share: 1}\nperiod: quarterly", "write week, month, quarter, year, or"),
         (B + "{share: 1}\nperiod: {length: 14d, start: 05/01/2026}", "line 4, period.start: cannot use"),
