@@ -253,15 +253,9 @@ def projection(keep, _):
         ["Goes by", *sites, "Warnings that came true", "Misses warned of"],
         rows,
     )
-    rows = [
-        [site, str(len(some)), *(f"{x:.0%}" for x in np.mean([one[2] for one in some], axis=0))]
-        for site, some in found.items()
-    ]
-    table(
-        "Windows of the next week that are rightly called",
-        ["Site", "Origins", "Forecast", "As now", "Over capacity"],
-        rows,
-    )
+    rates = np.mean([one[2] for one in found["Slack"]], axis=0)
+    header = ["Rightly called by the forecast", "By going on as now", "Over capacity"]
+    table(f"{SLACK}: the windows of the next week", header, [[f"{rate:.0%}" for rate in rates]])
 
 
 PARTS = {part.__name__: part for part in (steering, caps, projection)}

@@ -135,7 +135,7 @@ def test_the_chores_predict_for_the_queue_and_survive_a_damaged_model(site):
 
 def test_a_miss_and_a_crowded_cluster_reach_findings_status_and_the_report(site, tmp_path):
     stage, store = site
-    daemon, work = work_of(site, ["forecast"])
+    daemon, work = work_of(site, {"forecast": {"uses": {"capacity": True}}})
     store.advice.put(forecast(stage, 130.0))
     store.advice.put(advice := outlook.look_ahead(work))
     assert "bio is heading for 0.0%" in advice.note
@@ -165,7 +165,7 @@ def test_a_miss_and_a_crowded_cluster_reach_findings_status_and_the_report(site,
 
 
 def test_uses_that_are_off_leave_no_trace(site):
-    uses = {"projection": False, "warnings": False}
+    uses = {"projection": False, "warnings": False, "capacity": True}
     advice = outlook.look_ahead(work_of(site, {"forecast": {"uses": uses}})[1])
     assert (advice.in_use, "heading" in advice.note, "Demand" in advice.note) == ("recent pace", False, True)
     daemon, _ = work_of(site, {"forecast": {"uses": uses | {"capacity": False}}})

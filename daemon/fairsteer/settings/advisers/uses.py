@@ -14,5 +14,5 @@ class Uses(Section):
     """Where a domain is heading rests on the work that it has and will submit, as well as on its pace."""
     warnings: bool = True
     """A domain that is heading for a miss is a finding."""
-    capacity: bool = True
+    capacity: bool = False
     """`status` and reports tell when demand is expected to exceed the cluster."""
