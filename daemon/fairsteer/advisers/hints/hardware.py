@@ -2,7 +2,7 @@
 
 from fairsteer.advisers.hints.clauses import Clause
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.names import is_by_a_job
+from fairsteer.advisers.hints.landmarks import is_landmark
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import IntentName as Name
 
@@ -10,6 +10,9 @@ _COUNTS = {Cue.TPU: Name.PREFER_TPUS, Cue.GPU: Name.PREFER_GPUS, Cue.CPU: Name.P
 _LARGEST_CARD = 300
 _USUAL_CARDS = (11, 12, 24, 40, 48, 80, 94, 141)
 _USUAL_LINKS = (1, 10, 25, 40, 50, 56, 100, 200, 400, 800)
+_HAVING = ("have", "got", "tengo", "tenemos", "quedan", "habe", "haben", "bleiben")
+_EXCEEDING = ("more than", "longer than", "exceed", "over", "mas de", "super", "mehr als", "langer als")
+_AT_MOST = ("max", "at most", "hochstens", "hoechstens", "como max", "como mucho")
 _WIRE = Cue.NETWORK | Cue.FABRIC
 
 
@@ -31,28 +34,10 @@ def _is_card(token: Token) -> bool:
 
 def _named(clause: Clause, place: int) -> None:
     tokens, token = clause.tokens, clause.tokens[place]
-    if token.kind == "jobs" and not is_by_a_job(tokens, place) and not _is_landmark(clause, place):
+    if token.kind == "jobs" and not is_landmark(clause, place):
         token.cues, token.kind = Cue.JOB | Cue.MEMBER, ""
     elif not (token.kind == "gpu_types" and tokens.before(place, Cue.GLUE | Cue.BAD).has(Cue.ITS)):
         clause.mention(place, Name(f"prefer_{token.kind}"), token.names, opposite=Name(f"avoid_{token.kind}"))
-
-
-def _is_landmark(clause: Clause, place: int) -> bool:
-    """`the backup job is noisy, keep away from it`. Any other job that a hint names is the user's own."""
-    tokens = clause.tokens
-    if any(token.has(Cue.NAMED) and token.kind != "jobs" for token in tokens):
-        return False
-    if tokens.before(place, Cue.THE).has(Cue.ON | Cue.OF) and clause.has(Cue.AVOID | Cue.NEAR | Cue.NOT):
-        return not clause.has(Cue.MUTUAL | Cue.TOGETHER | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.DEVICE)
-    rest = Tokens(tokens[place + 1 :])
-    if rest.after(-1, Cue.GLUE | Cue.IS | Cue.PLEASE | Cue.WEAK | Cue.STRONG).has(Cue.AVOID):
-        return not cues_in(rest) & (Cue.LEVEL | Cue.STORE | Cue.MUTUAL)
-    later = clause.following
-    while later and not later.has(Cue.NAMED | Cue.MUTUAL | Cue.MEMBER):
-        if later.has(Cue.AVOID | Cue.NEAR | Cue.SAME | Cue.SHARE | Cue.TOGETHER) and later.has(Cue.IT):
-            return True
-        later = later.following
-    return False
 
 
 def _count(clause: Clause, place: int) -> None:
@@ -66,7 +51,10 @@ def _count(clause: Clause, place: int) -> None:
     before, after = tokens.at(lead), tokens.after(place)
     trailing = tokens.after(place, Cue.TIMES | Cue.GLUE)
     is_one_of = before.value == 1 and cues_in(tokens[lead + 1 : place]) & Cue.OF
-    if _is_count(before) and not is_one_of:
+    if clause.has(Cue.PAST | Cue.BAD) and (count := _count_beside(clause)):
+        assert clause.following
+        clause.following.mention(0, name, count)
+    elif _is_count(before) and not is_one_of:
         clause.mention(place, name, before.value)
     elif before.has(Cue.SAME) and before.text.split()[-1] in (
         "single",
@@ -93,7 +81,13 @@ def _is_count(token: Token) -> bool:
 def _count_beside(clause: Clause) -> float:
     """`GPUs, four of them`."""
     later = clause.following
-    if not later or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1:
+    if later and later.following and later.following.opener & Cue.COLON and len(later.tokens) == 1:
+        later = later.following
+    if (
+        not later
+        or later.opener & Cue.OR
+        or sum(token.has(Cue.DEVICE | Cue.NAMED) for token in clause.tokens) > 1
+    ):
         return 0
     padding = (
         Cue.GLUE
@@ -121,7 +115,11 @@ def _only_describes(tokens: Tokens, place: int) -> bool:
 
 def _amount(clause: Clause, place: int) -> None:
     token = clause.tokens[place]
-    name = Name.PREFER_NETWORK_SPEED if token.has(Cue.SPEED) else None
+    is_of_disk = clause.tokens.at(clause.tokens.seek(place, -1, Cue.STORE | Cue.SIZE | Cue.FABRIC)).has(
+        Cue.STORE
+    )
+    is_of_disk &= token.text.endswith("b / s") and not clause.tokens.after(place, Cue.SMALL).has(_WIRE)
+    name = Name.PREFER_NETWORK_SPEED if token.has(Cue.SPEED) and not is_of_disk else None
     if token.has(Cue.TIME):
         name = Name.FINISH_WITHIN if _is_deadline(clause, place) else None
     elif token.has(Cue.SIZE):
@@ -137,6 +135,16 @@ def _is_deadline(clause: Clause, place: int) -> bool:
     lead = tokens.before(place, Cue.GLUE | Cue.THE | Cue.STRONG)
     if lead.has(Cue.PER | Cue.ALL | Cue.PAST) or lead.text == "vor" or tokens.after(place).has(Cue.PAST):
         return False
+    if tokens.after(place).has(Cue.JOB | Cue.TOPIC | Cue.MEMBER) and not lead.has(
+        Cue.ON | Cue.DEADLINE | Cue.LESS
+    ):
+        return False
+    if lead.text.endswith(_HAVING) and not clause.has(Cue.LASTS | Cue.QUEUE | Cue.PAST | Cue.DEVICE):
+        return True
+    if clause.has(Cue.NOT) and tokens.before(place).text.startswith(_EXCEEDING) and not clause.has(Cue.QUEUE):
+        return True
+    if lead.has(Cue.LESS) and lead.text.startswith(("no", "nicht")) and not clause.has(Cue.QUEUE):
+        return True
     if clause.has(Cue.LASTS | Cue.BAD) and not (
         clause.has(Cue.DEADLINE) and lead.has(Cue.ON | Cue.LESS | Cue.DEADLINE)
     ):
@@ -151,9 +159,7 @@ def _is_deadline(clause: Clause, place: int) -> bool:
     if lead.text in ("for", "por", "fur", "para") or clause.has(Cue.QUEUE):
         return False
     beside = cues_in(t for other in (clause.previous, clause.following) if other for t in other.tokens)
-    is_bounded = any(
-        token.text in ("max", "maximum", "at most", "maximal", "hochstens", "como maximo") for token in tokens
-    )
+    is_bounded = any(token.text.startswith(_AT_MOST) for token in tokens)
     return (
         bool(beside & Cue.DEADLINE)
         or is_bounded
@@ -170,6 +176,8 @@ def _measured(clause: Clause, place: int) -> Name | None:
     left = tokens.seek(
         place, -1, Cue.STORE | _WIRE | Cue.GPU | Cue.NAMED | Cue.DATA | Cue.SIZE | Cue.CPU | Cue.NODE
     )
+    if tokens.at(left).has(Cue.DATA) and tokens.at(store := tokens.seek(left, -1, Cue.STORE)).has(Cue.STORE):
+        left = store
     earlier = tokens.at(left)
     is_taken = tokens.before(left, Cue.SMALL).has(Cue.SIZE)
     is_labelled = earlier.has(Cue.STORE | _WIRE) and not is_taken
@@ -179,11 +187,20 @@ def _measured(clause: Clause, place: int) -> Name | None:
     is_held = is_on_card and bool(
         cues_in(tokens[left:place]) & (Cue.WITH | Cue.OF) or (left == place - 1 and earlier.kind)
     )
+    between = cues_in(tokens[left + 1 : place])
+    if (
+        is_on_card
+        and between & (Cue.WANT | Cue.NEED | Cue.IS)
+        and tokens.before(left).has(Cue.THE | Cue.PER | Cue.ALL)
+    ):
+        is_held = True
     if noun.has(Cue.STORE | _WIRE):
         if is_held and (noun.has(Cue.MEMORY) or (noun.has(Cue.RAM) and size in _USUAL_CARDS)):
             return Name.PREFER_GPU_MEMORY
         return _name_for(tokens, right, size)
     if _is_card(noun) and not is_labelled and size <= _LARGEST_CARD:
+        return Name.PREFER_GPU_MEMORY
+    if is_labelled and earlier.has(Cue.MEMORY) and size <= _LARGEST_CARD and _is_of_a_card(tokens, left):
         return Name.PREFER_GPU_MEMORY
     if is_labelled:
         return _name_for(tokens, left, size)
@@ -192,28 +209,54 @@ def _measured(clause: Clause, place: int) -> Name | None:
     later = next((at for at in range(place + 1, len(tokens)) if tokens[at].has(Cue.STORE | Cue.SIZE)), 0)
     if later and tokens[later].has(Cue.STORE):
         return _name_for(tokens, later, size)
+    card = tokens.seek(place, 1, Cue.GPU)
+    if (
+        size <= _LARGEST_CARD
+        and tokens.at(card).has(Cue.GPU)
+        and tokens.before(card, Cue.A | Cue.THE | Cue.NUMBER | Cue.SAME).has(Cue.ON)
+    ):
+        return Name.PREFER_GPU_MEMORY
     if noun.has(Cue.DATA) or (earlier.has(Cue.DATA) and not clause.has(Cue.NEED)):
         return _from_beside(clause, size, Cue.SCRATCH | Cue.MEMORY | Cue.RAM | Cue.VRAM)
-    is_asked = clause.has(Cue.ASKING | Cue.NODE) or not clause.has(Cue.CONTENT)
+    is_asked = (
+        clause.has(Cue.ASKING)
+        or earlier.has(Cue.NODE | Cue.CPU)
+        or noun.has(Cue.NODE)
+        or not clause.has(Cue.CONTENT)
+    )
     return _from_beside(clause, size, Cue.STORE | _WIRE | Cue.GPU) or (
         Name.PREFER_MEMORY if is_asked else None
     )
 
 
+def _is_of_a_card(tokens: Tokens, place: int) -> bool:
+    """`a GPU with much memory`."""
+    link = tokens.past(place, -1, Cue.SMALL)
+    return tokens.at(link).has(Cue.WITH) and _is_card(tokens.before(link))
+
+
 def _from_beside(clause: Clause, size: float, nouns: Cue) -> Name | None:
     """`lots of scratch, say 2 TB`."""
     is_card_size = nouns & Cue.GPU and (
-        size in _USUAL_CARDS or (size <= _LARGEST_CARD and clause.has(Cue.PER))
+        size in _USUAL_CARDS
+        or (size <= _LARGEST_CARD and (clause.has(Cue.PER) or "ones" in [t.text for t in clause.tokens]))
     )
-    for other in filter(None, (clause.previous, clause.following)):
-        for at in reversed(range(len(other.tokens))):
-            token = other.tokens[at]
-            if token.has(nouns & ~Cue.GPU) and (
-                not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)
+    previous = clause.previous
+    if previous and previous.has(Cue.SIZE) and not previous.has(Cue.STORE | Cue.GPU | Cue.NAMED):
+        previous = previous.previous
+    for other in filter(None, (previous, clause.following)):
+        is_open = not other.has(Cue.SIZE | Cue.SPEED) or other.has(Cue.AGAINST | Cue.PAST)
+        for at, token in reversed(list(enumerate(other.tokens))):
+            if token.has(nouns & Cue.MEMORY) and is_open and _is_of_a_card(other.tokens, at):
+                return Name.PREFER_GPU_MEMORY
+            if (
+                token.has(nouns & ~Cue.GPU)
+                and is_open
+                and not (token.has(Cue.SSD) and other is clause.following)
             ):
                 if name := _name_for(other.tokens, at, size):
                     return name
-            elif is_card_size and _is_card(token) and other is clause.previous and not other.has(Cue.SIZE):
+            elif is_card_size and _is_card(token) and other is previous and is_open:
                 return Name.PREFER_GPU_MEMORY
     return None
 
@@ -243,6 +286,12 @@ def _property(clause: Clause, place: int) -> None:
     beside = tokens.before(place, Cue.GLUE | Cue.OF).cues | tokens.after(place, Cue.GLUE | Cue.OF).cues
     if token.has(Cue.FABRIC):
         clause.mention(place, Name.PREFER_NETWORK_TYPE, token.names[0])
+    elif (
+        token.text == "cuda"
+        and tokens.before(place).has(Cue.NEED | Cue.WITH)
+        and not tokens.after(place).has(Cue.NUMBER)
+    ):
+        clause.mention(place, Name.PREFER_GPUS, 1, is_vague=True)
     elif token.has(Cue.SSD):
         clause.mention(place, Name.PREFER_SSD)
     elif token.has(Cue.HDD):

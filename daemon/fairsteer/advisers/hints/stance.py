@@ -24,14 +24,14 @@ class Stance(Enum):
 def stance_on(mention: Mention) -> Stance:
     clause = mention.clause
     before, after = scope_of(mention)
-    if clause.has(Cue.FOREIGN) or _is_waived(mention, before, after):
+    if clause.is_an_order or _is_waived(mention, before, after):
         return Stance.NEITHER
     if mention.is_settled:
         return Stance.FOR
     if mention.name.kind in _AMOUNTS and not mention.is_vague:
         return _on_amount(mention, before, after)
     stance = _in_clause(mention, before, after)
-    is_a_story = clause.has(Cue.PAST) or bool(after & Cue.IS and not before & Cue.ASKING)
+    is_a_story = clause.has(Cue.PAST) or bool(after & (Cue.IS | Cue.WORD) and not before & Cue.ASKING)
     if stance is Stance.FOR and (before | after) & (Cue.ASKING | _FLIPS):
         if not is_a_story or (before | after) & (Cue.ASKING & ~Cue.WANT | _FLIPS):
             return stance
@@ -144,14 +144,18 @@ def _on_amount(mention: Mention, before: Cue, after: Cue) -> Stance:
             if cues & Cue.PAST and not cues & (Cue.ASKING | Cue.AGAINST | Cue.DEADLINE)
             else Stance.FOR
         )
-    if before & (Cue.NOT | Cue.AVOID | Cue.INSTEAD) or (cues & Cue.BAD and not cues & (Cue.WANT | Cue.NEED)):
+    has_failed = after & Cue.BAD or (
+        before & Cue.BAD
+        and mention.clause.tokens.before(mention.place, Cue.GLUE | Cue.NUMBER).has(Cue.ON | Cue.WITH)
+    )
+    if before & (Cue.NOT | Cue.AVOID | Cue.INSTEAD) or (has_failed and not cues & (Cue.WANT | Cue.NEED)):
         return Stance.AGAINST
     return Stance.NEITHER if cues & Cue.PAST and not cues & Cue.ASKING else Stance.FOR
 
 
 def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
     clause, cues = mention.clause, before | after
-    if clause.opener & Cue.IF and cues & Cue.NOT and cues & Cue.AVAILABLE:
+    if clause.opener & Cue.IF and cues & (Cue.NOT | Cue.BAD) and cues & Cue.AVAILABLE:
         return Stance.FOR
     is_asked = bool(before & (Cue.NEED | Cue.WEAK | Cue.PLEASE) or (before & Cue.WANT and not after & Cue.IS))
     is_against = bool(cues & (Cue.NOT | Cue.AVOID) or (cues & Cue.BAD and not is_asked))
@@ -161,6 +165,8 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
             and not cues & (Cue.ASKING | Cue.SPREAD | Cue.SURVIVE)
             and not clause.has(Cue.OUTAGE)
         )
+    if mention.name.kind is Kind.NONE and not (mention.opposite or mention.is_inverse or before & _FLIPS):
+        is_against = bool(cues & (Cue.NOT | Cue.AVOID) or (after & Cue.BAD and not is_asked))
     if before & _FLIPS:
         tokens = clause.tokens
         flip = max((at for at in range(mention.place) if tokens[at].has(_FLIPS)), default=-1)
@@ -174,17 +180,19 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
         return Stance.FOR if is_against else Stance.AGAINST
     if is_against:
         return Stance.AGAINST
-    if (
-        mention.token.has(Cue.NAMED)
-        and before & (Cue.DIFFERENT | Cue.OTHER)
-        and before & (Cue.THAN | Cue.WITH)
-    ):
+    if mention.token.has(Cue.NAMED) and before & (Cue.DIFFERENT | Cue.OTHER) and _is_compared(mention):
         return Stance.AGAINST
     return (
         Stance.FOR
         if cues & (Cue.ASKING | Cue.GOOD | Cue.CARE | Cue.NEAR | Cue.SAME | Cue.TOGETHER)
         else Stance.UNSTATED
     )
+
+
+def _is_compared(mention: Mention) -> bool:
+    """`a different node from gpu03`."""
+    link = mention.clause.tokens.before(mention.place, Cue.THE | Cue.OF | Cue.WANT)
+    return link.has(Cue.THAN | Cue.WITH) or link.text in ("from", "to")
 
 
 def _from_neighbours(mention: Mention, own: Stance) -> Stance:
@@ -241,7 +249,9 @@ def _verdict(asides: list[Clause], own: Stance) -> Stance | None:
         if not aside.is_reason and not aside.has(_WAIVED) and not aside.opener & Cue.IF
     ]
     for aside in asides:
-        pointed = aside.has(Cue.IT | Cue.THE) or not aside.has(Cue.CONTENT | Cue.STORE | Cue.NETWORK)
+        pointed = aside.has(Cue.IT | Cue.THE | Cue.ITS) or not aside.has(
+            Cue.CONTENT | Cue.STORE | Cue.NETWORK
+        )
         if aside.has(Cue.OTHER) and aside.has(Cue.WANT | Cue.PLEASE) and not aside.has(Cue.AGAINST):
             return Stance.AGAINST
         if aside.has(Cue.AVOID | Cue.NOT) and pointed and not aside.has(Cue.OTHER | Cue.ANY):
@@ -271,9 +281,13 @@ def leader_of(mention: Mention) -> Mention | None:
 
 def closer_of(mention: Mention) -> Mention | None:
     """The mention at the end of its list, whose verb comes last, as in `Rack r1 und Zone b meiden`."""
-    later = mention.clause.following
-    if later and later.mentions and later.opener & (Cue.AND | Cue.OR) and not later.opener & Cue.PAUSE:
-        return later.mentions[0] if mention.clause.is_bare else None
+    clause = mention.clause
+    while clause.is_bare and (later := clause.following) and later.mentions:
+        if later.opener & (Cue.AND | Cue.OR):
+            return later.mentions[0] if clause is not mention.clause or not later.opener & Cue.PAUSE else None
+        if later.opener is not Cue.PAUSE:
+            break
+        clause = later
     return None
 
 
@@ -294,6 +308,13 @@ def _shares_a_no(leader: Mention, mention: Mention) -> bool:
             and leader.name.startswith("spread")
             and mention.name.startswith("spread")
         )
+    first = leader
+    while earlier := leader_of(first):
+        first = earlier
+    if first.clause.previous and first.clause.previous.is_heading:
+        return True
+    if len(clause.tokens) == 1 and _is_alike(leader, mention) and first.clause.has(Cue.AVOID):
+        return True
     later = clause.following
     is_in_a_list = later and later.opener & (Cue.AND | Cue.OR) and later.is_bare and later.has(Cue.NAMED)
     return bool(clause.opener & Cue.AND or is_in_a_list or leader.token.kind == mention.token.kind)

@@ -58,7 +58,3 @@ class Hints(Section):
     """Ask this in the first place. The rules and the encoder are then the fallback."""
     cache: int = Field(default=4096, ge=0, le=1_000_000)
     """How many readings a process keeps."""
-
-
-class JobHints(Section):
-    """Turns the hints in waiting jobs' comments into soft preferences."""
