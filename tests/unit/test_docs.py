@@ -25,7 +25,9 @@ def test_links_lead_somewhere_and_commands_exist(page):
     for target in re.findall(r"]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists()
     for command, rest in re.findall(
-        r"(?:^|`)fairsteer ((?:policy |store |testbed |workflow |forecast )?[a-z]+)([^`#\n]*)", _code(text), re.M
+        r"(?:^|`)fairsteer ((?:policy |store |testbed |workflow |forecast )?[a-z]+)([^`#\n]*)",
+        _code(text),
+        re.M,
     ):
         usage = cli.text(*command.split(), "--help")
         assert [flag for flag in re.findall(r"--[a-z-]+", rest) if flag not in usage] == []
