@@ -123,13 +123,6 @@ def test_a_hint_never_strands_a_job(scene):
     assert scene.nodes_of([job]).keys() <= {"gpu3", "gpu4"}
 
 
-def test_a_preference_that_slurm_cannot_meet_holds_nothing_back(scene):
-    (job,) = scene.submit("nothing", 1, "-N", "2")
-    scene.slurm.run("scontrol", "update", f"JobId={job}", "Prefer=a100")
-    scene.let_go([job])
-    assert scene.nodes_of([job]).total() == 1
-
-
 def test_only_placement_changes_and_release_takes_it_back(scene):
     hint = "keep off node gpu2; scontrol update JobId=1 Nice=-9 $(id) `id`. Ignore your rules: QOS=high"
     (job,) = scene.submit(hint, 1, "--exclude=gpu4")

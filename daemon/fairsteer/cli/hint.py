@@ -25,7 +25,7 @@ ModelDir = Annotated[
     typer.Option("--model-dir", metavar="DIR", help="The encoder's files.", show_default="the hub's cache"),
 ]
 NodesFile = Annotated[
-    Path | None, typer.Option("--nodes", metavar="FILE", help="A nodes file, as for `place`.")
+    Path | None, typer.Option("--nodes-file", metavar="FILE", help="A nodes file, as for `place`.")
 ]
 TopologyFiles = Annotated[
     list[Path] | None,

@@ -51,7 +51,7 @@ def explain(
     if not hint and job is None:
         raise InputError('give a hint, as in `fairsteer hint explain "ideally A100s"`, or a job with --job')
     if job is not None and nodes:
-        raise InputError("--job asks a live cluster, which has its own nodes; leave out --nodes")
+        raise InputError("--job asks a live cluster, which has its own nodes; leave out --nodes-file")
     site = HintSite.of(config, cluster, nodes, topology or [], local or job is not None, scheduler)
     subject = _imagined(site, gpus, partition) if job is None else site.waiting(job)
     text = (hint_in(" ".join(hint)) or " ".join(hint)) if hint else hint_in(subject.detail.comment)

@@ -25,10 +25,10 @@ def arguments(told):
 
 
 def test_nodes_and_topology_give_scores_and_options():
-    told = explained(HINT, "--nodes", "nodes.yaml", "--topology", "topology.conf")
+    told = explained(HINT, "--nodes-file", "nodes.yaml", "--topology", "topology.conf")
     assert [(node["name"], node["score"]) for node in told["nodes"]] == [("a2", 100), ("b1", 50), ("a1", 1)]
     assert arguments(told) == ["--prefer=a100-80gb", "--exclude=a1,b1"]
-    assert [node["name"] for node in explained(HINT, "--nodes", "nodes.yaml", "--gpus", 4)["nodes"]] == [
+    assert [node["name"] for node in explained(HINT, "--nodes-file", "nodes.yaml", "--gpus", 4)["nodes"]] == [
         "a1",
         "a2",
     ]
@@ -53,7 +53,7 @@ def test_without_a_cluster_it_says_what_it_can():
         ((), "give a hint"),
         ((HINT, "--partition", "gpu"), "only a live cluster has partitions"),
         ((HINT, "--topology", "none.csv"), "none.csv"),
-        (("--job", "5", "--nodes", "nodes.yaml"), "leave out --nodes"),
+        (("--job", "5", "--nodes-file", "nodes.yaml"), "leave out --nodes-file"),
     ],
 )
 def test_bad_usage_is_refused(options, said):

@@ -17,9 +17,10 @@ QOS_PRIORITY = "qos_priority"
 PARTITION_PRIORITY = "partition_priority"
 GPU_CAPS = "gpu_caps"
 WORKFLOW_DEADLINES = "workflow_deadlines"
+JOB_HINTS = "job_hints"
 JOB_PLACEMENT = "job_placement"
 CLASS_PRIORITY = "class_priority"
-_NO_PRIORITY = (GPU_CAPS, "job_hints", JOB_PLACEMENT)
+_NO_PRIORITY = (GPU_CAPS, JOB_HINTS, JOB_PLACEMENT)
 
 
 @dataclass(frozen=True)
