@@ -11,7 +11,7 @@ from fairsteer.errors import InputError
 from fairsteer.model.actions import Action
 from fairsteer.model.knobs import TEXT_FIELDS, Kind, Knob, Value, show_value
 from fairsteer.model.loans import LOANS, RECALL, Lapse, run_of
-from fairsteer.model.plan import Change, Entry, Holding, Status
+from fairsteer.model.plan import Change, Entry, Holding, Status, still_set
 from fairsteer.model.text import listed
 from fairsteer.store.journal import Journal
 
@@ -73,7 +73,8 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
                 result.left.append(f"{knob.kind} {knob.name} no longer exists{then}")
                 finished += [knob] if force else []
             elif knob not in snapshot.values and knob.field in TEXT_FIELDS:
-                result.left.append(f"{knob} cannot be restored now; it counts only if the job waits again")
+                if still_set([holding]):
+                    result.left.append(f"{knob} cannot be restored now; release again if the job is requeued")
             elif now == holding.original and knob in snapshot.values:
                 finished.append(knob)
             elif holding.yielded and not force:

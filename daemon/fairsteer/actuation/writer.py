@@ -2,7 +2,8 @@
 
 A batch is what one command can set. For each, the intent is journalled and then it is written. The knobs
 are read before a round of batches and read back after it, and then the outcomes are journalled. A lever's
-first batch is a round by itself, so that a lever which does not work is stopped at once.
+first batch is a round by itself, so that a lever which does not work is stopped at once. Not so for
+advice to jobs, where one job that the scheduler refuses to change says nothing of the others.
 """
 
 import time
@@ -19,7 +20,7 @@ from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
 from fairsteer.model.actions import Action
 from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import TEXT_FIELDS, Kind, Knob, Value, show_value
+from fairsteer.model.knobs import ADVISED_FIELDS, TEXT_FIELDS, Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
 from fairsteer.schedulers.base import Scheduler
@@ -159,7 +160,7 @@ class _Writing:
             except SchedulerError as error:
                 self.written.stopped = str(error)
                 break
-            sent = self._round(batches, values, alone=not tried)
+            sent = self._round(batches, values, alone=not tried and not _is_advice(batches[0]))
             if sent:
                 values, statuses = self._read_back(knobs, sent)
                 if self.cycle is not None and statuses.isdisjoint((*DONE, Status.SKIPPED)):
@@ -181,9 +182,10 @@ class _Writing:
             self.written.stopped = self.objection()
             if self.written.stopped:
                 break
-            intended, stale = self._intend(batches.popleft(), before), self._is_stale()
+            batch = batches.popleft()
+            intended, stale = self._intend(batch, before), self._is_stale()
             sent += self._send(self._look_again(intended) if stale and intended else intended)
-            if alone or stale or self._is_stale() or (sent and sent[-1].complaint):
+            if alone or stale or self._is_stale() or (sent and sent[-1].complaint and not _is_advice(batch)):
                 break
         return sent
 
@@ -257,6 +259,10 @@ class _Writing:
         self.writer.store.journal.record(settled=entries, holdings=updates)
         self.written.entries = sorted([*self.written.entries, *entries], key=lambda entry: entry.id)
         return after, {entry.status for entry in entries}
+
+
+def _is_advice(batch: Sequence[Change]) -> bool:
+    return batch[0].knob.field in ADVISED_FIELDS
 
 
 def _obstacle(change: Change, original: Value, values: Mapping[Knob, Value]) -> str:

@@ -1,10 +1,11 @@
 """Turns what the levers wish for into a plan that keeps every guard."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from fairsteer.control.levers.base import Ground, Lever, Wish
-from fairsteer.model.knobs import TEXT_FIELDS, Field, Knob, Value, amount
+from fairsteer.model.knobs import ADVISED_FIELDS, TEXT_FIELDS, Field, Knob, Value, amount
 from fairsteer.model.plan import Change, Plan, Position
 from fairsteer.settings.config import Guards
 
@@ -22,7 +23,27 @@ def make_plan(levers: Sequence[Lever], positions: Sequence[Position], ground: Gr
             wishes.setdefault(wish.knob, wish)
     changes.extend(_steps(wishes.values(), ground, guards))
     changes.sort(key=lambda change: not loosens_cap(change))
-    return Plan(tuple(changes[: guards.max_writes]), max(len(changes) - guards.max_writes, 0))
+    chosen = _within(changes, ground, guards.max_writes)
+    return Plan(tuple(chosen), len(changes) - len(chosen))
+
+
+def _within(changes: list[Change], ground: Ground, most: int) -> list[Change]:
+    """Users cause the advisers' writes to jobs, so these get what steering leaves, and owners take turns.
+
+    A tenth is kept for lifting exclusions, or busy steering could strand a job.
+    """
+    steering = [change for change in changes if change.knob.field not in ADVISED_FIELDS]
+    advised = [change for change in changes if change.knob.field in ADVISED_FIELDS]
+    owners = {job.handle: job.user for job in ground.queue.snapshot.queue} if advised else {}
+    turns, turn = Counter[str | None](), {}
+    for change in advised:
+        turns[owners.get(change.knob.name)] += 1
+        turn[change] = turns[owners.get(change.knob.name)]
+    steering = steering[: most - min(most // 10, sum(map(loosens_cap, advised)))]
+    advised.sort(key=lambda change: (not loosens_cap(change), turn[change]))
+    # Each run of one lever's changes costs a reading of the queue.
+    advised = sorted(advised[: most - len(steering)], key=lambda c: (not loosens_cap(c), c.lever))
+    return steering + advised
 
 
 def loosens_cap(change: Change) -> bool:

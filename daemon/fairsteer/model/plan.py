@@ -90,8 +90,15 @@ def still_set(holdings: Iterable[Holding]) -> list[Holding]:
     return [holding for holding in holdings if not holding.yielded and holding.written != holding.original]
 
 
+def holding_back(holdings: Iterable[Holding]) -> list[str]:
+    """Warnings for when fairsteer is not writing, and so lifts nothing."""
+    held = still_set(holdings)
+    jobs = listed(holding.knob.name for holding in held if holding.knob.field == Field.EXCLUDED)
+    said = f"hints keep job {jobs} off some nodes, however long the wait; `fairsteer release` ends that"
+    return caps_in_force(held) + [said] * bool(jobs)
+
+
 def caps_in_force(holdings: Iterable[Holding]) -> list[str]:
-    """A warning, if there is need of one, for when fairsteer is not writing."""
     ours = (holding for holding in still_set(holdings) if holding.knob.field == Field.GPU_CAP)
     caps = listed(f"{holding.knob.name} at {holding.written}" for holding in ours)
     return (

@@ -10,9 +10,9 @@ from fairsteer.control.deviation import Deviation
 from fairsteer.control.queue import Queue
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import ADVISED_FIELDS, Knob
+from fairsteer.model.knobs import ADVISED_FIELDS, Kind, Knob
 from fairsteer.model.loans import NOTICE, RECALL, LoanPlan
-from fairsteer.model.plan import Change, Holding, Plan, Position, Status, caps_in_force
+from fairsteer.model.plan import Change, Holding, Plan, Position, Status, holding_back
 from fairsteer.model.text import counted
 from fairsteer.policy.timeline import Term
 
@@ -73,7 +73,10 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
         waits = any(position.waiting_jobs for position in assessment.positions)
         outcome, said = Outcome.STEADY, "nothing to change" if waits else "nothing to change, as nobody waits"
     if assessment.doubts or assessment.paused or mode != "enforce":
-        said = "; ".join([said, *caps_in_force(assessment.holdings.values())])
+        # A job that runs has no such value, and is held back by nothing.
+        shown = assessment.queue.snapshot.values
+        held = [each for knob, each in assessment.holdings.items() if knob in shown or knob.kind != Kind.JOB]
+        said = "; ".join([said, *holding_back(held)])
     queue, term, deviation = assessment.queue, assessment.term, assessment.deviation
     return Cycle(
         at=queue.snapshot.taken,

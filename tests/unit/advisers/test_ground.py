@@ -170,7 +170,7 @@ def test_release_remembers_what_a_running_job_cannot_give_back(advised):
     daemon.cycle()
     shown = {knob: stage.values.pop(knob) for knob in list(stage.values) if knob.kind is Kind.JOB}
     result = release(daemon.writer)
-    assert result.complete and "if the job waits again" in result.left[0]
+    assert result.complete and "if the job is requeued" in result.left[0]
     stage.values |= shown
     release(daemon.writer)
     assert on_job(stage) == [None, None]

@@ -10,7 +10,7 @@ from fairsteer.advisers.hints.placing.queue import (
     excluded_knob,
     prefer_knob,
 )
-from fairsteer.advisers.hints.placing.words import said
+from fairsteer.advisers.hints.placing.words import said_in_public
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import LONGEST_TEXT, Field, Knob, Value
@@ -53,7 +53,8 @@ class JobHintsLever(Lever):
         job, _, choice, _ = hinted
         wanted = self._queue.values(job, choice) if choice else {}
         domain = self.ground.queue.matcher.name(job.account)
-        follows = f"its hint says: {listed(map(said, choice.scores.intents), 3)}" if choice else ""
+        said = [said_in_public(each, self._queue.floor) for each in (choice.scores.intents if choice else ())]
+        follows = f"its hint says: {listed(said, 3)}"
         for knob in (prefer_knob(job), excluded_knob(job)):
             value: Value = wanted.get(knob)
             held = self.ground.holdings.get(knob)

@@ -1,6 +1,6 @@
 """Intents as a person would say them."""
 
-from fairsteer.advisers.hints.placing.floor import avoids, names_of, subject
+from fairsteer.advisers.hints.placing.floor import OF_JOBS, Floor, avoids, names_of, subject
 from fairsteer.model.hints import STRONG, WEAK, Intent, IntentName, Kind
 from fairsteer.model.text import listed
 
@@ -33,6 +33,15 @@ def said(intent: Intent) -> str:
         return f"{'avoid' if avoids(intent) else 'prefer'} {thing(intent, len(names))} {listed(names)}"
     value = f"{intent.value:,.10g}" if isinstance(intent.value, int | float) else intent.value
     return _SAID.get(intent.name, f"spread the group over {subject(intent)}").format(value)
+
+
+def said_in_public(intent: Intent, floor: Floor) -> str:
+    """For the journal and the dashboard. A name that no node answers to is only its writer's text."""
+    if intent.name.kind is Kind.NAME and not floor.matching(intent).any():
+        return said(intent._replace(value="that it names"))
+    if intent.name.kind is Kind.NAMES and (intent.name in OF_JOBS or floor.unknown(intent)):
+        return f"{'avoid' if avoids(intent) else 'prefer'} certain {thing(intent, 2)}"
+    return said(intent)
 
 
 def strength_word(intent: Intent) -> str:
