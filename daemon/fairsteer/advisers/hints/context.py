@@ -21,7 +21,9 @@ _OPPOSITES = {
 def settle_breaks(tokens: Tokens) -> None:
     """Not every `but`, `and` or colon ends a clause."""
     for place, token in enumerate(tokens):
-        if token.has(Cue.BREAK):
+        if token.has(Cue.NOT) and tokens.before(place).has(Cue.IF) and tokens.after(place).has(Cue.BREAK):
+            token.cues = Cue.PAUSE  # zone a, and if not, zone b
+        elif token.has(Cue.BREAK):
             token.cues = _as_a_link(tokens, place) or token.cues
 
 

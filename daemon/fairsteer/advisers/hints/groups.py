@@ -3,7 +3,7 @@
 from fairsteer.advisers.hints.clauses import Clause
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.landmarks import points_back
-from fairsteer.advisers.hints.names import LEVELS
+from fairsteer.advisers.hints.namelists import LEVELS
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import IntentName as Name
 

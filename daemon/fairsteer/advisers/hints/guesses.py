@@ -6,7 +6,7 @@ from typing import Protocol
 
 from fairsteer.advisers.hints.clauses import Clause, Mention, words_of
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.names import LEVELS
+from fairsteer.advisers.hints.namelists import LEVELS
 from fairsteer.advisers.hints.stance import Stance
 from fairsteer.advisers.hints.tokens import cues_in
 from fairsteer.model.hints import PLAIN, STRONG, WEAK, Intent, Kind, checked_value
@@ -49,7 +49,7 @@ def guessed_stance(mention: Mention, text: str, guesser: Guesser) -> tuple[Stanc
     stretch = [clause, *clause.asides()[:2]]
     is_counted = any(other.name.kind in (Kind.COUNT, Kind.GB) for other in clause.mentions)
     is_open = clause.has(Cue.CONTENT | Cue.PAST) or any(aside.has(Cue.CONTENT) for aside in stretch[1:])
-    if not token.has(Cue.NAMED) or is_counted or not is_open:
+    if not token.has(Cue.NAMED) or is_counted or not is_open or clause.opener & Cue.OR:
         return None
     words = (
         text[clause.tokens[0].start : token.start] + STAND_IN + text[token.end : stretch[-1].tokens[-1].end]

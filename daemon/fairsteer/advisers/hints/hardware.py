@@ -194,6 +194,7 @@ def _measured(clause: Clause, place: int) -> Name | None:
         and tokens.before(left).has(Cue.THE | Cue.PER | Cue.ALL)
     ):
         is_held = True
+    is_held |= is_on_card and between is Cue.LESS
     if noun.has(Cue.STORE | _WIRE):
         if is_held and (noun.has(Cue.MEMORY) or (noun.has(Cue.RAM) and size in _USUAL_CARDS)):
             return Name.PREFER_GPU_MEMORY

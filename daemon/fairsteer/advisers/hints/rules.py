@@ -11,9 +11,9 @@ from fairsteer.advisers.hints.guesses import Guesser, guessed_stance, guessed_wi
 from fairsteer.advisers.hints.hardware import find_hardware
 from fairsteer.advisers.hints.names import Names
 from fairsteer.advisers.hints.numbers import join_numbers
+from fairsteer.advisers.hints.scanner import tokenise
 from fairsteer.advisers.hints.stance import Stance, stance_on
 from fairsteer.advisers.hints.strength import strength_of
-from fairsteer.advisers.hints.tokens import tokenise
 from fairsteer.model.hints import MOST_NAMES, Intent, Kind, Reading, SiteNames, checked_value
 from fairsteer.model.hints import IntentName as Name
 
@@ -120,8 +120,13 @@ def _gives_way(one: Found, found: Sequence[Found]) -> bool:
 def _only_explains(one: Found, others: Sequence[Found]) -> bool:
     """`rack r3, because my data is on the SSDs there`."""
     mention, name, clause = one.mention, one.intent.name, one.mention.clause
-    if not clause.is_reason or clause.has(Cue.NEED) or mention.token.has(Cue.NAMED):
+    if not clause.is_reason or clause.has(Cue.NEED):
         return False
+    if mention.token.has(Cue.NAMED):
+        is_placed = any(
+            other.mention.token.has(Cue.NAMED) and not other.mention.clause.is_reason for other in others
+        )
+        return is_placed and not (clause.has(Cue.ASKING | Cue.AGAINST) or clause.opener & Cue.OTHER)
     if name is Name.FINISH_WITHIN or (mention.is_vague and name.startswith("spread")):
         return False
     return any(other.mention.clause is not clause and not other.mention.is_vague for other in others)

@@ -10,6 +10,7 @@ from fairsteer.model.hints import Kind
 _FLIPS = Cue.EXCEPT | Cue.WITHOUT | Cue.LESS | Cue.INSTEAD
 _WAIVED = Cue.INDIFFERENT | Cue.UNNEEDED
 _TOLERATED = ("fine", "ok", "okay", "acceptable", "vale", "in ordnung")
+_MORE_THAN = ("more than", "mas de", "mehr als")
 _AMOUNTS = (Kind.COUNT, Kind.GB, Kind.GBIT, Kind.HOURS)
 
 
@@ -94,7 +95,8 @@ def _trailing(rest: Tokens) -> Cue:
 
 def _is_waived(mention: Mention, before: Cue, after: Cue) -> bool:
     clause = mention.clause
-    if before & Cue.EXCEPT:
+    is_a_bound = any(token.text in _MORE_THAN for token in clause.tokens[: mention.place])
+    if before & Cue.EXCEPT or (is_a_bound and mention.name.kind in _AMOUNTS):
         return False
     asides = clause.asides()[:1]
     if not asides and clause.following and clause.following.opener & Cue.OR and clause.is_bare:
@@ -158,6 +160,8 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
     if clause.opener & Cue.IF and cues & (Cue.NOT | Cue.BAD) and cues & Cue.AVAILABLE:
         return Stance.FOR
     is_asked = bool(before & (Cue.NEED | Cue.WEAK | Cue.PLEASE) or (before & Cue.WANT and not after & Cue.IS))
+    if after & Cue.BAD and not before & (Cue.ASKING & ~Cue.WANT):  # all that I send to gpu19 has errors
+        is_asked &= clause.tokens.after(mention.place).has(Cue.TO | Cue.ON | Cue.AVOID | Cue.THAN | Cue.GOOD)
     is_against = bool(cues & (Cue.NOT | Cue.AVOID) or (cues & Cue.BAD and not is_asked))
     if not mention.token.has(Cue.NAMED) and mention.opposite and not cues & (Cue.NOT | Cue.AVOID):
         is_against = (

@@ -51,6 +51,11 @@ def _in_list(mention: Mention) -> float:
     """`must have 4 GPUs and 64 GB` and `4 GPUs and 64 GB would be nice`."""
     leader, closer = leader_of(mention), closer_of(mention)
     is_joined = mention.clause.opener & (Cue.AND | Cue.OR) and not mention.clause.opener & Cue.PAUSE
+    first = leader
+    while first and (earlier := leader_of(first)):
+        first = earlier
+    if first and first.clause.previous and first.clause.previous.is_heading:
+        return _in_aside(first.clause.previous)
     if leader and is_joined and not cues_in(leader.clause.tokens[leader.place :]) & _MARKS:
         return strength_of(leader)
     if closer and not scope_of(closer)[0] & (Cue.ASKING | Cue.AGAINST):
