@@ -22,6 +22,7 @@ _PARTS = (
     | Cue.DEADLINE
     | Cue.OUTSIDE
     | Cue.FOREIGN
+    | Cue.BAD
 )
 _TELLING = _PARTS | Cue.AVOID | Cue.NOT | Cue.SPREAD | Cue.SAME | Cue.UNIT | Cue.NEED | Cue.NEAR
 
