@@ -142,7 +142,7 @@ class Intent(NamedTuple):
         name = IntentName(data["name"])
         strength, confidence = data.get("strength", PLAIN), data.get("confidence", 1.0)
         if not _is_within(strength, STRONG) or strength not in (WEAK, PLAIN, STRONG):
-            raise ValueError(f"the strength of {name} must be 0.5, 1.0 or 1.5")
+            raise ValueError(f"the strength of {name} must be 0.5, 1.0 or 1.5, not {strength!r:.20}")
         if not _is_within(confidence, 1):
             raise ValueError(f"the confidence of {name} must be from 0 to 1")
         value = checked_value(name, data.get("value"))

@@ -9,11 +9,11 @@ import pytest
 from support.cli import data, refusal, run, text
 
 LABELLED = [
-    {"text": "not r1 or r2", "language": "en", "intents": [{"name": "avoid_racks", "value": ["r2", "r1"]}]},
+    {"text": "not r1 or r2", "language": "en", "intents": [{"name": "avoid_racks", "value": ["R2", "r1"]}]},
     {"text": "2 GPUs", "language": "en", "intents": [{"name": "prefer_gpus", "value": 3}]},
     {
         "text": "en 20 minutos",
-        "language": "es",
+        "language": " ES",
         "intents": [{"name": "finish_within", "value": 0.33, "strength": 1.5}],
     },
 ]
@@ -35,7 +35,7 @@ def parsed(monkeypatch, content):
 def test_every_line_gets_one_line_in_the_fixed_format(monkeypatch):
     lines = [
         b"\xff\xfe\x00\x81",
-        b"hint: avoid rack r12\r",
+        b"hint: \x1b[1mavoid\x1b[0m rack r12\r",
         b"",
         b"ssd " * 300_000,
         b"a\rb\x0bc\xe2\x80\xa8d",

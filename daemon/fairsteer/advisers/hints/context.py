@@ -101,6 +101,18 @@ def _in_context(tokens: Tokens, place: int) -> Cue:
     ):
         is_sooner = any(other.text.endswith(_SOONER) for other in tokens[:place])
         return Cue.INSTEAD if is_sooner and not cues_in(tokens[:place]) & Cue.SAME else Cue.NONE
+    if token.has(Cue.EXCEPT | Cue.WITHOUT) and tokens.after(place).has(Cue.TOPIC | Cue.WORD):
+        is_done = tokens.after(place, Cue.TOPIC | Cue.WORD).has(Cue.ON | Cue.A | Cue.WITH)
+        return (
+            Cue.GLUE if is_done and not tokens.after(place).text.endswith("ing") else Cue.NONE
+        )  # without delay on
+    if (
+        token.text == "scratch"
+        and place == 0
+        and tokens.after(place, Cue.THE).has(Cue.NAMED)
+        and after.has(Cue.THE)
+    ):
+        return Cue.AVOID
     if token.text == "before" and after.has(Cue.TIME):
         return Cue.LESS
     if token.has(Cue.LESS) and tokens.after(place, Cue.SMALL | Cue.NUMBER | Cue.SAME).has(Cue.SWITCH):

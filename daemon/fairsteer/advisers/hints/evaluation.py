@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairsteer.advisers.hints.lexicon import fold
 from fairsteer.advisers.hints.reader import by_rules, open_reader
 from fairsteer.errors import InputError
 from fairsteer.model.hints import Intent, IntentName, Method, Reading, Value
@@ -44,8 +45,20 @@ def _labelled(data: Any) -> Labelled:
         isinstance(data, dict) and isinstance(data.get("text"), str) and isinstance(data.get("intents"), list)
     ):
         raise ValueError("it needs a `text` and a list of `intents`")
-    language = str(data.get("language") or "unknown").lower()
-    return Labelled(data["text"], language, tuple(map(Intent.from_json, data["intents"])))
+    language = fold(str(data.get("language") or "unknown")).strip(" .")
+    return Labelled(data["text"], language, tuple(map(_label, data["intents"])))
+
+
+def _label(data: Any) -> Intent:
+    """A name has no capitals, accents or spaces once it is read, so a label's are dropped too."""
+
+    def plain(value: Any) -> Any:
+        return fold(value).replace(" ", "") if isinstance(value, str) else value
+
+    if isinstance(data, dict):
+        value = data.get("value")
+        data = data | {"value": list(map(plain, value)) if isinstance(value, list) else plain(value)}
+    return Intent.from_json(data)
 
 
 def _is_same(one: Value, other: Value) -> bool:

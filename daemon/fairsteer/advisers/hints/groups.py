@@ -162,6 +162,8 @@ def _on_one(clause: Clause, place: int, lead: Token) -> Cue:
     tokens = clause.tokens
     if clause.has(Cue.PER) and clause.has(Cue.MEMBER | Cue.JOB) and not clause.has(Cue.DEVICE | Cue.SIZE):
         return Cue.PER
+    if tokens.at(place - 2).text == "to" and tokens.at(place - 4).value == 1:  # one job to a node
+        return Cue.PER
     if clause.has(Cue.TOGETHER):
         return Cue.SAME
     is_described = (

@@ -48,8 +48,8 @@ def _count(clause: Clause, place: int) -> None:
     )
     if tokens.at(lead).has(Cue.WORD) and tokens.before(lead).has(Cue.NUMBER):
         lead -= 1
-    before, after = tokens.at(lead), tokens.after(place)
-    trailing = tokens.after(place, Cue.TIMES | Cue.GLUE)
+    before, after = tokens.at(lead), tokens.after(place, Cue.SIZE)
+    trailing = tokens.after(place, Cue.TIMES | Cue.GLUE | Cue.SIZE)
     is_one_of = before.value == 1 and cues_in(tokens[lead + 1 : place]) & Cue.OF
     if clause.has(Cue.PAST | Cue.BAD) and (count := _count_beside(clause)):
         assert clause.following

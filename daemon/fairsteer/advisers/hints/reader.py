@@ -35,7 +35,8 @@ def _refused(text: str) -> Reading | None:
 
 
 def _cleaned(text: str) -> str:
-    """Without its prefix, and without the characters that cannot be seen."""
+    """Without its prefix, colour codes and the characters that cannot be seen."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)
     text = "".join(c for c in text if unicodedata.category(c) not in ("Cf", "Cs"))
     return (text[found.end() :] if (found := _PREFIX.match(text)) else text).strip()
 
