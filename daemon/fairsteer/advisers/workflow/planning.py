@@ -6,23 +6,17 @@ tasks. Each method's order is tried on the workflow itself, and the one that win
 
 import heapq
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fairsteer.advisers.workflow.luck import draw_paces
-from fairsteer.advisers.workflow.timing import Timing, time_workflow
+from fairsteer.advisers.workflow.timing import ORDERS, Timing, time_workflow
 from fairsteer.errors import InputError
 from fairsteer.model.workflow import Workflow
 
-ORDERS: Mapping[str, Callable[[Timing], Sequence[float]]] = {
-    "heft": lambda timing: timing.latest_start,
-    "edf": lambda timing: timing.latest_end,
-    "pcp": lambda timing: timing.sub_deadline,
-}
-"""The lowest goes first. The earliest latest start is the highest upward rank."""
 _DRAWS = 400
 _FEWEST_DRAWS = 20
 _STEPS = 400_000

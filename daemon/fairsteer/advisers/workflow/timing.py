@@ -1,7 +1,7 @@
 """Earliest and latest times, the critical path and sub-deadlines. All count seconds from the start."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fairsteer.model.workflow import Edge, Workflow
@@ -19,6 +19,14 @@ class Timing:
     critical_path: Sequence[int]
     length: float
     """Of the critical path. No schedule is shorter."""
+
+
+ORDERS: Mapping[str, Callable[[Timing], Sequence[float]]] = {
+    "heft": lambda timing: timing.latest_start,
+    "edf": lambda timing: timing.latest_end,
+    "pcp": lambda timing: timing.sub_deadline,
+}
+"""The lowest goes first. The earliest latest start is the highest upward rank."""
 
 
 def time_workflow(

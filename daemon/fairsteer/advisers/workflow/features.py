@@ -1,0 +1,136 @@
+"""What the agents see. All are ratios, so that a policy carries over to workflows of other sizes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairsteer.advisers.workflow.offer import Offer, Option
+from fairsteer.advisers.workflow.scenario import Request
+
+NODE_FEATURES = 12
+STATE_FEATURES = 24
+OPTION_FEATURES = 24
+BLAME = 0.8
+CAUTION = 3.5
+"""Standard deviations added to a run time, where a cautious end is wanted."""
+_WAIT = (1.0,) + (0.0,) * (OPTION_FEATURES - 1)
+
+
+class Graph(NamedTuple):
+    nodes: NDArray[np.float32]
+    edges: NDArray[np.int64]
+    """Two rows: parents and children."""
+
+
+def merged(requests: Sequence[Request]) -> Graph:
+    """The workflows' tasks in turn, and then a dummy entry and a dummy exit that join them."""
+    entry = sum(len(request.work) for request in requests)
+    rows: list[Sequence[float]] = []
+    edges: list[tuple[int, int]] = []
+    for request in requests:
+        first, workflow = len(rows), request.workflow
+        rows += _nodes(request)
+        edges += [(first + edge.parent, first + edge.child) for edge in workflow.edges]
+        edges += [(entry, at) for at, parents in enumerate(workflow.incoming, first) if not parents]
+        edges += [(at, entry + 1) for at, children in enumerate(workflow.outgoing, first) if not children]
+    rows += [(0.0,) * NODE_FEATURES] * 2
+    return Graph(np.arcsinh(np.array(rows, np.float32)), np.array(edges, np.int64).T)
+
+
+def _nodes(request: Request) -> list[Sequence[float]]:
+    timing, deadline, workflow = request.timing, request.deadline, request.workflow
+    link, mean = request.platform.between_hosts, request.total_work / len(request.work) + 1e-9
+    return [
+        (
+            request.work[at] / mean,
+            10 * takes / deadline,
+            10 * request.work[at] / deadline,
+            request.platform.host_boot / takes,
+            max((edge.bytes for edge in workflow.incoming[at]), default=0) / link / takes,
+            max((edge.bytes for edge in workflow.outgoing[at]), default=0) / link / takes,
+            len(workflow.incoming[at]) / 3,
+            len(workflow.outgoing[at]) / 3,
+            2 * timing.sub_deadline[at] / deadline,
+            2 * timing.earliest_start[at] / timing.length,
+            2 * (deadline - timing.latest_end[at]) / timing.length,
+            2 * (timing.latest_start[at] - timing.earliest_start[at]) / deadline,
+        )
+        for at, takes in enumerate(request.reference)
+    ]
+
+
+def observe(
+    offer: Offer, options: Sequence[Option | None], placing: bool
+) -> tuple[Sequence[float], list[Sequence[float]]]:
+    """The state, and a row for each option. None stands for waiting."""
+    floor, flow, task = offer.floor, offer.flow, offer.task
+    request, now, noise, p = flow.request, floor.now, floor.noise, floor.platform
+    deadline, usual, reference = request.deadline, request.usual_joules, request.reference[task]
+    sub_deadline = flow.arrival + request.timing.sub_deadline[task]
+    latest = flow.arrival + request.timing.latest_end[task]
+    window, left = max(sub_deadline - now, reference), max(flow.due - now, reference)
+    least = (offer.work + p.slot_boot) * p.least_joules
+    real = [option for option in options if option]
+    soonest, cheapest = min(o.end for o in real), min(o.joules(BLAME) for o in real) + least / 100
+    smallest = min(o.own + o.stay for o in real)
+
+    def row(o: Option) -> Sequence[float]:
+        takes = o.end - o.start + p.slot_boot
+        free = (o.host.cores if o.host else o.host_type.cores) - (0 if o.slot else o.slot_type.cores)
+        return (
+            0,
+            o.slot is None,
+            o.host is None,
+            o.slot_type.speed / 2 - 1,
+            4 * (o.host_type.speed - 1),
+            (sub_deadline - o.end) / takes,
+            (sub_deadline - o.safe_end(CAUTION * noise)) * 10 / deadline,
+            o.safe_end(CAUTION * noise) <= sub_deadline,
+            (latest - o.end) / (takes * (noise + 0.03)) / 4,
+            (latest - o.safe_end(CAUTION * noise)) * 10 / deadline,
+            2 * (o.end - now) / window,
+            (o.start - now) / reference,
+            (o.end - soonest) * 20 / deadline,
+            max(0, o.end + flow.due - latest - flow.projected) * 20 / deadline,
+            o.own / least,
+            o.stay / least,
+            o.fair / least,
+            5 * (o.joules(BLAME) / cheapest - 1),
+            30 * (o.own + o.stay - smallest) / usual,
+            2 * free / o.host_type.cores,
+            o.company * o.slot_type.cores / o.host_type.cores,
+            ((o.host.until if o.host else now) - o.end) / takes,
+            (o.received - now) / takes,
+            bool(offer.source and o.host is offer.source.host),
+        )
+
+    paid = sum(host.cores * max(host.until - now, 0) for host in floor.roomy_hosts())
+    state = (
+        placing,
+        6 * noise,
+        (sub_deadline - now) / reference / 2,
+        (latest - now) / reference / 2,
+        (latest - soonest) * 10 / deadline,
+        2 * (flow.due - now) / deadline,
+        3 * (flow.due - latest) / deadline,
+        10 * (flow.due - flow.projected) / deadline,
+        p.host_boot / window,
+        (len(flow.ready) - 1) / 4,
+        flow.flying / 4,
+        flow.ready_work / len(flow.ready) / (offer.work + p.slot_boot),
+        flow.ready_work / window / 8,
+        flow.ready_work / window / max(flow.speed, 0.5) * 2,
+        flow.unassigned_work / left / 8,
+        flow.unassigned_work / left / max(flow.speed, 0.5) * 2,
+        2 * (flow.expected_ends / flow.flying - now) / window if flow.flying else 0,
+        30 * least / usual,
+        3 * flow.unassigned_work * p.least_joules / usual,
+        left * p.least_joules * 3 / usual,
+        paid * p.least_joules * 10 / usual,
+        cheapest / least - 1,
+        len(floor.flows) - 1,
+        floor.hosts_on / 3,
+    )
+    return state, [row(option) if option else _WAIT for option in options]
