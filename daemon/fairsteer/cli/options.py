@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -48,6 +49,16 @@ def number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 16 and int(text)):
         raise typer.BadParameter(f"cannot use {text!r}: write a whole number from 1 up")
     return int(text)
+
+
+def ranged(kind: Callable[[str], float], low: float, high: float, what: str, help: str) -> Any:
+    def parser(text: str) -> float:
+        with suppress(ValueError):
+            if low <= (value := kind(text)) <= high:
+                return value
+        raise typer.BadParameter(f"cannot use {text!r}: write {what} from {low} to {high}")
+
+    return typer.Option(parser=parser, metavar="N", help=help)
 
 
 def _store_url(text: str) -> str:

@@ -1,9 +1,7 @@
 """`fairsteer study`."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,21 +11,11 @@ from fairsteer.cli.output import as_json, deliver, tell
 app = typer.Typer()
 
 
-def _ranged(kind: Callable[[str], float], low: float, high: float, what: str, help: str) -> Any:
-    def parser(text: str) -> float:
-        with suppress(ValueError):
-            if low <= (value := kind(text)) <= high:
-                return value
-        raise typer.BadParameter(f"cannot use {text!r}: write {what} from {low} to {high}")
-
-    return typer.Option(parser=parser, metavar="N", help=help)
-
-
 @app.command()
 def study(
-    seed: Annotated[int, _ranged(int, 0, 2**32, "a whole number", "The first seed of the demand.")] = 1,
-    seeds: Annotated[int, _ranged(int, 1, 100, "a whole number", "How many seeds, at a second each.")] = 3,
-    load: Annotated[float, _ranged(float, 0.1, 10, "a number", "Demand as a multiple of capacity.")] = 1.5,
+    seed: Annotated[int, o.ranged(int, 0, 2**32, "a whole number", "The first seed of the demand.")] = 1,
+    seeds: Annotated[int, o.ranged(int, 1, 100, "a whole number", "How many seeds, at a second each.")] = 3,
+    load: Annotated[float, o.ranged(float, 0.1, 10, "a number", "Demand as a multiple of capacity.")] = 1.5,
     format: o.AsTable = None,
     output: o.Output = None,
 ) -> None:
