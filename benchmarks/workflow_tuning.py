@@ -26,7 +26,7 @@ THRIFTY = {
     "hurry": (0.0, 0.1, 0.25, 0.5),
 }
 GRIDS = {
-    "pcp": THRIFTY | {"order": ("heft", "pcp", "edf")},
+    "pcp": THRIFTY | {"order": ("heft", "pcp", "edf"), "borrow": (0.0, 0.15, 0.3, 0.5, 0.75)},
     "edf": {"lag": (1.0, 1.5, 2.0, 3.0, 5.0, 8.0)} | THRIFTY,
     "heft": {"share": SHARES, "safety": SAFETIES, "spare": (1.0, 1.5, 2.0, 4.0, 8.0)},
     "random": {"reuse": (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)},

@@ -74,8 +74,8 @@ def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The model. It is saved after every round.")
     ] = Path("workflows.safetensors"),
-    rounds: Annotated[int, o.ranged(int, 1, 10_000, "a whole number", "Each takes about 3 seconds.")] = 40,
-    episodes: Annotated[int, o.ranged(int, 1, 500, "a whole number", "In each round.")] = 48,
+    rounds: Annotated[int, o.ranged(int, 1, 10_000, "a whole number", "Each takes about 2 seconds.")] = 40,
+    episodes: Annotated[int, o.ranged(int, 1, 500, "a whole number", "In each round.")] = 32,
     seed: Seed = 1,
     attention: Annotated[bool, typer.Option(help="Whether a task attends to its successors.")] = True,
     format: o.As = o.Format.TEXT,

@@ -1,6 +1,7 @@
 """The methods that learn nothing. `benchmarks/workflow_tuning.py` found their settings."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
@@ -41,16 +42,18 @@ class Thrifty:
         return self.share * request.deadline - min(self.lag, self.share * request.stretch) * rest
 
     def choose(self, offer: Offer) -> Option | None:
-        floor, flow = offer.floor, offer.flow
-        options = offer.reuses() + [each for kind in floor.platform.slots for each in offer.openings(kind)]
-        due, spread = flow.arrival + self.due(offer), self.safety * floor.noise
+        return self.pick(offer, offer.everywhere(), offer.may_wait)
+
+    def pick(self, offer: Offer, options: Sequence[Option], may_wait: bool) -> Option | None:
+        flow, now = offer.flow, offer.floor.now
+        due, spread = flow.arrival + self.due(offer), self.safety * offer.floor.noise
         ends = [option.safe_end(spread) for option in options]
-        limit = max(due, min(ends) + self.hurry * (min(ends) - floor.now))
+        limit = max(due, min(ends) + self.hurry * (min(ends) - now))
         timely = (option for option, end in zip(options, ends, strict=True) if end <= limit)
         best = min(timely, key=lambda option: option.joules(self.blame))
-        if offer.may_wait and best.host is None:
-            cleared = max(flow.expected_ends / flow.flying - floor.now, 0) + flow.ready_work / flow.speed
-            if cleared + best.end - floor.now < self.patience * (due - floor.now):
+        if may_wait and best.host is None:
+            cleared = max(flow.expected_ends / flow.flying - now, 0) + flow.ready_work / flow.speed
+            if cleared + best.end - now < self.patience * (due - now):
                 return None
         return best
 
@@ -59,8 +62,11 @@ class Thrifty:
 class PartialPaths(Thrifty):
     """The due times are the sub-deadlines."""
 
+    borrow: float = 0.0
+    """The part that it takes of the slack of the tasks that follow."""
+
     def due(self, offer: Offer) -> float:
-        return self.share * offer.flow.request.timing.sub_deadline[offer.task]
+        return self.share * (offer.due(self.borrow) - offer.flow.arrival)
 
 
 @dataclass(frozen=True)
@@ -142,6 +148,6 @@ def baselines(seed: int = 0) -> dict[str, Method]:
     return {
         "heft": Heft(share=0.9, safety=2.0, spare=1.0),
         "edf": Thrifty("edf", share=0.9, safety=4.0, blame=0.75, patience=1.0, hurry=0.0, lag=5.0),
-        "pcp": PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0, hurry=0.0),
+        "pcp": PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0, hurry=0.0, borrow=0.0),
         "random": Chance(reuse=1.0, rng=Random(seed)),
     }

@@ -1,6 +1,7 @@
 """The paper's model as an event loop. Every method, learned or not, is run by this one engine."""
 
 import heapq
+import math
 from bisect import insort
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,7 +24,7 @@ class Method(Protocol):
         """Which of `ORDERS` ranks a workflow's ready tasks."""
 
     def choose(self, offer: Offer) -> Option | None:
-        """None holds the workflow back until a task of its own ends or a slot falls empty."""
+        """None holds the workflow back until one of its tasks ends, a slot falls empty or `longest_wait` is up."""
 
 
 def simulate(episode: Episode, method: Method) -> Schedule:
@@ -36,12 +37,12 @@ def simulate(episode: Episode, method: Method) -> Schedule:
 class Engine:
     def __init__(self, episode: Episode, order: str) -> None:
         self.floor = Floor(episode.platform, episode.noise)
-        self.flows: list[Flow] = []
+        self.flows = [Flow.of(at, each, episode.arrivals[at]) for at, each in enumerate(episode.requests)]
         self.pledged = 0.0
         """Joules spent, and expected for the tasks that have a slot."""
         rng = np.random.default_rng(episode.seed)
         self._paces = [draw_paces(rng, episode.noise, len(request.work)) for request in episode.requests]
-        self._episode, self._order = episode, ORDERS[order]
+        self._order = ORDERS[order]
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._ties, self._host_ids, self._slot_ids, self._run_ids = count(), count(), count(), count()
         self._hosts: dict[int, HostRecord] = {}
@@ -49,15 +50,15 @@ class Engine:
         self._runs: dict[int, RunRecord] = {}
         self._met = 0
         self._joules = self._busy = self._lived = 0.0
-        for at, arrival in enumerate(episode.arrivals):
-            self._at(arrival, partial(self._arrive, at))
+        for flow in self.flows:
+            self._at(flow.arrival, partial(self._arrive, flow))
 
     def advance(self) -> Offer | None:
         """Lets time pass until there is something to decide. None once everything has ended."""
         floor, events = self.floor, self._events
         while True:
             for flow in floor.flows:
-                if flow.ready and not flow.held:
+                if flow.ready and flow.held_until <= floor.now:
                     self._project(flow, flow.ready[0][1], floor.now)
                     return Offer(floor, flow)
             if not events:
@@ -71,7 +72,9 @@ class Engine:
         if option is None:
             if not offer.may_wait:
                 raise ValueError("a workflow that has nothing in a slot cannot wait")
-            flow.held = True
+            flow.held_until = now + offer.longest_wait if now < flow.due else math.inf
+            if now < flow.due:
+                self._at(flow.held_until, lambda: None)
             return
         slot = option.slot or self._open(option.slot_type, option.host or self._switch_on(option.host_type))
         if far := offer.transfers(slot.host, slot)[0]:
@@ -108,14 +111,9 @@ class Engine:
         rest = flow.request.deadline - flow.request.timing.latest_end[task]
         flow.projected = max(flow.projected, end + rest)
 
-    def _arrive(self, at: int) -> None:
-        request, now = self._episode.requests[at], self.floor.now
-        awaited = [len(edges) for edges in request.workflow.incoming]
-        size = len(awaited)
-        flow = Flow(at, request, now, awaited, [None] * size, request.total_work, size, now)
-        self.flows.append(flow)
+    def _arrive(self, flow: Flow) -> None:
         insort(self.floor.flows, flow, key=lambda each: each.due)
-        self._release(flow, [task for task, parents in enumerate(awaited) if not parents])
+        self._release(flow, [task for task, parents in enumerate(flow.awaited) if not parents])
 
     def _release(self, flow: Flow, tasks: Sequence[int]) -> None:
         urgency = self._order(flow.request.timing)
@@ -177,11 +175,11 @@ class Engine:
             self._changed(slot)
             self._at(now + floor.platform.linger, partial(self._lapse, slot, slot.stamp))
             for each in floor.flows:
-                each.held = False
+                each.held_until = 0.0
         self._done(flow, run.task)
 
     def _done(self, flow: Flow, task: int) -> None:
-        flow.held = False
+        flow.held_until = 0.0
         flow.unfinished -= 1
         self._project(flow, task, self.floor.now)
         children = [edge.child for edge in flow.request.workflow.outgoing[task]]

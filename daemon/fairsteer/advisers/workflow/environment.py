@@ -10,10 +10,12 @@ from gymnasium import spaces
 from numpy.random import Generator
 
 from fairsteer.advisers.workflow.engine import Engine
-from fairsteer.advisers.workflow.features import BLAME, CAUTION, OPTION_FEATURES, STATE_FEATURES, merged, observe
+from fairsteer.advisers.workflow.features import BLAME, CAUTION, OPTION_FEATURES, STATE_FEATURES, merged, observe, outlook
 from fairsteer.advisers.workflow.floor import Flow
 from fairsteer.advisers.workflow.generate import practice
+from fairsteer.advisers.workflow.luck import chance_of_over
 from fairsteer.advisers.workflow.offer import Offer, Option
+from fairsteer.advisers.workflow.platform import SlotType
 from fairsteer.advisers.workflow.scenario import PLATFORM, Episode
 from fairsteer.advisers.workflow.scores import MISS
 
@@ -21,16 +23,19 @@ TASK_AGENT, HOST_AGENT = 0, 1
 ACTIONS = len(PLATFORM.slots) * (len(PLATFORM.hosts) + 1) + 2
 """A new slot of each type, an open one of each type on each type of host, the parent's, and waiting."""
 ORDER = "heft"
+_SAFETY = 2.5
+_BORROW = 0.5
 _BOUND = 6.0
 _MOST_NODES = 1 << 30
 Observation = dict[str, Any]
 
 
 class Rewards(NamedTuple):
-    """The first two go to both agents. The others are the paper's, and count once for a whole workflow."""
+    """The first three go to both agents. The others are the paper's, and count once for a whole workflow."""
 
     energy: float = 1.0
     deadline: float = MISS
+    risk: float = MISS
     margin: float = 0.3
     readiness: float = 0.02
     locality: float = 0.02
@@ -80,28 +85,42 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         if option and option.slot is None and self._agent == TASK_AGENT:
             self._agent, self.options = HOST_AGENT, self._openings[option.slot_type]
         else:
+            reward -= self._rewards.risk * self._needless_risk(option) if option else 0.0
             self.engine.take(self.offer, option)
             self._next_task()
             before, self._owed = self._owed, self._debt()
             reward += before - self._owed
         return self._observation(), reward, not self.options, False, {"masked": masked}
 
+    def outlooks(self) -> list[Sequence[float]]:
+        """For a critic, in training only: it covers workflows that have yet to arrive."""
+        return [outlook(self.engine.floor, flow, self._usual) for flow in self.engine.flows if flow.unfinished]
+
     def _next_task(self) -> None:
         self._agent, self.options = TASK_AGENT, ()
         if offer := self.engine.advance():
             self.offer: Offer = offer
-            self._openings = {kind: offer.openings(kind) for kind in offer.floor.platform.slots}
+            self.places, self.may_wait = _unmasked(offer)
+            self._openings: dict[SlotType, list[Option]] = {}
+            for option in self.places:
+                if not option.slot:
+                    self._openings.setdefault(option.slot_type, []).append(option)
             fresh = [self._likeliest(places) for places in self._openings.values()]
-            self.options = [*fresh, *offer.reuses(), *([None] if offer.may_wait else [])]
+            self.options = [*fresh, *(o for o in self.places if o.slot), *([None] if self.may_wait else [])]
 
     def _likeliest(self, places: Sequence[Option]) -> Option:
         """A new slot is judged on the cheapest host that is in time, or else on the quickest."""
-        due, spread = self._sub_deadline(), CAUTION * self.offer.floor.noise
+        due, spread = self.offer.sub_deadline, CAUTION * self.offer.floor.noise
         return min(places, key=lambda option: (max(option.safe_end(spread), due), option.joules(BLAME)))
 
-    def _sub_deadline(self) -> float:
-        flow = self.offer.flow
-        return flow.arrival + flow.request.timing.sub_deadline[self.offer.task]
+    def _needless_risk(self, option: Option) -> float:
+        """Of making the workflow late. Charged at once, it teaches much faster than the rare miss itself."""
+        latest, noise = self.offer.latest_end, self.offer.floor.noise
+
+        def risk(o: Option) -> float:
+            return chance_of_over((latest - o.start) / (o.end - o.start + 1e-9), noise)
+
+        return max(0.0, risk(option) - risk(min(self.places, key=lambda o: o.end)))
 
     def _debt(self) -> float:
         """Energy beyond the usual, and lateness, as far as they are settled. The reward is its fall."""
@@ -118,7 +137,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
             free = (option.host.cores if option.host else option.host_type.cores) - option.slot_type.cores
             cost = weights.locality * apart + weights.fill * free / option.host_type.cores
         else:
-            late = max(0.0, option.safe_end(offer.floor.noise) - self._sub_deadline())
+            late = max(0.0, option.safe_end(offer.floor.noise) - offer.sub_deadline)
             cost = (weights.margin * late + weights.readiness * (option.start - now)) / request.deadline
         return -cost / len(request.work)
 
@@ -130,6 +149,16 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
             mask[:count] = 1
         node = self._first_node[self.offer.flow.id] + self.offer.task
         return {"agent": self._agent, "node": node, "state": _tame(state), "options": _tame(rows), "mask": mask}
+
+
+def _unmasked(offer: Offer) -> tuple[list[Option], bool]:
+    """The places that are not reckless, and whether waiting is not. A late task keeps the quickest few."""
+    options, now = offer.everywhere(), offer.floor.now
+    ends = [option.safe_end(_SAFETY * offer.floor.noise) for option in options]
+    due, soonest = offer.due(_BORROW), min(ends)
+    limit = max(due, soonest + (soonest - now) / 10)
+    places = [option for option, end in zip(options, ends, strict=True) if end <= limit]
+    return places, offer.may_wait and soonest + offer.longest_wait <= due
 
 
 def _tame(values: Any) -> Any:

@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fairsteer.advisers.workflow.floor import Floor, Flow
 from fairsteer.advisers.workflow.offer import Offer, Option
 from fairsteer.advisers.workflow.scenario import Request
 
 NODE_FEATURES = 12
 STATE_FEATURES = 24
 OPTION_FEATURES = 24
+OUTLOOK_FEATURES = 17
+OUTLOOK_SIZES = 4
+"""The first so many are amounts, in which what is still to pay is roughly linear."""
 BLAME = 0.8
 CAUTION = 3.5
 """Standard deviations added to a run time, where a cautious end is wanted."""
@@ -68,8 +72,7 @@ def observe(
     floor, flow, task = offer.floor, offer.flow, offer.task
     request, now, noise, p = flow.request, floor.now, floor.noise, floor.platform
     deadline, usual, reference = request.deadline, request.usual_joules, request.reference[task]
-    sub_deadline = flow.arrival + request.timing.sub_deadline[task]
-    latest = flow.arrival + request.timing.latest_end[task]
+    sub_deadline, latest = offer.sub_deadline, offer.latest_end
     window, left = max(sub_deadline - now, reference), max(flow.due - now, reference)
     least = (offer.work + p.slot_boot) * p.least_joules
     real = [option for option in options if option]
@@ -106,7 +109,6 @@ def observe(
             bool(offer.source and o.host is offer.source.host),
         )
 
-    paid = sum(host.cores * max(host.until - now, 0) for host in floor.roomy_hosts())
     state = (
         placing,
         6 * noise,
@@ -128,9 +130,44 @@ def observe(
         30 * least / usual,
         3 * flow.unassigned_work * p.least_joules / usual,
         left * p.least_joules * 3 / usual,
-        paid * p.least_joules * 10 / usual,
+        10 * _paid(floor) / usual,
         cheapest / least - 1,
         len(floor.flows) - 1,
         floor.hosts_on / 3,
     )
     return state, [row(option) if option else _WAIT for option in options]
+
+
+def _paid(floor: Floor) -> float:
+    """The free cores of hosts that stay on anyway, as joules."""
+    spare = sum(host.cores * max(host.until - floor.now, 0) for host in floor.roomy_hosts())
+    return spare * floor.platform.least_joules
+
+
+def outlook(floor: Floor, flow: Flow, usual: float) -> Sequence[float]:
+    """What the critic sees of a workflow. Nothing of the task at hand is in it, so it changes smoothly."""
+    request, p, now = flow.request, floor.platform, max(floor.now, flow.arrival)
+    deadline, length = request.deadline, request.timing.length
+    projected = max(flow.projected, flow.arrival + length)
+    ends = flow.expected_ends / flow.flying - now if flow.flying else 0.0
+    left = max(flow.due - now, deadline / 20)
+    unassigned = (flow.unfinished - flow.flying) / len(request.work)
+    return (
+        flow.unassigned_work * p.least_joules / usual,
+        max(projected - now - ends, 0) * 25 * p.least_joules / usual,
+        unassigned,
+        _paid(floor) / usual / max(len(floor.flows), 1),
+        6 * floor.noise,
+        request.stretch / 3,
+        2 * (flow.due - now) / deadline,
+        10 * (flow.due - projected) / deadline,
+        (flow.due - projected) / (max(projected - now, 0) + deadline / 50),
+        flow.unassigned_work / left / 8,
+        request.total_work / deadline / 8,
+        flow.speed * left / (flow.unassigned_work + deadline / 20) / 2,
+        5 * ends / deadline,
+        len(request.work) / 50,
+        10 * p.host_boot / deadline,
+        2 * flow.ready_work / (request.total_work + 1),
+        len(floor.flows) - 1,
+    )

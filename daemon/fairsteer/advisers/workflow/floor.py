@@ -50,7 +50,7 @@ class Slot:
 
 @dataclass(slots=True, eq=False)
 class Flow:
-    """A workflow that has arrived."""
+    """A workflow on its way."""
 
     id: int
     request: Request
@@ -70,7 +70,13 @@ class Flow:
     flying: int = 0
     expected_ends: float = 0.0
     """Summed over its tasks that are in slots."""
-    held: bool = False
+    held_until: float = 0.0
+
+    @classmethod
+    def of(cls, number: int, request: Request, arrival: float) -> "Flow":
+        awaited = [len(edges) for edges in request.workflow.incoming]
+        size = len(awaited)
+        return cls(number, request, arrival, awaited, [None] * size, request.total_work, size, arrival)
 
     @property
     def due(self) -> float:

@@ -1,4 +1,4 @@
-"""The graph attention encoder, and an actor and a critic for each of the two agents."""
+"""The graph attention encoder, an actor for each of the two agents, and the critic that they share."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fairsteer.advisers.workflow.features import NODE_FEATURES, OPTION_FEATURES, STATE_FEATURES
+from fairsteer.advisers.bundle import Bundle, Damaged
+from fairsteer.advisers.devices import load_weights
+from fairsteer.advisers.workflow.features import NODE_FEATURES, OPTION_FEATURES, OUTLOOK_FEATURES, OUTLOOK_SIZES, STATE_FEATURES
 
 _HEADS = 4
 _EMBEDDING = 16
@@ -61,14 +63,30 @@ class Agent(nn.Module):
         self.state = nn.Sequential(nn.Linear(seen, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
         self.option = nn.Linear(OPTION_FEATURES, _WIDTH)
         self.score = nn.Sequential(nn.ReLU(), nn.Linear(_WIDTH, 32), nn.ReLU(), nn.Linear(32, 1))
-        self.critic = nn.Sequential(
-            nn.Linear(seen, 64), nn.SiLU(), nn.Linear(64, 64), nn.SiLU(), nn.Linear(64, 1)
-        )
 
     def logits(self, seen: Tensor, options: Tensor, mask: Tensor) -> Tensor:
         turn, place = mask.nonzero(as_tuple=True)
         scores = self.score(self.state(seen).index_select(0, turn) + self.option(options[turn, place]))
         return torch.full(mask.shape, -1e9).index_put((turn, place), scores[:, 0])
+
+
+class Critic(nn.Module):
+    """A sum over workflows: rates times the amounts that are left, less the risk of being late.
+
+    One decision is worth a few thousandths, which the wobble of a critic without this form would drown.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.judge = nn.Sequential(
+            nn.Linear(OUTLOOK_FEATURES, 64), nn.SiLU(), nn.Linear(64, 32), nn.SiLU(), nn.Linear(32, OUTLOOK_SIZES + 1)
+        )
+
+    def forward(self, outlooks: Tensor, turn: Tensor, turns: int) -> Tensor:
+        """`turn` tells which turn each outlook is of."""
+        judged = self.judge(outlooks.asinh())
+        amounts = 0.2 * (judged[:, 1:] * outlooks[:, :OUTLOOK_SIZES]).sum(1)
+        return torch.zeros(turns).index_add(0, turn, amounts - functional.softplus(judged[:, 0] - 4))
 
 
 class Turns(NamedTuple):
@@ -86,15 +104,23 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = Encoder(attention)
         self.task_agent, self.host_agent = Agent(), Agent()
+        self.critic = Critic()
 
-    def forward(self, turns: Turns, embeddings: Tensor, judge: bool = True) -> tuple[Tensor, Tensor]:
-        """Log-probabilities and, with `judge`, values, each from the agent whose turn it is."""
+    def forward(self, turns: Turns, embeddings: Tensor) -> Tensor:
+        """The log-probabilities of the options, from the agent whose turn it is."""
         seen = torch.cat([turns.state, embeddings.index_select(0, turns.node)], 1)
-        logits, values = torch.zeros(turns.mask.shape), torch.zeros(len(seen))
+        logits = torch.zeros(turns.mask.shape)
         for number, agent in enumerate((self.task_agent, self.host_agent)):
             if len(rows := (turns.agent == number).nonzero()[:, 0]):
-                own = seen.index_select(0, rows)
-                logits = logits.index_copy(0, rows, agent.logits(own, turns.options[rows], turns.mask[rows]))
-                if judge:
-                    values = values.index_copy(0, rows, agent.critic(own)[:, 0])
-        return logits.log_softmax(1), values
+                own = agent.logits(seen.index_select(0, rows), turns.options[rows], turns.mask[rows])
+                logits = logits.index_copy(0, rows, own)
+        return logits.log_softmax(1)
+
+
+def network_of(bundle: Bundle, source: object) -> Network:
+    network = Network(bool(bundle.facts.get("attention")))
+    try:
+        load_weights(network, bundle.arrays, "network.")
+    except Damaged as error:
+        raise Damaged(f"{source}: {error}") from None
+    return network

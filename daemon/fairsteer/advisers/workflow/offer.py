@@ -81,6 +81,27 @@ class Offer:
                     break
         return far, near
 
+    @property
+    def sub_deadline(self) -> float:
+        return self.flow.arrival + self.flow.request.timing.sub_deadline[self.task]
+
+    @property
+    def latest_end(self) -> float:
+        return self.flow.arrival + self.flow.request.timing.latest_end[self.task]
+
+    @property
+    def longest_wait(self) -> float:
+        """After so many seconds, a workflow that waits is asked about again even if nothing has happened."""
+        request = self.flow.request
+        return max(request.deadline / 40, (self.sub_deadline - self.floor.now - request.reference[self.task]) / 4)
+
+    def due(self, borrow: float) -> float:
+        """The sub-deadline, put off by this part of the slack of the tasks that follow."""
+        return self.sub_deadline + borrow * (self.latest_end - self.sub_deadline)
+
+    def everywhere(self) -> list[Option]:
+        return self.reuses() + [option for kind in self.floor.platform.slots for option in self.openings(kind)]
+
     def reuses(self) -> list[Option]:
         slots, source = list(self.floor.open_slots()), self.source
         if source and source.id in source.host.slots and len(source.runs) < 2 and source not in slots:

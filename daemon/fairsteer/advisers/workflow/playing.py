@@ -19,6 +19,7 @@ class Game:
     env: WorkflowEnv
     observation: Observation
     seen: list[Observation] = field(default_factory=list)
+    outlooks: list[list[Sequence[float]]] = field(default_factory=list)
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
 
@@ -32,10 +33,11 @@ class Game:
         return not self.env.options
 
     def step(self, action: int, keep: bool = True) -> None:
-        before = self.observation
+        if keep:
+            self.seen.append(self.observation)
+            self.outlooks.append(self.env.outlooks())
         self.observation, reward, *_ = self.env.step(action)
         if keep:
-            self.seen.append(before)
             self.actions.append(action)
             self.rewards.append(reward)
 
@@ -73,7 +75,7 @@ def play(network: Network, episodes: Sequence[Episode], rng: Generator | None = 
         embeddings, firsts = embed(network, [game.env.graph for game in games])
         while live := [at for at, game in enumerate(games) if not game.over]:
             turns = stacked([games[at].observation for at in live])
-            scores = network(turns._replace(node=turns.node + firsts[live]), embeddings, False)[0].numpy()
+            scores = network(turns._replace(node=turns.node + firsts[live]), embeddings).numpy()
             if rng:
                 scores = scores + rng.gumbel(size=scores.shape)
             for at, action in zip(live, scores.argmax(1).tolist(), strict=True):

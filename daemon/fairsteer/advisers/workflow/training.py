@@ -1,7 +1,7 @@
 """Trains both agents: a few rounds of imitating a baseline, and then PPO."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from fairsteer.advisers.bundle import Bundle, Damaged
+from fairsteer.advisers.bundle import Bundle
 from fairsteer.advisers.devices import load_weights, weights_of
-from fairsteer.advisers.workflow.baselines import baselines
+from fairsteer.advisers.workflow.baselines import PartialPaths
+from fairsteer.advisers.workflow.comparison import KIND
 from fairsteer.advisers.workflow.environment import HOST_AGENT
 from fairsteer.advisers.workflow.features import Graph
 from fairsteer.advisers.workflow.generate import practice
@@ -21,14 +22,16 @@ from fairsteer.advisers.workflow.scenario import Episode
 from fairsteer.advisers.workflow.scores import Score, checked_score, mean_score
 from fairsteer.model.workflow import Workflow
 
-KIND = "workflows"
-_DISCOUNT = 0.998
 _LAMBDA = 0.9
+_LONG = 0.97
+"""The critic's targets look further ahead than the actors' advantages."""
+_TYPICAL_GAIN = 0.02
 _CLIP = 0.2
-_ENTROPY = 0.005
+_ENTROPY = 0.02
 _RATE = 1.5e-3
-_EPOCHS = 2
-_BATCHES = 6
+_EPOCHS = 4
+_BATCHES = 5
+_TEACHER = PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0)
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -39,9 +42,9 @@ class Course:
     rounds: int
     seed: int = 1
     attention: bool = True
-    episodes: int = 48
+    episodes: int = 32
     """In each round."""
-    imitation: int = 6
+    imitation: int = 5
     """So many of the first rounds."""
 
 
@@ -50,20 +53,27 @@ class Lesson(NamedTuple):
 
     graph: Graph
     turns: Turns
+    outlooks: Tensor
+    outlook_turns: Tensor
     actions: Tensor
     odds: Tensor
     advantages: Tensor
     returns: Tensor
 
 
-def advantages(rewards: Sequence[float], values: Sequence[float], discount: float, decay: float) -> list[float]:
-    """Generalised advantage estimates for one whole episode."""
+def advantages(rewards: Sequence[float], values: Sequence[float], decays: Sequence[float]) -> list[float]:
+    """Generalised advantage estimates for one whole episode. Nothing is discounted, or delay would pay."""
     found, ahead, following = [], 0.0, 0.0
-    for reward, value in zip(reversed(rewards), reversed(values), strict=True):
-        ahead = reward + discount * following - value + discount * decay * ahead
+    for reward, value, decay in zip(rewards[::-1], values[::-1], decays[::-1], strict=True):
+        ahead = reward + following - value + decay * ahead
         following = value
         found.append(ahead)
     return found[::-1]
+
+
+def _evened(gains: Tensor) -> Tensor:
+    """Only halfway to a spread of 1: an episode that missed its deadline should weigh more, but not drown all."""
+    return (gains - gains.mean()) / ((gains.std(correction=0) + 0.003) * _TYPICAL_GAIN).sqrt()
 
 
 class Training:
@@ -84,11 +94,12 @@ class Training:
         rate = 4 * _RATE if imitating else _RATE * (1.05 - self.done / course.rounds)
         self._optimiser.param_groups[0]["lr"] = rate
         with one_thread():
-            lessons = [self._lesson(game, 0.98 if imitating else _LAMBDA) for game in games]
-            for batch in _batches(lessons, rng, 3 * _EPOCHS if imitating else _EPOCHS):
+            lessons = [self._lesson(game, _LAMBDA) for game in games]
+            for batch in _batches(lessons, rng, _EPOCHS):
                 self._optimiser.zero_grad()
-                self._loss(batch, imitating).backward()  # type: ignore[no-untyped-call]
-                torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+                (self._actor_loss(batch, imitating) + self._critic_loss(batch)).backward()  # type: ignore[no-untyped-call]
+                for part in self.network.children():
+                    torch.nn.utils.clip_grad_norm_(part.parameters(), 1.0)
                 self._optimiser.step()
         self.done += 1
         return mean_score([checked_score(game.env.episode, game.env.engine.schedule()) for game in games])
@@ -96,33 +107,44 @@ class Training:
     @torch.no_grad()
     def _lesson(self, game: Game, decay: float) -> Lesson:
         turns, actions = stacked(game.seen), torch.tensor(game.actions)
-        odds, values = self.network(turns, embed(self.network, [game.env.graph])[0])
-        gains = torch.tensor(advantages(game.rewards, values.tolist(), _DISCOUNT, decay))
-        return Lesson(game.env.graph, turns, actions, odds.gather(1, actions[:, None])[:, 0], gains, gains + values)
+        odds = self.network(turns, embed(self.network, [game.env.graph])[0]).gather(1, actions[:, None])[:, 0]
+        outlooks = torch.from_numpy(np.array([row for rows in game.outlooks for row in rows], np.float32))
+        of = torch.repeat_interleave(torch.tensor([len(rows) for rows in game.outlooks]))
+        values = self.network.critic(outlooks, of, len(actions))
+        # Asking for a slot and placing it are halves of one move, so nothing fades between them.
+        decays = [1.0 if agent == HOST_AGENT else decay for agent in turns.agent.roll(-1).tolist()]
+        gains = torch.tensor(advantages(game.rewards, values.tolist(), decays))
+        returns = values + torch.tensor(advantages(game.rewards, values.tolist(), [_LONG] * len(decays)))
+        return Lesson(game.env.graph, turns, outlooks, of, actions, odds, _evened(gains), returns)
 
-    def _loss(self, batch: Sequence[Lesson], imitating: bool) -> Tensor:
+    def _critic_loss(self, batch: Sequence[Lesson]) -> Tensor:
+        firsts = np.cumsum([0, *(len(lesson.actions) for lesson in batch)]).tolist()
+        of = torch.cat([lesson.outlook_turns + first for lesson, first in zip(batch, firsts, strict=False)])
+        values = self.network.critic(torch.cat([lesson.outlooks for lesson in batch]), of, firsts[-1])
+        return torch.nn.functional.mse_loss(values, torch.cat([lesson.returns for lesson in batch]))
+
+    def _actor_loss(self, batch: Sequence[Lesson], imitating: bool) -> Tensor:
         embeddings, firsts = embed(self.network, [lesson.graph for lesson in batch])
         moved = [each.turns._replace(node=each.turns.node + at) for each, at in zip(batch, firsts, strict=True)]
-        odds, values = self.network(Turns(*map(torch.cat, zip(*moved, strict=True))), embeddings)
-        actions, old, gains, returns = map(torch.cat, zip(*(lesson[2:] for lesson in batch), strict=True))
+        odds: Tensor = self.network(Turns(*map(torch.cat, zip(*moved, strict=True))), embeddings)
+        parts = ((lesson.actions, lesson.odds, lesson.advantages) for lesson in batch)
+        actions, old, gains = map(torch.cat, zip(*parts, strict=True))
         taken = odds.gather(1, actions[:, None])[:, 0]
-        critic = torch.nn.functional.mse_loss(values, returns)
         entropy = -(odds.exp() * odds).sum(1).mean()
         if imitating:
-            return critic - taken.mean() - 0.2 * entropy  # type: ignore[no-any-return]
-        gains = (gains - gains.mean()) / (gains.std(correction=0) + 1e-8)
+            return -taken.mean() - 0.3 * entropy
         ratio = (taken - old).exp()
         actor = torch.minimum(ratio * gains, ratio.clamp(1 - _CLIP, 1 + _CLIP) * gains).mean()
-        return critic - actor - _ENTROPY * entropy  # type: ignore[no-any-return]
+        return -actor - _ENTROPY * entropy
 
-    def bundle(self) -> Bundle:
+    def bundle(self, facts: Mapping[str, object]) -> Bundle:
         """An unfinished one has the optimiser's state too."""
         arrays = weights_of(self.network, "network.")
         if self.done < self.course.rounds:
             for name, weights in self.network.named_parameters():
                 for moment, value in self._optimiser.state[weights].items():
                     arrays[f"{moment}.{name}"] = value.numpy().copy()
-        return Bundle(KIND, {"course": asdict(self.course), "done": self.done}, arrays)
+        return Bundle(KIND, {**facts, "attention": self.course.attention, "done": self.done}, arrays)
 
     def resume(self, bundle: Bundle) -> None:
         load_weights(self.network, bundle.arrays, "network.")
@@ -133,20 +155,11 @@ class Training:
                 self._optimiser.state[weights] = moments
 
 
-def network_of(bundle: Bundle) -> Network:
-    try:
-        network = Network(bool(bundle.facts["course"]["attention"]))
-    except (KeyError, TypeError):
-        raise Damaged("the model does not say how it was trained; train it again") from None
-    load_weights(network, bundle.arrays, "network.")
-    return network
-
-
 def _shown(episode: Episode) -> Game:
     """The partial-critical-path heuristic plays."""
-    game, teacher = Game.of(episode), baselines()["pcp"]
+    game = Game.of(episode)
     while not game.over:
-        wish, options = teacher.choose(game.env.offer), game.env.options
+        wish, options = _TEACHER.pick(game.env.offer, game.env.places, game.env.may_wait), game.env.options
         if wish is None:
             game.step(options.index(None))
             continue
