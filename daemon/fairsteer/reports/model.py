@@ -95,7 +95,10 @@ class Heading:
     target_share: float
     delivered_share: float
     heading_share: float
-    """Where it ends the period if every domain goes on at its recent pace."""
+    """Where it ends the period, going by the outlook's `basis`."""
+    low_share: float
+    high_share: float
+    """About eight times in ten, it ends between these two."""
     best_share: float
     """Where it ends if it gets all that is left of the period, as far as a hard ceiling allows."""
     needed_hours: float
@@ -106,6 +109,32 @@ class Heading:
     prospect: Prospect
     """`overshot`: it ends above its target even if it gets nothing more. `needs_demand`: it can reach its
     target only by asking for more than it has."""
+    likely_miss: bool
+    """Even `high_share` is too far below its target to be on course."""
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A stretch in which more is expected to run or wait than there is room for."""
+
+    start: str
+    end: str
+    mean_demand: float
+    peak_demand: float
+    high_demand: float
+    """The 90th percentile at its highest."""
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """The outlook for capacity. Amounts are of the policy's resource."""
+
+    capacity: float
+    start: str
+    end: str
+    peak_demand: float
+    high_demand: float
+    spells: list[Spell]
 
 
 @dataclass(frozen=True)
@@ -118,6 +147,9 @@ class Outlook:
     pace_from: str
     """The recent pace is measured from here."""
     domains: list[Heading]
+    basis: Literal["pace", "forecast"] = "pace"
+    crowding: Crowding | None = None
+    """Only with a forecast."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +201,31 @@ class Use:
 
 
 @dataclass(frozen=True)
+class ClassHours:
+    """By what its jobs turned out to do. All but `failed` add up to the hours delivered."""
+
+    ai: float = 0.0
+    compute: float = 0.0
+    light: float = 0.0
+    abnormal: float = 0.0
+    unknown: float = 0.0
+    """Of reservations, and of jobs that had not yet run long enough to tell."""
+    failed: float = 0.0
+    """Of the jobs, in any class, that ended in a failed state."""
+
+
+@dataclass(frozen=True)
+class ClassRules:
+    """The label rules by which jobs were put in classes."""
+
+    failed_states: tuple[str, ...]
+    failed_within: int
+    short: int
+    small_gpus: float
+    small_cpus: float
+
+
+@dataclass(frozen=True)
 class DomainDetail:
     name: str
     verdict: list[str]
@@ -195,6 +252,7 @@ class DomainDetail:
     step_shares: list[float | None]
     """From the period's start to the step's end. None before any hours, or where the policy lacks it."""
     step_targets: list[float | None]
+    classes: ClassHours = ClassHours()
 
 
 @dataclass(frozen=True)
@@ -325,6 +383,7 @@ class Report:
     course: Course = Course()
     details: list[DomainDetail] = field(default_factory=list)
     """For each of the summary's domains, in its order."""
+    class_rules: ClassRules | None = None
     earlier: list[PeriodReport] = field(default_factory=list)
     """The few periods before the range, oldest first."""
     steering: Steering | None = None
