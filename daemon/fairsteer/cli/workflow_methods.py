@@ -35,6 +35,7 @@ def simulate(
 ) -> None:
     """Compare the planning methods on these workflows, on simulated machines."""
     from fairsteer.advisers.workflow import comparison
+    from fairsteer.advisers.workflow.scenario import DEADLINES, NOISES
 
     check_output(output, [*files, model])
     workflows, missing = _read(files), comparison.cannot_learn()
@@ -54,15 +55,17 @@ def simulate(
 
     by_file = parts(lambda r: r.trial.workflow, dict(enumerate(map(str, files))))
     data = _verdict(comparison.summary(results), models) | {
-        "by_deadline": parts(lambda r: r.trial.deadline, {name: name for name in comparison.DEADLINES}),
-        "by_noise": parts(lambda r: r.trial.episode.noise, {n: f"{n:.0%}" for n in comparison.NOISES}),
+        "by_deadline": parts(lambda r: r.trial.deadline, {name: name for name in DEADLINES}),
+        "by_noise": parts(lambda r: r.trial.episode.noise, {n: f"{n:.0%}" for n in NOISES}),
         "by_file": by_file,
         "rounds": rounds,
         "seed": seed,
         "schedules_checked": len(results) * len(methods),
         "notes": notes,
     }
-    heading = f"{counted(len(workflows), 'workflow')}, {counted(rounds, 'round')} of each, on simulated machines."
+    heading = (
+        f"{counted(len(workflows), 'workflow')}, {counted(rounds, 'round')} of each, on simulated machines."
+    )
     deliver(as_json(data) if format is o.Format.JSON else _text(heading, data), output)
 
 
@@ -148,7 +151,8 @@ def _text(heading: str, data: Mapping[str, Any]) -> str:
     verdict = f"{best} wins: of the methods within a point of the most deadlines met, it uses least energy."
     if best != baseline:
         change = methods[best]["energy"] / methods[baseline]["energy"] - 1
-        verdict += f" That is {abs(change):.1%} {'more' if change > 0 else 'less'} than the best baseline, {baseline}."
+        side = "more" if change > 0 else "less"
+        verdict += f" That is {abs(change):.1%} {side} than the best baseline, {baseline}."
     elif any(row["learned"] for row in methods.values()):
         verdict += " Learning does not beat it here."
     return blocks(paragraph(heading), text_table(header, rows), paragraph(verdict))

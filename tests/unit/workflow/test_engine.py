@@ -12,7 +12,7 @@ from fairsteer.advisers.workflow.baselines import baselines
 from fairsteer.advisers.workflow.checker import violations
 from fairsteer.advisers.workflow.generate import FAMILIES, generate, practices
 from fairsteer.advisers.workflow.heft import heft
-from fairsteer.advisers.workflow.luck import draw_paces
+from fairsteer.advisers.workflow.luck import chance_of_over, draw_paces
 from fairsteer.advisers.workflow.platform import HostType, Platform, SlotType
 from fairsteer.advisers.workflow.scenario import Episode, Request, stream
 from fairsteer.advisers.workflow.scores import Score, checked_score, mean_score, winner
@@ -21,7 +21,9 @@ from fairsteer.importers.workflows import read_workflow
 from support.graphs import graph, workflows
 
 COSTS = "14 16 9; 13 19 18; 11 13 19; 13 8 17; 12 13 10; 13 16 9; 7 15 11; 5 11 14; 18 12 20; 21 7 16"
-SENT = "ab 18, ac 12, ad 9, ae 11, af 14, bh 19, bi 16, cg 23, dh 27, di 23, ei 13, fh 15, gj 17, hj 11, ij 13"
+SENT = (
+    "ab 18, ac 12, ad 9, ae 11, af 14, bh 19, bi 16, cg 23, dh 27, di 23, ei 13, fh 15, gj 17, hj 11, ij 13"
+)
 PAPER_COSTS = np.array([row.split() for row in COSTS.split(";")], float)
 HOST, SLOT = HostType("only", 2, 8, 1.0, 100), SlotType(1, 4, 1.0)
 SMALL = Platform((HOST,), (SLOT,), 0.4, 0.5, 10, 2, 1, within_host=100, between_hosts=10)
@@ -128,7 +130,9 @@ def test_no_method_sees_a_speed_before_the_task_ends(name, monkeypatch):
     slowed = usual.runs[len(usual.runs) // 2]
 
     def paces(rng, noise, count):
-        return [pace * (9 if at == slowed.task else 1) for at, pace in enumerate(draw_paces(rng, noise, count))]
+        return [
+            pace * (9 if at == slowed.task else 1) for at, pace in enumerate(draw_paces(rng, noise, count))
+        ]
 
     monkeypatch.setattr(engine, "draw_paces", paces)
     other = engine.simulate(episode, baselines()[name])
@@ -152,6 +156,12 @@ def test_the_heuristics_are_far_better_than_chance():
 def test_a_generated_workflow_has_the_size_asked_for(family):
     for size in (1, 2, 57):
         assert len(generate(family, size, 10, np.random.default_rng(size)).tasks) == size
+
+
+def test_drawn_paces_have_the_stated_spread_and_tail():
+    paces = np.array(draw_paces(np.random.default_rng(1), 0.3, 50_000))
+    found = (paces.mean(), paces.std(), (paces > 1.4).mean())
+    assert found == pytest.approx((1, 0.3, chance_of_over(1.4, 0.3)), abs=0.005)
 
 
 def test_deadlines_come_before_energy():

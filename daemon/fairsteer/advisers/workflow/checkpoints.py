@@ -53,14 +53,20 @@ def train(
 
 def _described(workflow: Workflow) -> dict[str, object]:
     content = repr(([task.runtime for task in workflow.tasks], workflow.edges)).encode()
-    return {"name": workflow.name, "tasks": len(workflow.tasks), "sha256": hashlib.sha256(content).hexdigest()}
+    return {
+        "name": workflow.name,
+        "tasks": len(workflow.tasks),
+        "sha256": hashlib.sha256(content).hexdigest(),
+    }
 
 
 def _resume(training: Training, path: Path, facts: Mapping[str, Any]) -> None:
     try:
         bundle = read_bundle(path, KIND)
     except Damaged:
-        raise InputError(f"--output {path} exists, and is no training to go on with; name another file") from None
+        raise InputError(
+            f"--output {path} exists, and is no training to go on with; name another file"
+        ) from None
     if any(bundle.facts.get(key) != value for key, value in facts.items()):
         settings = ", ".join(f"{key} {value}" for key, value in bundle.facts.get("course", {}).items())
         raise InputError(

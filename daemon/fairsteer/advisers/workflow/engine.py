@@ -24,7 +24,7 @@ class Method(Protocol):
         """Which of `ORDERS` ranks a workflow's ready tasks."""
 
     def choose(self, offer: Offer) -> Option | None:
-        """None holds the workflow back until one of its tasks ends, a slot falls empty or `longest_wait` is up."""
+        """None waits, until a task of the workflow ends, a slot falls empty or `longest_wait` is up."""
 
 
 def simulate(episode: Episode, method: Method) -> Schedule:

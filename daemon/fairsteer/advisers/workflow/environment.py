@@ -10,7 +10,15 @@ from gymnasium import spaces
 from numpy.random import Generator
 
 from fairsteer.advisers.workflow.engine import Engine
-from fairsteer.advisers.workflow.features import BLAME, CAUTION, OPTION_FEATURES, STATE_FEATURES, merged, observe, outlook
+from fairsteer.advisers.workflow.features import (
+    BLAME,
+    CAUTION,
+    OPTION_FEATURES,
+    STATE_FEATURES,
+    merged,
+    observe,
+    outlook,
+)
 from fairsteer.advisers.workflow.floor import Flow
 from fairsteer.advisers.workflow.generate import practice
 from fairsteer.advisers.workflow.luck import chance_of_over
@@ -25,6 +33,7 @@ ACTIONS = len(PLATFORM.slots) * (len(PLATFORM.hosts) + 1) + 2
 ORDER = "heft"
 _SAFETY = 2.5
 _BORROW = 0.5
+"""A place is reckless if, so many standard deviations slow, it takes over this part of the later slack."""
 _BOUND = 6.0
 _MOST_NODES = 1 << 30
 Observation = dict[str, Any]
@@ -45,7 +54,7 @@ class Rewards(NamedTuple):
 class WorkflowEnv(gymnasium.Env[Observation, int]):
     """The task agent picks a slot, a type of new slot, or to wait. The host agent places each new slot.
 
-    An action is a row of `options`, and `mask` tells which rows exist. One that is masked counts as the
+    An action is a row of `options`, and `mask` tells which rows are allowed. One that is masked counts as the
     first. `node` is the task's row in `graph`. `reset(options={"episode": e})` plays a given episode.
     """
 
@@ -61,6 +70,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
             mask=spaces.MultiBinary(ACTIONS),
         )
         self._episodes, self._rewards = episodes, rewards or Rewards()
+        self._agent: int = TASK_AGENT
         self.options: Sequence[Option | None] = ()
 
     def reset(
@@ -94,7 +104,9 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
 
     def outlooks(self) -> list[Sequence[float]]:
         """For a critic, in training only: it covers workflows that have yet to arrive."""
-        return [outlook(self.engine.floor, flow, self._usual) for flow in self.engine.flows if flow.unfinished]
+        return [
+            outlook(self.engine.floor, flow, self._usual) for flow in self.engine.flows if flow.unfinished
+        ]
 
     def _next_task(self) -> None:
         self._agent, self.options = TASK_AGENT, ()
@@ -148,7 +160,13 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
             state[:], rows[:count] = observe(self.offer, self.options, self._agent == HOST_AGENT)
             mask[:count] = 1
         node = self._first_node[self.offer.flow.id] + self.offer.task
-        return {"agent": self._agent, "node": node, "state": _tame(state), "options": _tame(rows), "mask": mask}
+        return {
+            "agent": self._agent,
+            "node": node,
+            "state": _tame(state),
+            "options": _tame(rows),
+            "mask": mask,
+        }
 
 
 def _unmasked(offer: Offer) -> tuple[list[Option], bool]:

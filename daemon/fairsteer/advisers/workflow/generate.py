@@ -10,7 +10,7 @@ from numpy.random import Generator
 from fairsteer.advisers.workflow.scenario import Episode, Request, stream
 from fairsteer.model.workflow import Task, Workflow, build_workflow
 
-Stages = Iterator[list[Sequence[int]]]
+Stages = Iterator[Sequence[Sequence[int]]]
 """Stage by stage, each task's parents, as positions in the stage before."""
 SIZES = (10, 300)
 
@@ -96,7 +96,7 @@ def practice(rng: Generator, own: Sequence[Workflow] = (), sizes: tuple[int, int
     seconds, size = _between(rng, 2, 2000), _between(rng, *sizes)
     number = int(rng.choice([1, 1, 2, 3])) if size < sizes[1] / 2 else 1
     if own and rng.random() < 0.5:
-        workflows = [own[rng.integers(len(own))]] * number
+        workflows = [own[int(rng.integers(len(own)))]] * number
     else:
         families = rng.choice(list(FAMILIES), number)
         workflows = [generate(str(family), round(size), seconds, rng) for family in families]

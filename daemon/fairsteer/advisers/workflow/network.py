@@ -8,7 +8,13 @@ from torch.nn import functional
 
 from fairsteer.advisers.bundle import Bundle, Damaged
 from fairsteer.advisers.devices import load_weights
-from fairsteer.advisers.workflow.features import NODE_FEATURES, OPTION_FEATURES, OUTLOOK_FEATURES, OUTLOOK_SIZES, STATE_FEATURES
+from fairsteer.advisers.workflow.features import (
+    NODE_FEATURES,
+    OPTION_FEATURES,
+    OUTLOOK_FEATURES,
+    OUTLOOK_SIZES,
+    STATE_FEATURES,
+)
 
 _HEADS = 4
 _EMBEDDING = 16
@@ -31,7 +37,9 @@ class GraphAttention(nn.Module):
         asks, tells = (heads * self.attend[:, None]).sum(-1)
         scores = functional.leaky_relu(asks.index_select(0, own) + tells.index_select(0, other), 0.2)
         spread = own[:, None].expand_as(scores)
-        highest = torch.zeros_like(asks).scatter_reduce(0, spread, scores.detach(), "amax", include_self=False)
+        highest = torch.zeros_like(asks).scatter_reduce(
+            0, spread, scores.detach(), "amax", include_self=False
+        )
         weights = (scores - highest.index_select(0, own)).exp()
         mixed = torch.zeros_like(heads).index_add(0, own, weights[..., None] * heads.index_select(0, other))
         mixed = mixed / torch.zeros_like(asks).index_add(0, own, weights)[..., None]
@@ -79,7 +87,11 @@ class Critic(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.judge = nn.Sequential(
-            nn.Linear(OUTLOOK_FEATURES, 64), nn.SiLU(), nn.Linear(64, 32), nn.SiLU(), nn.Linear(32, OUTLOOK_SIZES + 1)
+            nn.Linear(OUTLOOK_FEATURES, 64),
+            nn.SiLU(),
+            nn.Linear(64, 32),
+            nn.SiLU(),
+            nn.Linear(32, OUTLOOK_SIZES + 1),
         )
 
     def forward(self, outlooks: Tensor, turn: Tensor, turns: int) -> Tensor:

@@ -93,14 +93,18 @@ class Offer:
     def longest_wait(self) -> float:
         """After so many seconds, a workflow that waits is asked about again even if nothing has happened."""
         request = self.flow.request
-        return max(request.deadline / 40, (self.sub_deadline - self.floor.now - request.reference[self.task]) / 4)
+        return max(
+            request.deadline / 40, (self.sub_deadline - self.floor.now - request.reference[self.task]) / 4
+        )
 
     def due(self, borrow: float) -> float:
         """The sub-deadline, put off by this part of the slack of the tasks that follow."""
         return self.sub_deadline + borrow * (self.latest_end - self.sub_deadline)
 
     def everywhere(self) -> list[Option]:
-        return self.reuses() + [option for kind in self.floor.platform.slots for option in self.openings(kind)]
+        return self.reuses() + [
+            option for kind in self.floor.platform.slots for option in self.openings(kind)
+        ]
 
     def reuses(self) -> list[Option]:
         slots, source = list(self.floor.open_slots()), self.source

@@ -72,7 +72,7 @@ def advantages(rewards: Sequence[float], values: Sequence[float], decays: Sequen
 
 
 def _evened(gains: Tensor) -> Tensor:
-    """Only halfway to a spread of 1: an episode that missed its deadline should weigh more, but not drown all."""
+    """Only halfway to a spread of 1: an episode with a miss should weigh more, but not drown the rest."""
     return (gains - gains.mean()) / ((gains.std(correction=0) + 0.003) * _TYPICAL_GAIN).sqrt()
 
 
@@ -125,7 +125,9 @@ class Training:
 
     def _actor_loss(self, batch: Sequence[Lesson], imitating: bool) -> Tensor:
         embeddings, firsts = embed(self.network, [lesson.graph for lesson in batch])
-        moved = [each.turns._replace(node=each.turns.node + at) for each, at in zip(batch, firsts, strict=True)]
+        moved = [
+            each.turns._replace(node=each.turns.node + at) for each, at in zip(batch, firsts, strict=True)
+        ]
         odds: Tensor = self.network(Turns(*map(torch.cat, zip(*moved, strict=True))), embeddings)
         parts = ((lesson.actions, lesson.odds, lesson.advantages) for lesson in batch)
         actions, old, gains = map(torch.cat, zip(*parts, strict=True))
@@ -165,7 +167,9 @@ def _shown(episode: Episode) -> Game:
             continue
         game.step([o and (o.slot, o.slot_type) for o in options].index((wish.slot, wish.slot_type)))
         if game.observation["agent"] == HOST_AGENT:
-            game.step([o and (o.host, o.host_type) for o in game.env.options].index((wish.host, wish.host_type)))
+            game.step(
+                [o and (o.host, o.host_type) for o in game.env.options].index((wish.host, wish.host_type))
+            )
     return game
 
 
