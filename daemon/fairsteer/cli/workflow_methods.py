@@ -77,8 +77,8 @@ def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The model. It is saved after every round.")
     ] = Path("workflows.safetensors"),
-    rounds: Annotated[int, o.ranged(int, 1, 10_000, "a whole number", "Each takes about 2 seconds.")] = 40,
-    episodes: Annotated[int, o.ranged(int, 1, 500, "a whole number", "In each round.")] = 32,
+    rounds: Annotated[int, o.ranged(int, 1, 10_000, "a whole number", "Each takes about 4 seconds.")] = 30,
+    episodes: Annotated[int, o.ranged(int, 1, 500, "a whole number", "In each round.")] = 48,
     seed: Seed = 1,
     attention: Annotated[bool, typer.Option(help="Whether a task attends to its successors.")] = True,
     format: o.As = o.Format.TEXT,

@@ -145,7 +145,7 @@ def test_nine_rounds_try_every_deadline_at_every_noise():
 
 
 def test_simulate_compares_every_method_and_a_trained_model(dax, tmp_path, short_episodes):
-    model = tmp_path / "model"
+    (model := tmp_path / "model").touch()
     trained = cli.run("workflow", "train", dax, "-o", model, "--rounds", 2, "--episodes", 2)
     assert "round 2 of 2" in trained.err and "trained (learned)" in trained.out
     command = ("workflow", "simulate", dax, "--rounds", 3, "--model", model)

@@ -38,7 +38,7 @@ def train(
     def keep(**more: object) -> None:
         save(training.bundle(facts | more).packed(), path)
 
-    if path.exists():
+    if path.exists() and path.stat().st_size:
         _resume(training, path, facts)
     else:
         keep()

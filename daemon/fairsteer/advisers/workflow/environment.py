@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -31,12 +32,22 @@ TASK_AGENT, HOST_AGENT = 0, 1
 ACTIONS = len(PLATFORM.slots) * (len(PLATFORM.hosts) + 1) + 2
 """A new slot of each type, an open one of each type on each type of host, the parent's, and waiting."""
 ORDER = "heft"
-_SAFETY = 2.5
-_BORROW = 0.5
-"""A place is reckless if, so many standard deviations slow, it takes over this part of the later slack."""
 _BOUND = 6.0
 _MOST_NODES = 1 << 30
 Observation = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Masks a place that, `safety` standard deviations slow, takes over `borrow` of the later tasks' slack."""
+
+    safety: float = 2.5
+    borrow: float = 0.5
+
+
+EXPLORING = Caution()
+SERVING = Caution(safety=4.0, borrow=0.25)
+"""Tuned as the baselines are."""
 
 
 class Rewards(NamedTuple):
@@ -59,7 +70,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
     """
 
     def __init__(
-        self, episodes: Callable[[Generator], Episode] = practice, rewards: Rewards | None = None
+        self, episodes: Callable[[Generator], Episode] = practice, rewards: Rewards | None = None, caution: Caution = EXPLORING
     ) -> None:
         self.action_space = spaces.Discrete(ACTIONS)  # type: ignore[assignment]
         self.observation_space = spaces.Dict(
@@ -69,7 +80,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
             options=spaces.Box(-_BOUND, _BOUND, (ACTIONS, OPTION_FEATURES)),
             mask=spaces.MultiBinary(ACTIONS),
         )
-        self._episodes, self._rewards = episodes, rewards or Rewards()
+        self._episodes, self._rewards, self._caution = episodes, rewards or Rewards(), caution
         self._agent: int = TASK_AGENT
         self.options: Sequence[Option | None] = ()
 
@@ -112,7 +123,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         self._agent, self.options = TASK_AGENT, ()
         if offer := self.engine.advance():
             self.offer: Offer = offer
-            self.places, self.may_wait = _unmasked(offer)
+            self.places, self.may_wait = _unmasked(offer, self._caution)
             self._openings: dict[SlotType, list[Option]] = {}
             for option in self.places:
                 if not option.slot:
@@ -169,11 +180,11 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         }
 
 
-def _unmasked(offer: Offer) -> tuple[list[Option], bool]:
+def _unmasked(offer: Offer, caution: Caution) -> tuple[list[Option], bool]:
     """The places that are not reckless, and whether waiting is not. A late task keeps the quickest few."""
     options, now = offer.everywhere(), offer.floor.now
-    ends = [option.safe_end(_SAFETY * offer.floor.noise) for option in options]
-    due, soonest = offer.due(_BORROW), min(ends)
+    ends = [option.safe_end(caution.safety * offer.floor.noise) for option in options]
+    due, soonest = offer.due(caution.borrow), min(ends)
     limit = max(due, soonest + (soonest - now) / 10)
     places = [option for option, end in zip(options, ends, strict=True) if end <= limit]
     return places, offer.may_wait and soonest + offer.longest_wait <= due

@@ -26,11 +26,13 @@ _LAMBDA = 0.9
 _LONG = 0.97
 """The critic's targets look further ahead than the actors' advantages."""
 _TYPICAL_GAIN = 0.02
+"""A fixed scale, since a batch's own spread is that of its few missed deadlines."""
+_MOST_GAIN = 15
 _CLIP = 0.2
 _ENTROPY = 0.02
 _RATE = 1.5e-3
 _EPOCHS = 4
-_BATCHES = 5
+_BATCHES = 6
 _TEACHER = PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0)
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
@@ -42,9 +44,9 @@ class Course:
     rounds: int
     seed: int = 1
     attention: bool = True
-    episodes: int = 32
+    episodes: int = 48
     """In each round."""
-    imitation: int = 5
+    imitation: int = 4
     """So many of the first rounds."""
 
 
@@ -69,11 +71,6 @@ def advantages(rewards: Sequence[float], values: Sequence[float], decays: Sequen
         following = value
         found.append(ahead)
     return found[::-1]
-
-
-def _evened(gains: Tensor) -> Tensor:
-    """Only halfway to a spread of 1: an episode with a miss should weigh more, but not drown the rest."""
-    return (gains - gains.mean()) / ((gains.std(correction=0) + 0.003) * _TYPICAL_GAIN).sqrt()
 
 
 class Training:
@@ -115,7 +112,7 @@ class Training:
         decays = [1.0 if agent == HOST_AGENT else decay for agent in turns.agent.roll(-1).tolist()]
         gains = torch.tensor(advantages(game.rewards, values.tolist(), decays))
         returns = values + torch.tensor(advantages(game.rewards, values.tolist(), [_LONG] * len(decays)))
-        return Lesson(game.env.graph, turns, outlooks, of, actions, odds, _evened(gains), returns)
+        return Lesson(game.env.graph, turns, outlooks, of, actions, odds, gains, returns)
 
     def _critic_loss(self, batch: Sequence[Lesson]) -> Tensor:
         firsts = np.cumsum([0, *(len(lesson.actions) for lesson in batch)]).tolist()
@@ -135,6 +132,8 @@ class Training:
         entropy = -(odds.exp() * odds).sum(1).mean()
         if imitating:
             return -taken.mean() - 0.3 * entropy
+        gains = (gains / _TYPICAL_GAIN).clamp(-_MOST_GAIN, _MOST_GAIN)
+        gains -= gains.mean()
         ratio = (taken - old).exp()
         actor = torch.minimum(ratio * gains, ratio.clamp(1 - _CLIP, 1 + _CLIP) * gains).mean()
         return -actor - _ENTROPY * entropy
