@@ -13,13 +13,13 @@ from functools import cache
 from random import Random
 
 from fairsteer.advisers.bundle import read_bundle
+from fairsteer.advisers.workflow.baselines import Chance, baselines
 from fairsteer.advisers.workflow.comparison import KIND, SHIPPED
+from fairsteer.advisers.workflow.engine import simulate
 from fairsteer.advisers.workflow.environment import SERVING, Caution
+from fairsteer.advisers.workflow.generate import practices
 from fairsteer.advisers.workflow.network import network_of
 from fairsteer.advisers.workflow.playing import schedules
-from fairsteer.advisers.workflow.baselines import Chance, baselines
-from fairsteer.advisers.workflow.engine import simulate
-from fairsteer.advisers.workflow.generate import practices
 from fairsteer.advisers.workflow.scores import checked_score, mean_score
 
 SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)

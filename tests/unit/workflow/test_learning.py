@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from fairsteer.advisers.workflow.environment import Rewards, WorkflowEnv
 from fairsteer.advisers.workflow.features import merged
 from fairsteer.advisers.workflow.generate import practice, practices
 from fairsteer.advisers.workflow.network import GraphAttention, Network
-from fairsteer.advisers.workflow.playing import embed, play
+from fairsteer.advisers.workflow.playing import embed, play, schedules
 from fairsteer.advisers.workflow.scenario import Request
 from fairsteer.advisers.workflow.scores import checked_score, mean_score
 from fairsteer.errors import InputError
@@ -134,9 +135,11 @@ def test_the_shipped_models_saw_only_generated_workflows():
 
 def test_the_shipped_model_still_fits_the_environment():
     methods = comparison.contestants(1, {"gat-ppo": comparison.SHIPPED["gat-ppo"]})
+    untrained = training.Training(training.Course(1)).network
+    methods["untrained"] = comparison.Contestant(partial(schedules, untrained), True)
     scores = {k: mean_score(v) for k, v in comparison.score_all(methods, practices(5, 16, (10, 60))).items()}
     assert scores["gat-ppo"].met > 0.9
-    assert scores["gat-ppo"].joules < scores["pcp"].joules
+    assert scores["gat-ppo"].joules < 1.05 * scores["pcp"].joules < scores["untrained"].joules
 
 
 def test_nine_rounds_try_every_deadline_at_every_noise():

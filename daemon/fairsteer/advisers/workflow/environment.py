@@ -39,14 +39,14 @@ Observation = dict[str, Any]
 
 @dataclass(frozen=True)
 class Caution:
-    """Masks a place that, `safety` standard deviations slow, takes over `borrow` of the later tasks' slack."""
+    """Masks a place that, `safety` standard deviations slow, takes over `borrow` of the later slack."""
 
     safety: float = 2.5
     borrow: float = 0.5
 
 
 EXPLORING = Caution()
-SERVING = Caution(safety=4.0, borrow=0.25)
+SERVING = Caution(safety=5.0, borrow=0.0)
 """Tuned as the baselines are."""
 
 
@@ -70,7 +70,10 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
     """
 
     def __init__(
-        self, episodes: Callable[[Generator], Episode] = practice, rewards: Rewards | None = None, caution: Caution = EXPLORING
+        self,
+        episodes: Callable[[Generator], Episode] = practice,
+        rewards: Rewards | None = None,
+        caution: Caution = EXPLORING,
     ) -> None:
         self.action_space = spaces.Discrete(ACTIONS)  # type: ignore[assignment]
         self.observation_space = spaces.Dict(

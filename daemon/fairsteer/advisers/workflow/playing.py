@@ -65,7 +65,9 @@ def embed(network: Network, graphs: Sequence[Graph]) -> tuple[torch.Tensor, torc
     return network.encoder(torch.from_numpy(nodes), torch.from_numpy(edges)), torch.from_numpy(firsts)
 
 
-def play(network: Network, episodes: Sequence[Episode], rng: Generator | None = None, caution: Caution = EXPLORING) -> list[Game]:
+def play(
+    network: Network, episodes: Sequence[Episode], rng: Generator | None = None, caution: Caution = EXPLORING
+) -> list[Game]:
     """With `rng` the agents explore, and every step is kept. Without, they take their best action.
 
     A task attends only to its successors, so embedding all workflows at the start shows none of them early.
