@@ -9,6 +9,7 @@ from fairsteer.reports.pages.cells import Subject
 from fairsteer.reports.pages.classes import job_classes
 from fairsteer.reports.pages.document import Document, Paragraph, Section
 from fairsteer.reports.pages.domain import domain_pages
+from fairsteer.reports.pages.energy import energy
 from fairsteer.reports.pages.safety import cleaner, made_safe
 from fairsteer.reports.wording import show_range
 
@@ -42,6 +43,7 @@ def _for_the_committee(subject: Subject) -> Iterator[Section]:
     yield from (trends.over_time(subject), trends.comparison(subject))
     yield from (usage.loans(subject), usage.load(subject), usage.waits(subject))
     yield from job_classes(subject)
+    yield from energy(subject)
     yield from (workings.steering(subject), workings.targets(subject), workings.quality(subject))
     yield from domain_pages(subject)
     yield from (back.glossary(subject), back.about(subject))
@@ -54,5 +56,6 @@ def _for_a_lead(subject: Subject) -> Iterator[Section]:
         yield Section("", "summary", [*blocks], listed=False)
     yield from domain_pages(subject)
     yield from job_classes(subject)
+    yield from energy(subject)
     yield from decide.revisions(subject)
     yield from (back.glossary(subject), back.about(subject))
