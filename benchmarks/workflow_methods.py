@@ -15,8 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from fairsteer.advisers.workflow import comparison
-from fairsteer.advisers.workflow.baselines import baselines
-from fairsteer.advisers.workflow.scores import Score, mean_score, winner
+from fairsteer.advisers.workflow.scores import Score, best_baseline, mean_score, winner
 from fairsteer.importers.workflows import read_workflow
 
 
@@ -84,8 +83,11 @@ def main():
     for key in ("all", "condition", "family", "seed"):
         table(rows, key)
     scores = means(rows)
-    print(f"\n{len(rows) * len(scores)} schedules checked. The winner is {winner(scores)}.")
-    contrast(rows, "gat-ppo", winner({name: scores[name] for name in baselines()}))
+    print(
+        f"\n{len(rows) * len(scores)} schedules checked. The winner is {winner(scores, comparison.SHIPPED)}."
+    )
+    for name in comparison.SHIPPED:
+        contrast(rows, name, best_baseline(scores, comparison.SHIPPED))
     contrast(rows, "gat-ppo", "plain-ppo")
 
 

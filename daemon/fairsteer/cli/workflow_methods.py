@@ -126,11 +126,11 @@ def _rows(scores: Mapping[str, "Score"], learned: Collection[str]) -> dict[str, 
 
 
 def _verdict(scores: Mapping[str, "Score"], learned: Collection[str]) -> dict[str, Any]:
-    from fairsteer.advisers.workflow.scores import winner
+    from fairsteer.advisers.workflow.scores import best_baseline, winner
 
     return {
-        "in_service": winner(scores),
-        "best_baseline": winner({name: score for name, score in scores.items() if name not in learned}),
+        "in_service": winner(scores, learned),
+        "best_baseline": best_baseline(scores, learned),
         "methods": _rows(scores, learned),
     }
 
@@ -148,11 +148,11 @@ def _text(heading: str, data: Mapping[str, Any]) -> str:
     ]
     header = ["Method", "Deadlines met", *map(str.capitalize, parts), "Slots busy", "Energy (heft = 1)"]
     best, baseline = data["in_service"], data["best_baseline"]
-    verdict = f"{best} wins: of the methods within a point of the most deadlines met, it uses least energy."
     if best != baseline:
-        change = methods[best]["energy"] / methods[baseline]["energy"] - 1
-        side = "more" if change > 0 else "less"
-        verdict += f" That is {abs(change):.1%} {side} than the best baseline, {baseline}."
-    elif any(row["learned"] for row in methods.values()):
-        verdict += " Learning does not beat it here."
-    return blocks(paragraph(heading), text_table(header, rows), paragraph(verdict))
+        saved = 1 - methods[best]["energy"] / methods[baseline]["energy"]
+        why = f"it meets as many deadlines as the best baseline, {baseline}, on {saved:.1%} less energy."
+    else:
+        why = "of the baselines within a point of the most deadlines met, it uses least energy."
+        if any(row["learned"] for row in methods.values()):
+            why += " No learned method meets as many on less."
+    return blocks(paragraph(heading), text_table(header, rows), paragraph(f"{best} wins: {why}"))

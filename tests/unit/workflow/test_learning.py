@@ -177,3 +177,11 @@ def test_simulate_works_without_the_extra(dax):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     assert "the learned methods are left out: torch is not installed" in done.stderr
     assert "heft" in done.stdout and "ppo" not in done.stdout
+
+
+@pytest.mark.parametrize(("seconds", "size"), [(0, 0), (1e9, 10**18), (1e-9, 10**18), (1e9, 0)])
+def test_the_extremes_that_the_readers_allow_give_sound_schedules(seconds, size):
+    extreme = graph(dict.fromkeys("abcde", seconds), dict.fromkeys(["ab", "ac", "ad", "be", "ce"], size))
+    methods = comparison.contestants(1, comparison.SHIPPED)
+    results = comparison.compare(methods, list(comparison.trials([extreme], 3, 1)), lambda _: None)
+    assert all(np.isfinite(score.cost) for score in comparison.summary(results).values())

@@ -1,7 +1,7 @@
 """How methods are judged."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -36,7 +36,15 @@ def mean_score(scores: Sequence[Score]) -> Score:
     return Score(fmean(s.met for s in scores), fmean(s.utilisation for s in scores), joules)
 
 
-def winner(scores: Mapping[str, Score]) -> str:
-    """Deadlines come first. Of the methods within a point of the most, it is the one with least energy."""
-    most = max(score.met for score in scores.values())
-    return min((name for name in scores if scores[name].met >= most - _LEVEL), key=lambda n: scores[n].joules)
+def best_baseline(scores: Mapping[str, Score], learned: Collection[str]) -> str:
+    """Deadlines come first. Of those within a point of the most, it is the one with least energy."""
+    plain = {name: score for name, score in scores.items() if name not in learned}
+    most = max(score.met for score in plain.values())
+    return min((name for name in plain if plain[name].met >= most - _LEVEL), key=lambda n: plain[n].joules)
+
+
+def winner(scores: Mapping[str, Score], learned: Collection[str]) -> str:
+    """A learned method must meet as many deadlines as the best baseline, and on less energy."""
+    baseline = best_baseline(scores, learned)
+    level = [name for name in learned if scores[name].met >= scores[baseline].met - 1e-9]
+    return min([baseline, *level], key=lambda name: scores[name].joules)
