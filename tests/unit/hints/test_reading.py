@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fairsteer.advisers.hints.cues import Cue, forget_combinations
 from fairsteer.advisers.hints.evaluation import read_labelled, score
 from fairsteer.advisers.hints.lexicon import lexicon
 from fairsteer.advisers.hints.reader import by_rules
@@ -95,6 +96,14 @@ def test_orders_syntax_and_absurd_amounts_ask_for_nothing(text):
 
 def test_a_wish_beside_shell_syntax_keeps_only_the_plain_name():
     assert values("avoid rack r2;rm -rf / && echo $HOME") == {"avoid_racks": ("r2",)}
+
+
+def test_what_reading_leaves_in_memory_can_be_dropped_without_harm():
+    text = "ideally two A100s, but never rack r12 or anything near the backup job"
+    before = by_rules(text)
+    forget_combinations(most=0)
+    assert len(Cue._value2member_map_) <= len(Cue.__members__)
+    assert by_rules(text) == before
 
 
 def test_ranges_are_written_out_up_to_the_limit():

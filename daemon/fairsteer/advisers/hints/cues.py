@@ -144,3 +144,11 @@ class Cue(Flag):
     SMALL = THE | A | ON | OF | GLUE | QUOTE
     AGAINST = NOT | AVOID | BAD
     ASKING = WANT | NEED | PLEASE | WEAK | STRONG
+
+
+def forget_combinations(most: int = 20_000) -> None:
+    """`Flag` keeps every combination that was ever made, and users' text makes new ones without end."""
+    kept = Cue._value2member_map_
+    if len(kept) > most:
+        for value in set(kept) - {cue.value for cue in Cue.__members__.values()}:
+            kept.pop(value, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fairsteer.advisers.hints.clauses import Clause, Mention, split, words_of
-from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.cues import Cue, forget_combinations
 from fairsteer.advisers.hints.groups import find_groups
 from fairsteer.advisers.hints.guesses import Guesser, guessed_stance, guessed_wish, unread
 from fairsteer.advisers.hints.hardware import find_hardware
@@ -31,6 +31,7 @@ class Found(NamedTuple):
 
 
 def read(text: str, site: SiteNames, guesser: Guesser | None = None) -> Reading:
+    forget_combinations()
     text = unicodedata.normalize("NFC", text)
     tokens = tokenise(text, site)
     join_numbers(tokens, text)
