@@ -25,7 +25,7 @@ def test_links_lead_somewhere_and_commands_exist(page):
     for target in re.findall(r"]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists()
     for command, rest in re.findall(
-        r"(?:^|`)fairsteer ((?:policy |store |testbed |workflow |forecast )?[a-z]+)([^`#\n]*)",
+        r"(?:^|`)fairsteer ((?:policy |store |testbed |workflow |forecast |hint )?[a-z]+)([^`#\n]*)",
         _code(text),
         re.M,
     ):
