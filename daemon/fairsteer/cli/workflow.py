@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from fairsteer.cli import options as o
+from fairsteer.cli import workflow_methods
 from fairsteer.cli.output import as_json, check_output, deliver, tell, warn
 from fairsteer.errors import FairsteerError, InputError
 from fairsteer.model.text import counted, printable
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from fairsteer.service.workflows.share import Share
 
 app = typer.Typer(no_args_is_help=True, help="Plan and run graphs of tasks to a deadline.")
+app.add_typer(workflow_methods.app)
 
 
 class ChartFormat(StrEnum):
