@@ -56,7 +56,9 @@ def set_on(slurm):
     """Each waiting job's preference, nice value and excluded nodes."""
     rows = slurm.run("squeue", "-h", "-t", "PD", "-O", "JobID,Prefer,Nice").replace("(null)", "-")
     excluded = dict(row.split("|") for row in slurm.run("squeue", "-h", "-o", "%A|%x").split())
-    return {job: (prefer, int(nice), excluded[job]) for job, prefer, nice in map(str.split, rows.splitlines())}
+    return {
+        job: (prefer, int(nice), excluded[job]) for job, prefer, nice in map(str.split, rows.splitlines())
+    }
 
 
 def test_all_advisers_work_side_by_side_and_release_leaves_no_trace(start_slurm, postgres_url, tmp_path):
@@ -95,7 +97,9 @@ def test_all_advisers_work_side_by_side_and_release_leaves_no_trace(start_slurm,
         assert "late task of its owner" in cli.text("explain", plain, *here)
         assert "gpu2" in cli.text("hint", "explain", "--job", hinted, *here)
         assert cli.data("place", plain, *here)
-        client = client_of(create_app(Centre(Sources(store_url=postgres_url), False, time.time), Access(), ""))
+        client = client_of(
+            create_app(Centre(Sources(store_url=postgres_url), False, time.time), Access(), "")
+        )
         shown = [client.get(f"/{page}").raise_for_status().text for page in (*PAGES, "metrics")]
         shown += [cli.text(command, *here) for command in ("status", "plan", "history", "doctor")]
         assert not [text for text in (*shown, daemon.log()) if SECRET in text]

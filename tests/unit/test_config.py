@@ -48,6 +48,7 @@ def test_ways_to_name_a_lever(tmp_path, levers):
         ("guards: {max_writes: 1,200}", "line 3: '1,200' would be read as two values"),
         ("guards: {max_writes: 1.000}", "guards.max_writes: cannot use '1.000'"),
         ("  HERON:", "line 3, clusters.HERON: this is cluster Heron again"),
+        ("    levers: {class_priority: {partitions: [gpu]}}", "it needs at least 2 entries"),
         ("    mode: off", "line 3, clusters.Heron.mode: cannot use 'off'"),
         ("version: 2", "line 3, version: cannot use '2'"),
     ],

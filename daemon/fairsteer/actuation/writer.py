@@ -19,8 +19,8 @@ from fairsteer.actuation.recovery import adopt, excuse, hand_in
 from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
 from fairsteer.model.actions import Action
-from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import ADVISED_FIELDS, TEXT_FIELDS, Kind, Knob, Value, show_value
+from fairsteer.model.cluster import Snapshot, Standing
+from fairsteer.model.knobs import ADVISED_FIELDS, TEXT_FIELDS, Field, Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
 from fairsteer.schedulers.base import Scheduler
@@ -123,6 +123,9 @@ class Writer:
         """`objection` is asked before each batch. In a cycle, a failed round stops its lever."""
         loaded = snapshot.loaded if snapshot else None
         writing = _Writing(self, self.store.journal.holdings(), loaded, action, cycle, objection)
+        writing.running = {
+            job.handle for job in (snapshot.queue if snapshot else ()) if job.standing is Standing.RUNNING
+        }
         broken = set()
         for (lever, _), batches in groupby(batches_of(changes), key=lambda b: (b[0].lever, b[0].knob.kind)):
             if lever not in broken and not writing.written.stopped and not writing.work_off(deque(batches)):
@@ -147,6 +150,7 @@ class _Writing:
     cycle: int | None
     objection: Callable[[], str]
     written: Written = field(default_factory=Written)
+    running: set[str] = field(default_factory=set)
     _read_at: float = 0.0
 
     def work_off(self, batches: deque[list[Change]]) -> bool:
@@ -255,7 +259,9 @@ class _Writing:
             entries.append(outcome_of(entry, change, after, complaint or trouble))
             if entries[-1].status in DONE:
                 back = change.new == holding.original
-                updates[change.knob] = None if back else holding._replace(written=change.new)
+                # An array's running tasks keep their exclusion, which must be known if one is requeued.
+                if not (back and change.knob.field is Field.EXCLUDED and change.knob.name in self.running):
+                    updates[change.knob] = None if back else holding._replace(written=change.new)
         self.writer.store.journal.record(settled=entries, holdings=updates)
         self.written.entries = sorted([*self.written.entries, *entries], key=lambda entry: entry.id)
         return after, {entry.status for entry in entries}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fairsteer.model.actions import Action
 from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import Kind, Knob, Value
+from fairsteer.model.knobs import Field, Kind, Knob, Value
 from fairsteer.model.plan import FAILSAFE, OVERTAKEN, SEEN, Change, Entry, Holding, Status
 
 BY_HAND, RESET, LATE = Action.BY_HAND, Action.RESET, Action.LATE
@@ -25,6 +25,7 @@ def reconcile(
     """`open_entries` may include failed ones, since a write that timed out can land late."""
     result = settle_entries(holdings, open_entries, snapshot.values, snapshot.loaded)
     queued = {job.handle for job in snapshot.queue}
+    arrays = {job.handle for job in snapshot.queue if job.detail.array}
     unsure: set[Knob] = set()
     for entry in open_entries:
         if entry.change is None or entry.id in result.settled or entry.status == Status.FAILED:
@@ -37,9 +38,21 @@ def reconcile(
     for knob, holding in list(result.holdings.items()):
         if knob.kind == Kind.JOB and knob.name not in queued:
             del result.holdings[knob]
+        elif knob.name in arrays and is_lifted(holding, snapshot.values):
+            continue
         elif knob in snapshot.values and knob not in unsure:
             _compare(holding, snapshot, all_reset, result)
     return result
+
+
+def is_lifted(holding: Holding, values: Mapping[Knob, Value]) -> bool:
+    """An array's waiting tasks are rid of an exclusion, but one that started with it may be requeued."""
+    knob = holding.knob
+    return (
+        knob.field is Field.EXCLUDED
+        and knob in values
+        and values[knob] == holding.original != holding.written
+    )
 
 
 def settle_entries(

@@ -142,7 +142,7 @@ class Explainer:
             waited = f"It has waited {show_duration(max(snapshot.taken - job.eligible, 0))}. "
             reason = f"{traits.name}'s own {_reason(job.reason)}." if job.reason else ""
             said += [home, (reason if job.standing == Standing.BLOCKED else waited + reason).strip()]
-            said.append(self._stepped_back(job))
+            said += [self._stepped_back(job), self._kept_off(job, snapshot)]
             if not self._covers(job):
                 said.append("It lies outside what the policy covers.")
             elif position and job.standing != Standing.BLOCKED:
@@ -154,6 +154,12 @@ class Explainer:
         points = amount(held.written) - amount(held.original) if held else 0
         said = f"Besides, it is {points:,} points lower for now, so that a late task of its owner goes first."
         return said if points > 0 else ""
+
+    def _kept_off(self, job: QueuedJob, snapshot: Snapshot) -> str:
+        held = self._held.get(Knob(Kind.JOB, job.handle, Field.EXCLUDED))
+        if not (held and held.original != held.written == snapshot.values.get(held.knob, held.written)):
+            return ""
+        return f"Its hint keeps it off some nodes for now; see `fairsteer hint explain --job {job.handle}`."
 
     def _with_groups(self, snapshot: Snapshot) -> Snapshot:
         """PBS shows them only to its Managers, but the daemon has stored them, in lower case."""

@@ -73,9 +73,9 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
         waits = any(position.waiting_jobs for position in assessment.positions)
         outcome, said = Outcome.STEADY, "nothing to change" if waits else "nothing to change, as nobody waits"
     if assessment.doubts or assessment.paused or mode != "enforce":
-        # A job that runs has no such value, and is held back by nothing.
-        shown = assessment.queue.snapshot.values
-        held = [each for knob, each in assessment.holdings.items() if knob in shown or knob.kind != Kind.JOB]
+        # What was set on a job that has started holds nothing back.
+        now, all_held = assessment.queue.snapshot.values, assessment.holdings.values()
+        held = [h for h in all_held if h.knob.kind != Kind.JOB or now.get(h.knob) == h.written]
         said = "; ".join([said, *holding_back(held)])
     queue, term, deviation = assessment.queue, assessment.term, assessment.deviation
     return Cycle(

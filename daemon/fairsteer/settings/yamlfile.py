@@ -79,6 +79,8 @@ class Document:
             fix = _unknown_key(str(keys[-1]), error["input"], _keys_of(model))
             return f"{self.locate(keys)}: this key is not known here; {fix}"
         fix = str(cause) if cause else _EXPECTED.get(error["type"], _REWORD.sub("it", error["msg"]))
+        if error["type"] == "too_short" and error["input"]:
+            fix = f"it needs at least {error['ctx']['min_length']} entries; add to it"
         value = error["input"]
         shown = f"cannot use {value[:80]!r}: " if isinstance(value, str) else ""
         return f"{self.locate(keys)}: {shown}{fix}"

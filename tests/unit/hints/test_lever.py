@@ -14,6 +14,7 @@ from fairsteer.model.knobs import Field, Kind, Knob
 from fairsteer.model.times import HOUR
 from fairsteer.service.advising.chore import Work
 from fairsteer.service.advising.hints import read_queue
+from fairsteer.service.explain import Explainer
 from support.stage import Stage, open_store, steering
 
 FIELDS = (Field.PREFER, Field.EXCLUDED)
@@ -100,9 +101,9 @@ def test_a_job_that_slurm_refuses_to_change_fails_no_cycle_and_is_given_up(site,
 
     site.asks("keep off rack r2")
     monkeypatch.setattr(site, "write", refuse)
-    cycles = [daemon(changes_per_job=3).cycle()[0] for _ in range(6)]
+    cycles = [daemon(changes_per_job=4).cycle()[0] for _ in range(6)]
     assert all(cycle.healthy for cycle in cycles) and "submit filter says no" in cycles[0].verdict
-    assert len(site.writes) == 3
+    assert len(site.writes) == 4
 
 
 def test_the_owners_own_options_stay_and_come_back(site, daemon):
@@ -187,3 +188,77 @@ def test_a_broken_topology_file_gives_back_what_was_set(site, daemon, tmp_path):
     table.write_text("nodes,zone\nn[1,west\n")
     cycle, _ = daemon({"topology": table}).cycle()
     assert site.set_on(job) == (None, None) and "nodes.csv, line 2" in str(cycle.findings)
+
+
+def test_a_hint_that_the_rules_read_best_is_read_once_and_not_stored(site, tmp_path):
+    site.asks("keep off rack r2, and away from job nightingale")
+    daemon = steering(site, open_store(tmp_path), ["job_hints"], advisers={"hints": {"encoder": False}})
+    (entry, _), store = daemon.cycle()[1].entries, daemon.store
+    work = Work(daemon.config, store, *daemon.seen)
+    store.advice.put(advice := read_queue(work))
+    assert read_queue(work) is None and b"nightingale" not in advice.content
+    assert entry.change.reason == "its hint says: avoid rack r2, avoid certain jobs"
+
+
+def test_a_job_that_slurm_refuses_to_change_holds_up_no_other(site, daemon, monkeypatch):
+    def write(knobs, value):
+        if knobs[0].name == refused:
+            raise SchedulerError("the submit filter says no")
+        Stage.write(site, knobs, value)
+
+    refused, other = site.asks("keep off rack r1"), site.asks("keep off rack r2", user="v")
+    monkeypatch.setattr(site, "write", write)
+    daemon().cycle()
+    assert (site.set_on(refused), site.set_on(other)) == (UNSET, ("r1", "n3"))
+
+
+def test_taking_advice_back_uses_no_write_that_steering_or_another_owner_needs(site, tmp_path):
+    store, many = open_store(tmp_path), [site.asks("keep off rack r2") for _ in range(20)]
+    steering(site, store, ["job_hints"]).cycle()
+    for job in many:
+        site.alter(job, detail=JobDetail())
+    daemon = steering(site, store, ["account_priority", "job_hints"], guards={"max_writes": 10})
+    other = site.asks("ideally A100s", user="v")
+    assert [entry.change.lever for entry in daemon.cycle()[1].entries].count("account_priority") == 3
+    for _ in range(2):
+        daemon.cycle()
+    assert site.set_on(other) == ("a100", None)
+    assert {site.set_on(job) for job in many} == {("r1", None), UNSET}
+
+
+def test_busy_steering_leaves_room_to_lift_an_exclusion(site, tmp_path):
+    store, job = open_store(tmp_path), site.asks("keep off rack r2")
+    steering(site, store, ["job_hints"]).cycle()
+    site.values |= {Knob(Kind.JOB, site.waits("ai").job_id, Field.SITE_FACTOR): 0 for _ in range(15)}
+    site.now += 2 * HOUR
+    cycle, _ = steering(site, store, ["job_site_factor", "job_hints"], guards={"max_writes": 10}).cycle()
+    assert "made 10 changes, left" in cycle.verdict and site.set_on(job)[1] is None
+
+
+def test_an_arrays_task_that_started_with_an_exclusion_is_freed_when_it_is_requeued(site, daemon):
+    job = site.asks("keep off rack r2")
+    site.alter(job, detail=site.queue[0].detail._replace(array=True))
+    daemon().cycle()
+    site.alter(task := site.runs("ai", 1).job_id, handle=job, detail=site.queue[0].detail)
+    site.now += 2 * HOUR
+    for _ in range(2):
+        daemon().cycle()
+        assert site.set_on(job)[1] is None
+    site.queue = [site.queue[0]._replace(job_id=task, eligible=site.now)]
+    site.values[Knob(Kind.JOB, job, Field.EXCLUDED)] = "n3"
+    daemon().cycle()
+    assert (
+        site.set_on(job)[1] is None
+        and Knob(Kind.JOB, job, Field.EXCLUDED) not in daemon().store.journal.holdings()
+    )
+
+
+def test_an_exclusion_is_told_to_its_owner_and_while_nothing_would_lift_it(site, daemon):
+    job = site.asks("keep off rack r2")
+    (loop := daemon()).cycle()
+    assert f"hint explain --job {job}" in " ".join(
+        Explainer(loop.store).job(job, site, loop.config).sentences
+    )
+    assert f"hints keep job {job} off some nodes" in daemon(mode="shadow").cycle()[0].verdict
+    del site.values[Knob(Kind.JOB, job, Field.EXCLUDED)]
+    assert "hints keep" not in daemon(mode="shadow").cycle()[0].verdict

@@ -67,8 +67,9 @@ def keep_trained(work: Work) -> Advice | None:
 
 
 def _advice(name: str, now: int, model: Classifier, content: bytes) -> Advice:
+    note = model.note[:1].upper() + model.note[1:]
     return Advice(
-        name, now, model.in_use, model.note, model.since or None, model.until or None, model.scores, content
+        name, now, model.in_use, note, model.since or None, model.until or None, model.scores, content
     )
 
 

@@ -46,11 +46,13 @@ def _key(text: str, settings: Hints | None) -> str:
     return hashlib.sha256(f"{settings!r} {text}".encode(errors="replace")).hexdigest()[:32]
 
 
-def _stored(store: Store | None) -> Mapping[str, Reading]:
+def _stored(store: Store | None) -> Mapping[str, Reading | None]:
+    """None where the rules' reading is the best."""
     advice = store.advice.get(NAME) if store else None
     with suppress(ValueError, AttributeError):
         if advice:
-            return {key: Reading.from_json(data) for key, data in json.loads(advice.content).items()}
+            found = json.loads(advice.content).items()
+            return {key: None if data is None else Reading.from_json(data) for key, data in found}
     return {}
 
 
@@ -62,25 +64,28 @@ def read_queue(work: Work) -> Advice | None:
     config, settings = work.config, work.config.advisers.hints or Hints()
     hints = hinted_jobs(work.snapshot.queue, config.cluster.levers.job_hints or JobHints()).values()
     texts = {_key(text, settings): text for text in hints}
-    stored = _stored(work.store).items()
-    readings = {key: each for key, each in stored if key in texts and each.method is not Method.RULES}
-    if len(readings) == len(texts):
+    stored = _stored(work.store)
+    if stored.keys() == texts.keys():
         return None
+    readings = {key: each for key, each in stored.items() if key in texts}
     reader, names = open_reader(settings), floor_of(config, work.snapshot).site_names
     deadline = time.monotonic() + config.advisers.training.timeout / 4
     for key, text in texts.items():
         if key not in readings and time.monotonic() < deadline:
-            readings[key] = reader.read(text, names)
+            reading = reader.read(text, names)
+            # After a failure of the encoder or the endpoint, the hint is tried again.
+            if reading.method is not Method.RULES or not reader.notes:
+                readings[key] = None if reading.method is Method.RULES else reading
     chosen = Method.ENDPOINT if settings.endpoint else Method.ENCODER if settings.encoder else Method.RULES
-    used = {each.method for each in readings.values()}
+    used = {each.method for each in readings.values() if each}
     method = max(used or [Method.RULES], key=list(Method).index) if reader.notes else chosen
-    note = "; ".join([f"It has read {counted(len(readings), 'hint')}", *reader.notes])
-    content = json.dumps({key: _without_words(each).to_json() for key, each in readings.items()})
+    note = "; ".join([f"Waiting jobs have {counted(len(texts), 'hint')}", *reader.notes])
+    content = json.dumps({key: each and _without_words(each).to_json() for key, each in readings.items()})
     return Advice(NAME, work.now, method, note, content=content.encode())
 
 
 def _without_words(reading: Reading) -> Reading:
-    """The store keeps none of what users wrote."""
+    """Of what users wrote, the store keeps only the names in intents, while their jobs wait."""
     intents = tuple(intent._replace(words="") for intent in reading.intents)
     return reading._replace(intents=intents, not_understood=())
 

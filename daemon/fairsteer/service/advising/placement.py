@@ -180,7 +180,7 @@ def _missed(work: Work, goal: int) -> tuple[int, int]:
 def _summary(advice: Rebalancing) -> str:
     nodes = len(advice.power_down) + len(advice.drain)
     return (
-        f"Nodes are relieved above {advice.high:.0%} load. `fairsteer place` advises "
+        f"A node counts as overloaded above {advice.high:.0%}. `fairsteer place` advises "
         f"{counted(len(advice.moves), 'move')}, and {counted(nodes, 'node')} to power down."
     )
 

@@ -78,15 +78,14 @@ class Fitting:
 
     def candidates(self, job: QueuedJob, excluded: Iterable[str] = ()) -> Mask:
         """Those of them that take jobs and are large enough."""
-        if (key := (job.size, job.detail.memory, None)) not in self._known:
-            types = job.size.typed_gpus().keys()
+        types = frozenset(job.size.typed_gpus())
+        if (key := (types,)) not in self._known:
             able = [
                 n.up and n.detail.takes_jobs and types <= n.size.typed_gpus().keys() for n in self.floor.nodes
             ]
-            self._known[key] = np.array(able, dtype=np.bool_) & (self._size >= need_of(job) - _SLACK).all(
-                axis=1
-            )
-        return self._known[key] & self.allowed(job) & ~self.floor.called(excluded)
+            self._known[key] = np.array(able, dtype=np.bool_)
+        large: Mask = (self._size >= need_of(job) - _SLACK).all(axis=1)
+        return self._known[key] & large & self.allowed(job) & ~self.floor.called(excluded)
 
     def room(self, job: QueuedJob) -> Vector:
         """How many such jobs each node could start now."""

@@ -12,6 +12,7 @@ from fairsteer.advisers.hints.placing.queue import (
 )
 from fairsteer.advisers.hints.placing.words import said_in_public
 from fairsteer.control.levers.base import Ground, Lever, Wish
+from fairsteer.control.reconcile import is_lifted
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import LONGEST_TEXT, Field, Knob, Value
 from fairsteer.model.plan import Change, Position
@@ -41,6 +42,7 @@ class JobHintsLever(Lever):
         changes = list(earlier)
         self._writes = Counter(change.knob.name for change in changes)
         self._lifted = {change.knob for change in changes if change.reason.startswith(_LIFTED)}
+        self._lifted |= {knob for knob, held in ground.holdings.items() if is_lifted(held, ground.values)}
         self._wishes = [wish for each in hinted for wish in self._wishes_for(each)]
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
