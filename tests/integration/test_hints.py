@@ -138,3 +138,18 @@ def test_only_placement_changes_and_release_takes_it_back(scene):
     assert [scene.shown(each, "%x") for each in (job, other)] == ["gpu[2,4]", ""]
     cli.text("release", "--config", scene.config)
     assert lines() == before
+
+
+def test_an_arrays_requeued_task_is_freed_of_an_exclusion_that_the_others_have_lost(scene):
+    (array,) = scene.submit("keep off nodes gpu2, gpu3 and gpu4", 1, "--array=1-2%1")
+    scene.apply()
+    scene.let_go([array])
+    assert scene.nodes_of([f"{array}_1"]) == {"gpu1": 1}
+    scene.configure(wait="0s")
+    scene.apply()
+    scene.apply()
+    scene.slurm.run("scancel", f"{array}_2")
+    scene.slurm.run("scontrol", "requeue", f"{array}_1")
+    cli.wait_for(lambda: scene.shown(f"{array}_1", "%T %x") == "PENDING gpu[2-4]")
+    scene.apply()
+    assert scene.shown(f"{array}_1", "%T %x") == "PENDING"

@@ -9,7 +9,7 @@ from fairsteer.actuation.writer import DONE, Writer, Written
 from fairsteer.control.planner import loosens_cap
 from fairsteer.errors import InputError
 from fairsteer.model.actions import Action
-from fairsteer.model.knobs import TEXT_FIELDS, Kind, Knob, Value, show_value
+from fairsteer.model.knobs import ADVISED_FIELDS, TEXT_FIELDS, Kind, Knob, Value, show_value
 from fairsteer.model.loans import LOANS, RECALL, Lapse, run_of
 from fairsteer.model.plan import Change, Entry, Holding, Status, still_set
 from fairsteer.model.text import listed
@@ -72,6 +72,8 @@ def release(writer: Writer, *, force: bool = False, dry_run: bool = False) -> Re
                 then = "" if force else "; --force forgets it"
                 result.left.append(f"{knob.kind} {knob.name} no longer exists{then}")
                 finished += [knob] if force else []
+            elif knob.field in ADVISED_FIELDS and not snapshot.detailed:
+                result.left.append(f"{knob} can be restored only with `slurm.via: commands`")
             elif knob not in snapshot.values and knob.field in TEXT_FIELDS:
                 if still_set([holding]):
                     result.left.append(f"{knob} cannot be restored now; release again if the job is requeued")

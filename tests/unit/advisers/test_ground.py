@@ -176,6 +176,14 @@ def test_release_remembers_what_a_running_job_cannot_give_back(advised):
     assert on_job(stage) == [None, None]
 
 
+def test_release_names_the_way_to_reach_what_it_cannot_see(advised, monkeypatch):
+    stage, daemon = advised
+    daemon.cycle()
+    stage.values = {knob: value for knob, value in stage.values.items() if knob.kind is not Kind.JOB}
+    monkeypatch.setattr(stage, "snapshot", lambda: Stage.snapshot(stage))
+    assert "`slurm.via: commands`" in release(daemon.writer).left[0]
+
+
 def test_a_job_that_starts_just_before_a_write_fails_no_cycle(advised, monkeypatch):
     stage, daemon = advised
     write = stage.write

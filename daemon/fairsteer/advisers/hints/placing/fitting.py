@@ -84,7 +84,7 @@ class Fitting:
                 n.up and n.detail.takes_jobs and types <= n.size.typed_gpus().keys() for n in self.floor.nodes
             ]
             self._known[key] = np.array(able, dtype=np.bool_)
-        large: Mask = (self._size >= need_of(job) - _SLACK).all(axis=1)
+        large = np.asarray((self._size >= need_of(job) - _SLACK).all(axis=1), dtype=np.bool_)
         return self._known[key] & large & self.allowed(job) & ~self.floor.called(excluded)
 
     def room(self, job: QueuedJob) -> Vector:
