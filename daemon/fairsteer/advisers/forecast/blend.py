@@ -7,6 +7,8 @@ import numpy as np
 from fairsteer.advisers.forecast.quantiles import INSIDE, LEVELS, Steps, between, inside, mean_of, pinball
 from fairsteer.model.shares import Vector, vector
 
+FEWEST_ORIGINS = 40
+"""Of a full back-test."""
 _ROUNDS = 20
 _STRETCHES = np.geomspace(0.5, 3, 28)
 _OWN = 0.6
@@ -58,8 +60,8 @@ def mixture(trial: Trial) -> Vector:
         return vector(near @ ((1 - _POOLED) * found + _POOLED * found.mean(axis=1, keepdims=True)))
 
     scores = -3 * np.log1p(np.maximum(relative(losses - size), -0.5))
-    # The last value leads until anything is known.
-    scores[..., 0] += 10 * (not weight.any())
+    # The last value leads until there is evidence against it.
+    scores[..., 0] += 6 * max(1 - len(trial.origins) / FEWEST_ORIGINS, 0) if weight.any() else 10
     for _ in range(_ROUNDS):
         miss = (_softmax(scores)[..., None, :] @ misses)[..., 0, :]
         slope = relative((misses @ (weight * (levels - (miss < 0)))[..., None])[..., 0])

@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fairsteer.advisers.forecast.blend import Trial, mixed, mixture, share_of, stretch_of, stretched
+from fairsteer.advisers.forecast.blend import (
+    FEWEST_ORIGINS,
+    Trial,
+    mixed,
+    mixture,
+    share_of,
+    stretch_of,
+    stretched,
+)
 from fairsteer.advisers.forecast.learned import unfit
 from fairsteer.advisers.forecast.plain import Drifts, Plain
 from fairsteer.advisers.forecast.quantiles import Steps, between, probes_for
@@ -127,7 +135,7 @@ class Forecaster:
         """Over the recent past, leaving out the first steps, at which no method knew much."""
         probes = self.plain.probes
         first = max(first, known - max(1344, 4 * int(probes[-1])), known // 4, 1)
-        count = int(np.clip(6000 // len(self.series.names), 40, 240))
+        count = int(np.clip(6000 // len(self.series.names), FEWEST_ORIGINS, 240))
         origins = np.unique(np.linspace(first, max(known - 1, 1), count).astype(np.intp))
         forecasts, outcomes = self.plain.at(origins, probes), self.series.outcomes(origins, probes, known)
         return Trial(forecasts, np.where(np.isnan(forecasts[0, ..., 1]), np.nan, outcomes), origins, probes)
