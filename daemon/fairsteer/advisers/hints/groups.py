@@ -3,7 +3,7 @@
 from fairsteer.advisers.hints.clauses import Clause
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.landmarks import points_back
-from fairsteer.advisers.hints.names import LEVELS
+from fairsteer.advisers.hints.namelists import LEVELS
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import IntentName as Name
 
@@ -161,6 +161,8 @@ def _on_one(clause: Clause, place: int, lead: Token) -> Cue:
     """`ein Knoten` and `un nodo` may mean one node, or just a node."""
     tokens = clause.tokens
     if clause.has(Cue.PER) and clause.has(Cue.MEMBER | Cue.JOB) and not clause.has(Cue.DEVICE | Cue.SIZE):
+        return Cue.PER
+    if tokens.at(place - 2).text == "to" and tokens.at(place - 4).value == 1:  # one job to a node
         return Cue.PER
     if clause.has(Cue.TOGETHER):
         return Cue.SAME
