@@ -51,9 +51,7 @@ class Account:
             return [f"The hint is not followed: {(reading.refusal or left_alone).rstrip('.')}."]
         if not choice:
             about_nodes = any(subject(intent) in _NEEDS_NODES for intent in reading.intents)
-            return [
-                "No cluster is known, so no node is. Add --local, --nodes-file or --topology."
-            ] * about_nodes
+            return ["No node is known. Add --local, --nodes-file or --topology."] * about_nodes
         notes = [f'"{said(intent)}" is not followed: {why}.' for intent, why in choice.set_aside]
         if not choice.scores.order:
             return [*notes, "No node that takes jobs now is large enough for this one."]
