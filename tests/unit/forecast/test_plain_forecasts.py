@@ -62,3 +62,18 @@ def test_totals_are_right_where_a_sum_of_medians_is_nothing():
     totals = plain_totals(values[:, :-168], HOUR, 168)
     assert totals[:, -1, 1].mean() == pytest.approx(168, rel=0.1)
     assert 0.7 < inside(totals, values[:, -168:].cumsum(axis=1))[:, 24:].mean() < 0.9
+
+
+@pytest.mark.parametrize("known", [24 * 7, 24 * 14, 24 * 14 + 4])
+def test_a_line_goes_on_as_a_season_first_comes_round(known):
+    line = 10 + 0.5 * np.arange(known + 24)
+    assert plain_forecast(line[None, :known], HOUR, 24)[0, :, 1] == pytest.approx(line[known:], abs=0.5)
+
+
+@pytest.mark.parametrize("weeks", [2, 3])
+def test_a_clear_weekly_pattern_is_followed_whatever_suits_the_other_streams(weeks):
+    steps = np.arange(168 * weeks + 24)
+    wave = daily(1, len(steps), noise=0)[0]
+    values = np.array([wave + 60 * (steps // 24 % 7 < 5), 10 + 0.5 * steps, wave, wave + 0.2 * steps])
+    errors = np.abs(plain_forecast(values[:, :-24], HOUR, 24)[..., 1] - values[:, -24:])
+    assert errors.mean(axis=1).max() < 3  # Monday lies 60 above Sunday.

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairsteer.advisers.forecast.quantiles import INSIDE, LEVELS, Steps, between, inside, mean_of, pinball
 from fairsteer.model.shares import Vector, vector
@@ -11,6 +12,8 @@ _ROUNDS = 20
 _STRETCHES = np.geomspace(0.5, 3, 28)
 _OWN = 0.6
 """The part of a stream's weights that its own errors decide. The whole site's decide the rest."""
+_CLEAR = 0.75
+"""Where a stream's best method has less than this part of the median one's loss, the site's say fades."""
 _POOLED = 0.25
 """The part that all three quantiles decide together."""
 _NEAR = 0.6
@@ -40,26 +43,31 @@ class Trial(NamedTuple):
         return np.where(np.isnan(self.outcomes), 0.0, 0.5 ** (age / half_life))
 
 
-def mixture(trial: Trial) -> Vector:
+def mixture(trial: Trial, untried: NDArray[np.bool_]) -> Vector:
     """Streams by quantiles by probes by methods: weights with little pinball loss, by exponentiated gradient.
 
     A stream's weights lean on those of the whole site, a lead's on those of the leads beside it, and a
-    quantile's on those of the other two.
+    quantile's on those of the other two. `untried` is streams by methods, and those get no weight.
     """
     weight = trial.importance().transpose(0, 2, 1)[:, None]
     misses = np.nan_to_num(trial.outcomes[..., None] - trial.forecasts).transpose(1, 4, 3, 0, 2).copy()
     levels, near = LEVELS[:, None, None], _nearness(len(trial.probes))
     losses = ((misses * (levels[..., None] - (misses < 0))) @ weight[..., None])[..., 0]
     size = losses.min(axis=-1, keepdims=True) * 0.9 + losses.mean(axis=-1, keepdims=True) * 0.1
+    each = losses.sum(axis=(1, 2), keepdims=True)
+    margin = _ratio(each.min(axis=-1, keepdims=True), np.median(each, axis=-1, keepdims=True))
+    shared = (1 - _OWN) * np.minimum(margin / _CLEAR, 1) ** 4
+    shared[~each.any(axis=-1)] = 1 - _OWN
 
     def relative(amounts: Vector) -> Vector:
         site = _ratio(amounts.sum(axis=0), size.sum(axis=0))
-        found = (1 - _OWN) * site + _OWN * _ratio(amounts, size)
+        found = shared * site + (1 - shared) * _ratio(amounts, size)
         return vector(near @ ((1 - _POOLED) * found + _POOLED * found.mean(axis=1, keepdims=True)))
 
     scores = -3 * np.log1p(np.maximum(relative(losses - size), -0.5))
     # The last value leads until anything is known.
     scores[..., 0] += 10 * (not weight.any())
+    scores = np.where(untried[:, None, None], -np.inf, scores)
     for _ in range(_ROUNDS):
         miss = (_softmax(scores)[..., None, :] @ misses)[..., 0, :]
         slope = relative((misses @ (weight * (levels - (miss < 0)))[..., None])[..., 0])

@@ -79,7 +79,7 @@ class Forecaster:
     def _blend(self, known: int) -> Champion:
         if known not in self._blends:
             trial = self._trial(0, known)
-            weights = mixture(trial)
+            weights = mixture(trial, self.plain.untried(known))
             past = mixed(trial.forecasts, weights, trial.probes, trial.probes)
             self._blends[known] = Champion(weights, stretch_of(past, trial), why=self._why)
         return self._blends[known]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from fairsteer.advisers.forecast.quantiles import Steps, between, filled, mean_of, quantiles_of
@@ -31,6 +32,7 @@ class Plain:
         self._now = self._held if series.closing is None else _after_a_gap(filled(series.closing))
         self._stride = _odd_stride(min(max(672, 8 * int(probes[-1])), series.length) / _SAMPLES)
         self._floor = np.where(np.fmin.accumulate(self._raw, axis=1) < 0, -np.inf, 0.0)
+        self._periods: dict[str, int] = {}
         self.methods = self._methods()
 
     def _methods(self) -> dict[str, Method]:
@@ -40,6 +42,7 @@ class Plain:
         points["smoothing, slow"] = partial(_flat, _smoothed(self._held, 0.04))
         points["smoothing with trend"] = _trending(self._held, 0.1)
         for name, (period, count) in seasons.items():
+            self._periods[f"seasonal, {name}"] = period
             points[f"seasonal, {name}"] = partial(self._seasonal, self._profile(period, count), period)
             points[f"smoothing with {name}"] = self._holt_winters(period, 2 * count)
         if name := next((name for name in seasons if name != "hour"), ""):
@@ -60,6 +63,11 @@ class Plain:
             quantiles = method(origins, leads)
             row[:] = np.where(np.isnan(quantiles), last, quantiles)
         return self.bounded(found, origins)
+
+    def untried(self, known: int) -> NDArray[np.bool_]:
+        """Streams by methods. Until a season has come round, a back-test says nothing of its method."""
+        ages = np.count_nonzero(~np.isnan(self._held[:, : known + 1]), axis=1)
+        return np.greater_equal([self._periods.get(name, -1) for name in self.methods], ages[:, None])
 
     def bounded(self, forecast: Vector, origins: Steps) -> Vector:
         """A stream that has never been negative stays so, and none passes the capacity last seen."""
@@ -101,10 +109,15 @@ class Plain:
         whole = ~np.isnan(self._held[:, before])
         apart = np.where(whole, self._raw - (sums - sums[:, before]) / period, np.nan)
         at = np.maximum(steps[:, None] - period * np.arange(count), 0)
-        shape = np.nan_to_num(np.stack([mean_of(stream[at], 1) for stream in apart]))
-        level = _smoothed(self._held - shape[:, before], 0.2)
+        shape = np.stack([mean_of(stream[at], 1) for stream in apart])
+        # Until a season's shape has been taken out of the level, it must not be added to it either.
+        begun = np.logical_or.accumulate(~np.isnan(shape[:, before]), axis=1)
+        shape = np.nan_to_num(shape)
+        level = _smoothed(np.where(begun, self._held - shape[:, before], np.nan), 0.2)
+        level = np.where(begun, level, _smoothed(self._held, 0.2))
         return lambda origins, leads: (
-            level[:, origins, None] + shape[:, _season_before(origins, leads, period)]
+            level[:, origins, None]
+            + begun[:, origins, None] * shape[:, _season_before(origins, leads, period)]
         )
 
     def _climbing(self, steady: Method, period: int) -> Method:
