@@ -67,7 +67,8 @@ class Plain:
     def untried(self, known: int) -> NDArray[np.bool_]:
         """Streams by methods. Until a season has come round, a back-test says nothing of its method."""
         ages = np.count_nonzero(~np.isnan(self._held[:, : known + 1]), axis=1)
-        return np.greater_equal([self._periods.get(name, -1) for name in self.methods], ages[:, None])
+        periods = np.array([self._periods.get(name, -1) for name in self.methods])
+        return np.asarray(ages[:, None] <= periods, np.bool_)
 
     def bounded(self, forecast: Vector, origins: Steps) -> Vector:
         """A stream that has never been negative stays so, and none passes the capacity last seen."""
