@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from fairsteer.advisers.forecast.quantiles import INSIDE, LEVELS, Steps, between, inside, mean_of, pinball
 from fairsteer.model.shares import Vector, vector
 
+FEWEST_ORIGINS = 40
+"""Of a full back-test."""
 _ROUNDS = 20
 _STRETCHES = np.geomspace(0.5, 3, 28)
 _OWN = 0.6
@@ -65,8 +67,8 @@ def mixture(trial: Trial, untried: NDArray[np.bool_]) -> Vector:
         return vector(near @ ((1 - _POOLED) * found + _POOLED * found.mean(axis=1, keepdims=True)))
 
     scores = -3 * np.log1p(np.maximum(relative(losses - size), -0.5))
-    # The last value leads until anything is known.
-    scores[..., 0] += 10 * (not weight.any())
+    # The last value leads until there is evidence against it.
+    scores[..., 0] += 6 * max(1 - len(trial.origins) / FEWEST_ORIGINS, 0) if weight.any() else 10
     scores = np.where(untried[:, None, None], -np.inf, scores)
     for _ in range(_ROUNDS):
         miss = (_softmax(scores)[..., None, :] @ misses)[..., 0, :]
