@@ -1,5 +1,6 @@
 """`fairsteer place`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -21,11 +22,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _count(text: str) -> int:
-    count = 0 if text.strip() == "0" else o.number(text)
-    if count > 100_000:
-        raise ValueError("write a number of at most 100000")
-    return count
+def _count(text: str, least: int = 0) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 16 and least <= int(text) <= 100_000):
+        raise ValueError(f"write a whole number from {least} to 100000")
+    return int(text)
 
 
 def _memory(text: str) -> float:
@@ -56,7 +56,7 @@ def place(
     cpus: Annotated[int | None, o.parsed("--cpus", _count, "N", "Its CPUs in all.")] = None,
     memory: Annotated[float | None, o.parsed("--memory", _memory, "GB", "Its memory in all.")] = None,
     nodes: Annotated[
-        int | None, o.parsed("--nodes", _count, "N", "Its nodes.", show_default="fewest")
+        int | None, o.parsed("--nodes", partial(_count, least=1), "N", "Its nodes.", show_default="fewest")
     ] = None,
     time: Annotated[
         int | None, o.parsed("--time", some_time, "DURATION", "Its limit.", show_default="1h")
@@ -88,7 +88,7 @@ def place(
         "gpus": gpus,
         "cpus": cpus,
         "memory": memory,
-        "nodes": nodes or None,
+        "nodes": nodes,
         "time": time and f"{time}s",
     }
     asked: dict[str, Any] = sizes | {"class": job_class, "confidence": confidence}

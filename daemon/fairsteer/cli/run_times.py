@@ -59,6 +59,8 @@ class RunTimeCommands:
             ]
         warn(sources.notes.warnings)
         history = History(JobTable.joined(jobs for jobs, _ in found))
+        if not now:
+            raise InputError("there are no jobs to forecast from; name accounting files, or import some")
         if not len(history):
             raise InputError(
                 f"no job that counts had come by {show_moment(now, given.zone)}; "

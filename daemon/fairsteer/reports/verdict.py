@@ -8,6 +8,7 @@ from fairsteer.model.times import HOUR
 from fairsteer.reports.model import (
     NOTABLE,
     Balance,
+    Capacity,
     Crowding,
     DomainReport,
     Heading,
@@ -95,7 +96,7 @@ def _cause(gaps: list[tuple[float, float, str]], unit: str, deed: str, whose: st
     return -total, f"Domains {deed} {rounded(total)} {unit} of their shares: {joined(named)}. {whose}"
 
 
-def outlook_verdict(outlook: Outlook, resource: str) -> list[str]:
+def outlook_verdict(outlook: Outlook, resource: str, size: Capacity | None) -> list[str]:
     def those(prospect: Prospect, one: str, several: str) -> str:
         names = [heading.name for heading in outlook.domains if heading.prospect == prospect]
         return f"{joined(names)} {several if names[1:] else one}." if names else ""
@@ -113,6 +114,10 @@ def outlook_verdict(outlook: Outlook, resource: str) -> list[str]:
         those("overshot", f"has {past} its whole target", f"have {past} their whole targets"),
     ]
     crowded = [crowding_verdict(outlook.crowding, resource)] if outlook.crowding else []
+    if crowded and size and size.source == "peak":
+        crowded[0] += (
+            f" The cluster's size is not known: {size.amount:,.0f} is the most that the records show in use."
+        )
     return [" ".join(filter(None, said)), *crowded]
 
 

@@ -111,7 +111,7 @@ def whole_report(
             *late,
         ],
         verdict=verdict(summary, report.resource, periods)
-        + (outlook_verdict(outlook, report.resource) if outlook else []),
+        + (outlook_verdict(outlook, report.resource, size) if outlook else []),
         summary=summary,
         outlook=outlook,
         capacity=size,

@@ -112,6 +112,8 @@ def test_a_bad_jobs_file_is_refused(write, text, said):
         (("--config", "x", *EXAMPLE), "leave out --config"),
         (("--jobs-file", "x"), "add --nodes-file"),
         (("--gpus", 1), "give --nodes-file"),
+        (("--nodes", 0, *EXAMPLE), "cannot use '0': write a whole number from 1 to 100000"),
+        (("--gpus", -1, *EXAMPLE), "cannot use '-1': write a whole number from 0 to 100000"),
     ],
 )
 def test_options_that_do_not_go_together(options, said, tmp_path, monkeypatch):

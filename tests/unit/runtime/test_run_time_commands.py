@@ -53,6 +53,7 @@ def test_evaluate_scores_against_the_last_two_jobs(jobs):
 def test_what_cannot_be_done_is_refused(jobs, tmp_path):
     for words, said in [
         (["evaluate", trace(tmp_path, job("a", 0, 1), name="one.csv")], "only 1 job ran"),
+        (["show", trace(tmp_path, name="empty.csv")], "there are no jobs to forecast from"),
         (["show", jobs, "--horizon", "3"], "--horizon is for forecasts of demand"),
         (["show", jobs, "--as-of", "2020-01-01"], "no job that counts"),
         (["show", jobs, "--model", tmp_path / "none"], "cannot be read"),

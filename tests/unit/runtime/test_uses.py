@@ -214,6 +214,14 @@ def test_a_forecast_sees_that_a_domain_has_run_out_of_work_and_nothing_of_the_fu
     assert headings(tmp_path, past + future, 72, "--forecast", "--capacity", "2")[1] == foreseen
 
 
+def test_the_outlook_for_capacity_says_when_the_size_is_only_the_most_seen_in_use(tmp_path):
+    jobs = trace(tmp_path, *(job("a", hour, 1, gpus=3) for hour in range(72)))
+    report = ("report", jobs, "--policy", write(tmp_path, TWO), "--as-of", at(72), "--forecast")
+    assert "size is not known: 3 is the most that the records show in use" in cli.data(*report)["verdict"][-1]
+    stated = cli.data(*report, "--capacity", 8)["verdict"][-1]
+    assert "within the 8 GPUs" in stated and "not known" not in stated
+
+
 @pytest.mark.parametrize(
     ("strategy", "advisers"), [("steer", "run_times"), ("steer", "forecast"), ("paper", "forecast")]
 )
