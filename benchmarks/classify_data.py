@@ -1,7 +1,6 @@
 """The public traces on which job classes are measured, as the product reads them."""
 
-import os
-from pathlib import Path
+from real_jobs import DATA
 
 from fairsteer.advisers.classify.features import Submissions
 from fairsteer.importers.files import read_tables
@@ -11,7 +10,6 @@ from fairsteer.model.jobtable import JobTable
 from fairsteer.model.sightings import latest
 from fairsteer.settings.advisers.classify import Labels
 
-DATA = Path(os.environ.get("FAIRSTEER_DATA", Path(__file__).parents[2] / "shared/data"))
 TRACES = {
     "venus": "traces/helios_venus_apr_jul_10vc.csv.gz",
     "philly": "traces/philly_oct_nov_10vc.csv.gz",

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -17,40 +16,20 @@ XDMOD = (
 )
 
 
-def _read(name, **columns):
-    table = pyarrow.csv.read_csv(DATA / "traces" / name).sort_by("submit_time")
-    found = {ours: table[theirs] for ours, theirs in columns.items() if theirs in table.column_names}
-    found |= {time: found[time].cast(pa.int64()) for time in ("submit", "start", "end") if time in found}
-    return table, found | {
-        "cluster": "",
-        "job_id": table["job_id"],
-        "user": table["user"],
-        "state": table["state"],
-    }
-
-
-def _tenants(name):
-    """These have no start times, so a job starts when it is submitted."""
-    table, found = _read(
-        name, submit="submit_time", elapsed="duration", account="vc", gpus="gpu_num", cpus="cpu_num"
-    )
-    submit = found["submit"].to_numpy()
-    end = submit + np.rint(found["elapsed"].to_numpy()).astype(np.int64)
-    return JobTable.of_columns(len(table), **found, eligible=submit, start=submit, end=end)
+def trace(name):
+    """Venus and Philly have no start times, so a job starts when it is submitted."""
+    return JobTable.joined(Sources([DATA / "traces" / name]).read_files())
 
 
 def _eagle():
-    table, found = _read(
-        "nrel_eagle_sample.csv",
-        **{time: f"{time}_time" for time in ("submit", "start", "end")},
-        **{name: name for name in ("account", "partition", "qos")},
-        elapsed="run_time",
-        timelimit="wallclock_req",
-        nodes="nodes_req",
-        cpus="processors_req",
-        gpus="gpus_req",
-    )
-    return JobTable.of_columns(len(table), **found, eligible=found["submit"])
+    """The tasks of an array share an id here, so `import` would take them for one job."""
+    table = pyarrow.csv.read_csv(DATA / "traces/nrel_eagle_sample.csv").sort_by("submit_time")
+    times = {time: table[f"{time}_time"].cast(pa.int64()) for time in ("submit", "start", "end")}
+    names = {name: name for name in ("job_id", "user", "state", "account", "partition", "qos")}
+    names |= {"elapsed": "run_time", "timelimit": "wallclock_req"}
+    names |= {"nodes": "nodes_req", "cpus": "processors_req", "gpus": "gpus_req"}
+    columns = {ours: table[theirs] for ours, theirs in names.items()}
+    return JobTable.of_columns(len(table), cluster="", **columns, **times, eligible=times["submit"])
 
 
 def _phillips():
@@ -59,8 +38,8 @@ def _phillips():
 
 
 TRACES = {
-    "Venus": lambda: _tenants("helios_venus_apr_jul_10vc.csv.gz"),
-    "Philly": lambda: _tenants("philly_oct_nov_10vc.csv.gz"),
+    "Venus": lambda: trace("helios_venus_apr_jul_10vc.csv.gz"),
+    "Philly": lambda: trace("philly_oct_nov_10vc.csv.gz"),
     "phillips": _phillips,
     "Eagle": _eagle,
 }

@@ -83,7 +83,7 @@ def test_all_advisers_work_side_by_side_and_release_leaves_no_trace(start_slurm,
     def all_have_advised():
         advisers = cli.data("status", *here)["advisers"]
         assert not any(each["trouble"] for each in advisers), advisers
-        return all(each["made"] for each in advisers if each["name"] != "classifier")
+        return all(each["made"] for each in advisers if each["name"] != "class_model")
 
     with cli.daemon(config) as daemon:
         cli.wait_for(lambda: time.sleep(2) or all_have_advised(), 240)

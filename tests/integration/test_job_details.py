@@ -58,11 +58,9 @@ def test_details_are_read_whatever_a_user_writes(slurm, adapter):
 @pytest.mark.parametrize("options", [(), ("--array=1-3",)])
 def test_each_knob_is_set_read_back_and_cleared(slurm, adapter, options):
     job = slurm.submit("north-ai", 1, 900, "--begin=now+1hour", *options)
-    partition = job_of(adapter, job).partition
     for field, original, value in [
         (Field.PREFER, None, "a100&r1"),
         (Field.EXCLUDED, None, "cpu1,gpu[1-2]"),
-        (Field.PARTITIONS, partition, f"{partition},cpu"),
         (Field.NICE, 0, -25),
     ]:
         knob = Knob(Kind.JOB, job, field)

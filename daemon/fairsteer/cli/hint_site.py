@@ -11,15 +11,13 @@ from fairsteer.advisers.hints.placing.floor import Floor
 from fairsteer.advisers.hints.placing.queue import (
     Hinted,
     HintedQueue,
-    excluded_knob,
     hinted_jobs,
-    prefer_knob,
 )
 from fairsteer.advisers.hints.placing.topology import read_topology
 from fairsteer.advisers.hints.reader import by_rules
 from fairsteer.cli.hint import config_if_any
 from fairsteer.errors import InputError, SchedulerError, StoreError
-from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing
+from fairsteer.model.cluster import Node, QueuedJob, Snapshot, Standing, excluded_knob, prefer_knob
 from fairsteer.model.hints import NO_NAMES, Reading, SiteNames, hint_in
 from fairsteer.model.jobs import Size
 from fairsteer.model.knobs import Knob, Value

@@ -7,14 +7,13 @@ import numpy as np
 
 from fairsteer.advisers.placement.energy import JOULES_PER_KWH
 from fairsteer.advisers.placement.fleet import Fleet, Task
-from fairsteer.advisers.placement.levers import prefer_knob
 from fairsteer.advisers.placement.live import Scene, own_choice
 from fairsteer.advisers.placement.queue import place_all
 from fairsteer.advisers.placement.ranking import TERMS, Ranker, Ranking
 from fairsteer.advisers.placement.rebalance import MOST_WAITING, Rebalancing, rebalance
 from fairsteer.cli.clusters import Answer
 from fairsteer.cli.views import paragraph
-from fairsteer.model.cluster import QueuedJob, Standing
+from fairsteer.model.cluster import QueuedJob, Standing, prefer_knob
 from fairsteer.model.hostlist import compress
 from fairsteer.model.text import counted, listed
 from fairsteer.model.times import show_duration

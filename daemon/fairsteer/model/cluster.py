@@ -112,6 +112,14 @@ def caps_over(job: QueuedJob, tree: AccountTree) -> list[Knob]:
     return [Knob(kind, name, Field.GPU_CAP) for kind, name in [*over, (Kind.QUEUE, job.partition)] if name]
 
 
+def prefer_knob(job: QueuedJob) -> Knob:
+    return Knob(Kind.JOB, job.handle, Field.PREFER)
+
+
+def excluded_knob(job: QueuedJob) -> Knob:
+    return Knob(Kind.JOB, job.handle, Field.EXCLUDED)
+
+
 class Node(NamedTuple):
     name: str
     partitions: tuple[str, ...]
@@ -171,8 +179,8 @@ class Snapshot:
     traits: Traits = field(default_factory=Traits)
     share_tree: ShareTree | None = None
     detailed: bool = False
-    """Jobs and nodes have their `detail`, and `values` has waiting jobs' preferences, excluded nodes,
-    partitions and nice values."""
+    """Jobs and nodes have their `detail`, and `values` has waiting jobs' preferences, excluded nodes
+    and nice values."""
     site: object = field(default=None, repr=False)
     """The adapter's own view of the site's settings, for its `inspect`."""
 

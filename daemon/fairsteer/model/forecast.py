@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 DEMAND = "demand"
 """The name of the advice that holds it."""
-MODEL = "demand-model"
+MODEL = "demand_model"
 """That of the advice that holds the network."""
 PLAIN, LEARNED = "plain blend", "attention network"
 

@@ -38,20 +38,19 @@ class Field(StrEnum):
     constraint and not beside it, so it must never be set on a job that has one."""
     EXCLUDED = "excluded_nodes"
     """The nodes that a job may not run on, as `hostlist.compress` writes them."""
-    PARTITIONS = "partitions"
-    """The partitions in which a job waits, with commas between."""
     NICE = "nice"
     RUN = "run"
     """Not a value that can be set: it stands for a job's run in the journal of loans."""
 
 
-TEXT_FIELDS = frozenset({Field.PREFER, Field.EXCLUDED, Field.PARTITIONS})
+TEXT_FIELDS = frozenset({Field.PREFER, Field.EXCLUDED})
 """Their values are text, and never empty. All others are whole numbers."""
 ADVISED_FIELDS = TEXT_FIELDS | {Field.NICE}
 """Only advisers set these, and no share depends on them."""
 LONGEST_TEXT = 16_384
-HOLDING_BACK = frozenset({Field.GPU_CAP, Field.EXCLUDED})
-"""These can keep a job from free nodes, so they are lifted when no daemon looks after them."""
+HOLDING_BACK = frozenset({Field.GPU_CAP, Field.EXCLUDED, Field.PREFER})
+"""These can keep a job from free nodes, so they are lifted when no daemon looks after them. Slurm 24.11
+holds a job whose preference can never be met."""
 
 
 class Knob(NamedTuple):

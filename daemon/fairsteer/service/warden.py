@@ -133,10 +133,10 @@ class Warden:
 
     def lift_caps(self, reason: str) -> None:
         """Priorities only order the queue, but a cap that nobody adjusts can leave GPUs idle, and so
-        can the nodes from which a hint has excluded a job."""
+        can advice on where a job should run."""
         fields = {held.knob.field for held in still_set(self.held())} & HOLDING_BACK
         if fields or self._pending_caps():
-            what = "GPU caps and jobs' excluded nodes" if Field.EXCLUDED in fields else "GPU caps"
+            what = "GPU caps and advice on where jobs run" if fields - {Field.GPU_CAP} else "GPU caps"
             self._report(f"lifting {what}, as {reason}", self._rescue(Order(reason, caps_only=True)))
 
     def hand_over(self) -> bool:

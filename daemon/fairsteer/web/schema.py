@@ -39,7 +39,7 @@ class Knob(_Record):
     name: str
     field: str
     """`priority`, `fairshare`, `site_factor`, `gpu_cap`, `nice`, or `run` for a loan. The values of
-    `prefer`, `excluded_nodes` and `partitions` are text."""
+    `prefer` and `excluded_nodes` are text."""
 
 
 class Held(Knob):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsteer.actuation.failsafe import Order, with_store
-from fairsteer.actuation.restore import release
+from fairsteer.actuation.restore import release, rollback
 from fairsteer.advisers.bundle import Bundle, Damaged, unpack
 from fairsteer.control.levers.base import Lever, Wish
 from fairsteer.errors import SchedulerError
@@ -25,7 +25,7 @@ from fairsteer.service.advising.chore import Chore
 from fairsteer.service.advising.counsel import attend, is_due
 from fairsteer.service.advising.standing import advice_in_use, advice_line
 from support import errands
-from support.stage import Stage, open_store, steering
+from support.stage import Stage, open_store, priority, steering
 
 BUNDLE = Bundle("forecast", {"step": 60}, {"w": np.arange(6.0).reshape(2, 3).T, "n": np.array(3)})
 
@@ -157,12 +157,38 @@ def test_text_goes_through_the_journal_and_is_released(advised):
     assert on_job(stage) == [None, None]
 
 
-def test_excluded_nodes_are_lifted_along_with_caps(advised):
+def test_advice_on_nodes_is_lifted_along_with_caps(advised):
     stage, daemon = advised
     daemon.cycle()
     with daemon.store.exclusive():
         with_store(daemon.writer, Order("the daemon was stopped", caps_only=True))
-    assert on_job(stage) == ["a100", None]
+    assert on_job(stage) == [None, None] and stage.values[priority("ai")]
+
+
+def test_text_is_rolled_back(advised):
+    stage, daemon = advised
+    daemon.cycle()
+    assert rollback(daemon.writer, None, None).complete and on_job(stage) == [None, None]
+
+
+@pytest.mark.parametrize("lands", [False, True])
+def test_a_crash_around_a_write_of_text_loses_no_original(advised, monkeypatch, lands):
+    stage, daemon = advised
+    stage.values[Knob(Kind.JOB, "1", Field.EXCLUDED)] = "own"
+    write = stage.write
+
+    def die(knobs, value):
+        if lands or knobs[0].field is not Field.EXCLUDED:
+            write(knobs, value)
+        if knobs[0].field is Field.EXCLUDED:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(stage, "write", die)
+    with pytest.raises(KeyboardInterrupt):
+        daemon.cycle()
+    monkeypatch.setattr(stage, "write", write)
+    assert on_job(stage)[1] == ("g[1-2]" if lands else "own")
+    assert release(daemon.writer).complete and on_job(stage) == [None, "own"]
 
 
 def test_release_remembers_what_a_running_job_cannot_give_back(advised):

@@ -12,7 +12,7 @@ from fairsteer.advisers.placement.live import Preference, Scene, own_choice
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.control.levers.priorities import Normalised
 from fairsteer.model.classes import CLASSES
-from fairsteer.model.cluster import QueuedJob, Standing
+from fairsteer.model.cluster import QueuedJob, Standing, prefer_knob
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob, amount
 from fairsteer.model.plan import Position
@@ -22,10 +22,6 @@ from fairsteer.settings.advisers.placement import POOLS, ClassPriority
 _UNMEETABLE = "BadConstraints"
 _LOOKED_AT = 5
 """For each job that may be set, how many of the queue's are tried."""
-
-
-def prefer_knob(job: QueuedJob) -> Knob:
-    return Knob(Kind.JOB, job.handle, Field.PREFER)
 
 
 class PreferredPool(Lever):

@@ -25,13 +25,12 @@ from fairsteer.schedulers.slurm.writes import is_job_id
 KEYS = {
     Field.PREFER: "Prefer",
     Field.EXCLUDED: "ExcNodeList",
-    Field.PARTITIONS: "Partition",
     Field.NICE: "Nice",
 }
 _JOBS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "State", "SubmitTime", "Name", "Comment"),
     *("tres-alloc", "Feature", "ReqNodes", "NodeList", "Dependency", "Reservation"),
-    *("Prefer", "Partition", "Nice"),
+    *("Prefer", "Nice"),
 )
 _NODES = ("NodeList", "features_act", "Memory", "AllocMem", "Disk", "CPUsState", "GresUsed", "StateComplete")
 _SETTABLE = re.compile(rf"[\w(\[][\w.:+@&|*,()\[\]-]{{0,{LONGEST_TEXT - 1}}}", re.ASCII)
@@ -139,10 +138,8 @@ def assignment(knobs: Sequence[Knob], value: Value) -> str:
             raise SchedulerError(f"Refused to set {knob}: that is not the {field} of a job.")
     if field not in TEXT_FIELDS:
         fits = value is None or (type(value) is int and abs(value) <= _LARGEST_NICE)
-    elif value is None:
-        fits = field is not Field.PARTITIONS
     else:
-        fits = isinstance(value, str) and bool(_SETTABLE.fullmatch(value))
+        fits = value is None or (isinstance(value, str) and bool(_SETTABLE.fullmatch(value)))
     if not fits:
         raise SchedulerError(f"Refused to set {knobs[0]} to {value!r:.80}: it takes no such value.")
     return f"{KEYS[field]}={value or ('' if field in TEXT_FIELDS else 0)}"

@@ -20,7 +20,7 @@ from fairsteer.settings.config import Config
 from fairsteer.store.requests import RequestStore
 from fairsteer.store.store import Store
 
-MODEL = "classifier"
+MODEL = "class_model"
 
 
 def chores(config: Config) -> list[Chore]:

@@ -4,7 +4,7 @@ import json
 import logging
 from contextlib import suppress
 
-from fairsteer.advisers.placement.levers import PartitionsByClass, PreferredPool, prefer_knob
+from fairsteer.advisers.placement.levers import PartitionsByClass, PreferredPool
 from fairsteer.advisers.placement.live import Scene, margin_from
 from fairsteer.advisers.placement.rebalance import MOST_WAITING, Rebalancing, adapted, rebalance
 from fairsteer.advisers.placement.table import table_rows, table_text
@@ -15,7 +15,7 @@ from fairsteer.files import save
 from fairsteer.model import classes as job_classes
 from fairsteer.model.actions import Action
 from fairsteer.model.advice import Advice
-from fairsteer.model.cluster import Snapshot, Standing
+from fairsteer.model.cluster import Snapshot, Standing, prefer_knob
 from fairsteer.model.forecast import DEMAND, DemandForecast
 from fairsteer.model.knobs import Knob
 from fairsteer.model.loans import Wanted

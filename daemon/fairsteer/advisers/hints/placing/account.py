@@ -9,8 +9,9 @@ from typing import Any
 from fairsteer.advisers.hints.placing.conflicts import Conflict, settled
 from fairsteer.advisers.hints.placing.floor import OF_JOBS, Floor, avoids, is_fixed, subject
 from fairsteer.advisers.hints.placing.options import Option, qsub_options, sbatch_options
-from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue, excluded_knob, prefer_knob
+from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue
 from fairsteer.advisers.hints.placing.words import said, strength_word, thing
+from fairsteer.model.cluster import excluded_knob, prefer_knob
 from fairsteer.model.hints import LISTED, WEAK, Intent, IntentName
 from fairsteer.model.hostlist import compress
 from fairsteer.model.text import listed

@@ -7,12 +7,11 @@ from fairsteer.advisers.hints.placing.queue import (
     Hinted,
     HintedQueue,
     cannot_start,
-    excluded_knob,
-    prefer_knob,
 )
 from fairsteer.advisers.hints.placing.words import said_in_public
 from fairsteer.control.levers.base import Ground, Lever, Wish
 from fairsteer.control.reconcile import is_lifted
+from fairsteer.model.cluster import excluded_knob, prefer_knob
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import LONGEST_TEXT, Field, Knob, Value
 from fairsteer.model.plan import Change, Position

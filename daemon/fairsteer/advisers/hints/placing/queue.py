@@ -8,11 +8,11 @@ from typing import NamedTuple
 from fairsteer.advisers.hints.placing.fitting import own_choice
 from fairsteer.advisers.hints.placing.floor import Floor
 from fairsteer.advisers.hints.placing.placer import Choice, Placer
-from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
+from fairsteer.model.cluster import QueuedJob, Snapshot, Standing, excluded_knob, prefer_knob
 from fairsteer.model.hints import WEAK, Intent, Reading, hint_in
 from fairsteer.model.hostlist import compress, expand
 from fairsteer.model.jobtable import Mask
-from fairsteer.model.knobs import Field, Kind, Knob, Value
+from fairsteer.model.knobs import Knob, Value
 from fairsteer.settings.advisers.job_hints import JobHints
 
 _NOT_YET = ("Dependency", "BeginTime", "JobHeldUser", "JobHeldAdmin")
@@ -26,14 +26,6 @@ class Hinted(NamedTuple):
     choice: Choice | None = None
     left_alone: str = ""
     """Why there is no choice."""
-
-
-def prefer_knob(job: QueuedJob) -> Knob:
-    return Knob(Kind.JOB, job.handle, Field.PREFER)
-
-
-def excluded_knob(job: QueuedJob) -> Knob:
-    return Knob(Kind.JOB, job.handle, Field.EXCLUDED)
 
 
 def cannot_start(job: QueuedJob) -> bool:
