@@ -25,6 +25,12 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def check_output(path: Path | None, inputs: Iterable[Path | None], flag: str = "--output") -> None:
+    """Before the work, which may be a long training."""
+    with suppress(OSError):
+        if path and not path.parent.is_dir():
+            raise InputError(
+                f"{flag} {path} cannot be written, as {path.parent} is no folder; make it, or name another"
+            )
     for given in filter(None, inputs):
         with suppress(OSError):
             if path and path.is_file() and path.samefile(given):

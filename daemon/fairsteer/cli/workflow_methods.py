@@ -30,7 +30,9 @@ def simulate(
     ] = None,
     seed: Seed = 1,
     model: Annotated[Path | None, typer.Option(help="Also try this model, saved by `train`.")] = None,
-    format: o.As = o.Format.TEXT,
+    format: Annotated[
+        o.Format | None, typer.Option(case_sensitive=False, show_default="by --output's ending, else text")
+    ] = None,
     output: o.Output = None,
 ) -> None:
     """Compare the planning methods on these workflows, on simulated machines."""
@@ -38,6 +40,7 @@ def simulate(
     from fairsteer.advisers.workflow.scenario import DEADLINES, NOISES
 
     check_output(output, [*files, model])
+    format = format or (o.Format.JSON if output and output.suffix.lower() == ".json" else o.Format.TEXT)
     workflows, missing = _read(files), comparison.cannot_learn()
     if missing and model:
         raise FairsteerError(f"--model {model} cannot be used: {missing}")

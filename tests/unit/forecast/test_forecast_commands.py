@@ -21,7 +21,7 @@ from support.stage import START, Stage, open_store, steering
 
 NETWORK = {"window": 16, "patch": 4, "width": 8, "blocks": 1, "steps": 4, "fine_tune_steps": 2}
 SETTINGS = {"step": "2h", "horizon": "1d", "network": NETWORK}
-needs_torch = pytest.mark.skipif(bool(extras.lacking("torch")), reason="needs the extra ml")
+needs_torch = pytest.mark.skipif(not extras.find_spec("torch"), reason="needs the extra ml")
 
 
 def wave(hours):

@@ -63,7 +63,7 @@ def train(jobs: Submissions, until: int, settings: Classify, since: int = 0) -> 
 def fit(examples: Examples, labels: Labels, seed: int = 0) -> Classifier:
     count = len(examples.label)
     plain = Classifier(labels, "", record=_record(examples), jobs=count, since=int(examples.submit[0]))
-    if why_not := lacking("torch", "xgboost") or _too_little(examples.label):
+    if why_not := _too_little(examples.label) or lacking("torch", "xgboost"):
         return replace(plain, note=why_not)
     cuts = [round(part * count) for part in _FOLDS]
     logits, ruled = [], []
