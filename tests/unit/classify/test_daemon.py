@@ -74,7 +74,7 @@ def test_a_new_site_and_damaged_advice_get_the_rules(site):
     found = site.turn()
     assert [found.jobs[j.job_id].job_class for j in (job, old)] == ["abnormal", "ai"]
     assert (found.users, found.accounts) == ({"u": "abnormal"}, {"ai": "abnormal"})
-    assert "learning takes 200 jobs" in site.store.advice.get(classify.MODEL).note
+    assert "Learning takes 200 jobs" in site.store.advice.get(classify.MODEL).note
 
 
 def test_no_class_changes_a_share_a_priority_or_a_limit(tmp_path):
