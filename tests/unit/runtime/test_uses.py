@@ -233,15 +233,15 @@ def test_a_replay_follows_its_seer_and_is_as_before_when_that_knows_nothing(stra
         def forecast(self, *_, **__):
             return None
 
-    random, count = np.random.default_rng(0), 150
-    submit = START + np.sort(random.integers(2 * DAY, size=count))
+    random, count = np.random.default_rng(0), 200
+    submit = START + np.sort(random.integers(4 * DAY, size=count))
     jobs = JobTable.of_columns(
         count,
         cluster="",
         job_id=np.arange(count).astype(str),
         submit=submit,
         eligible=submit,
-        account=np.where(submit > START + 1.5 * DAY, "ai", random.choice(["mat", "bio"], count)),
+        account=random.choice(["ai", "mat", "bio"], count),
         gpus=random.choice([1.0, 4.0], count),
         runtime=np.exp(random.uniform(6, 11, count)).round(),
     )
