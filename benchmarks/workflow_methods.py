@@ -87,7 +87,8 @@ def main():
         f"\n{len(rows) * len(scores)} schedules checked. The winner is {winner(scores, comparison.SHIPPED)}."
     )
     for name in comparison.SHIPPED:
-        contrast(rows, name, best_baseline(scores, comparison.SHIPPED))
+        for rival in dict.fromkeys([best_baseline(scores, comparison.SHIPPED), "pcp"]):
+            contrast(rows, name, rival)
     contrast(rows, "gat-ppo", "plain-ppo")
 
 

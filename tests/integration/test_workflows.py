@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from fairsteer.schedulers.slurm.own_jobs import OwnJobs
+from fairsteer.schedulers.slurm.own_jobs import NAMELESS, OwnJobs
 from support import cli
 from support.sites import write_site
 from support.workflows import as_user, fans, status, until_over, write_workflow
@@ -95,7 +95,7 @@ def test_a_failure_is_reported_with_what_it_blocks_and_a_retry_runs_only_the_res
 
     own, failed = OwnJobs(), next(task["job"] for task in end["tasks"] if task["id"] == "train")
     (past,) = cli.wait_for(lambda: [job for job in own.accounted([failed], own.uid, 0) if job.end])
-    assert (past.name, past.state, past.exit) == ("train", "FAILED", "exit status 3")
+    assert (past.state, past.exit) == ("FAILED", "exit status 3") and past.name in ("train", NAMELESS)
 
     (folder / "fixed").touch()
     assert cli.data("workflow", "submit", path, "--retry")["new_jobs"] == 3

@@ -84,7 +84,7 @@ def show(
         deliver(RunTimeCommands(given, horizon).show(model, format), output)
         return
     loaded = given.model(model)
-    forecaster = Forecaster(given.series, given.horizon(horizon, loaded.model), *loaded)
+    forecaster = Forecaster(given.series, given.horizon(horizon, loaded.model), *loaded, find_cycles=True)
     shown = views.Shown(given, *forecaster.forecast())
     if format is o.TableFormat.CSV:
         tell(shown.status)

@@ -155,7 +155,7 @@ def _text(heading: str, data: Mapping[str, Any]) -> str:
         saved = 1 - methods[best]["energy"] / methods[baseline]["energy"]
         why = f"it meets as many deadlines as the best baseline, {baseline}, on {saved:.1%} less energy."
     else:
-        why = "of the baselines within a point of the most deadlines met, it uses least energy."
+        why = "of the baselines that meet the most deadlines, it uses least energy."
         if any(row["learned"] for row in methods.values()):
             why += " No learned method meets as many on less."
     return blocks(paragraph(heading), text_table(header, rows), paragraph(f"{best} wins: {why}"))

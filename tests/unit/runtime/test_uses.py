@@ -233,6 +233,13 @@ def test_a_replay_follows_its_seer_and_is_as_before_when_that_knows_nothing(stra
         def forecast(self, *_, **__):
             return None
 
+    class Bold(Seer):
+        """A sound forecast may well change no start."""
+
+        def forecast(self, *given, **named):
+            found = super().forecast(*given, **named)
+            return found and found._replace(quantiles=found.quantiles * np.array([50, 0, 0])[:, None, None])
+
     random, count = np.random.default_rng(0), 200
     submit = START + np.sort(random.integers(4 * DAY, size=count))
     jobs = JobTable.of_columns(
@@ -249,7 +256,7 @@ def test_a_replay_follows_its_seer_and_is_as_before_when_that_knows_nothing(stra
     plain = Trial(jobs, decision(), strategy, 2, 8, patience=DAY // 2, config=config)
     switches = Advisers.model_validate({advisers: ALL[advisers]})
     advised = replace(plain, config=config.model_copy(update={"advisers": switches}))
-    assert replay(advised, Blind) == replay(plain) != replay(advised)
+    assert replay(advised, Blind) == replay(plain) != replay(advised, Bold)
 
 
 def test_a_cycle_and_a_plain_report_load_no_heavy_library():

@@ -264,6 +264,15 @@ def test_without_accounting_nothing_is_taken_for_done_or_retried_on_a_guess(site
         site.submit(retry=True)
 
 
+@pytest.mark.parametrize(("name", "done"), [("allocation", 1), ("another job of that id", 0)])
+def test_a_record_that_accounting_has_not_named_still_counts(site, name, done):
+    site.submit()
+    site.slurm.work(most=1)
+    site.slurm.forget()
+    site.slurm.alter("100", name=name)
+    assert site.status()["counts"].get("done", 0) == done
+
+
 def test_a_task_cancelled_by_hand_is_told_from_those_that_it_blocks(site):
     site.submit()
     site.slurm.cancel([site.slurm.jobs["101"]])

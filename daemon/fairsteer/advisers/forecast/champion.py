@@ -51,7 +51,7 @@ class Champion(NamedTuple):
 
 
 class Forecaster:
-    """`why` says why there is no model, if there is none."""
+    """`why` says why there is no model, if there is none. A model knows only the calendar's cycles."""
 
     def __init__(
         self,
@@ -60,11 +60,16 @@ class Forecaster:
         model: "Model | None" = None,
         why: str = "",
         kind: type[Plain] = Plain,
+        find_cycles: bool = False,
     ) -> None:
         why = model.facts.misfit(series, horizon) if model else why
         model = None if why else model
         self.series, self.horizon = series, horizon
-        self.plain = kind(series, probes_for(model.facts.horizon if model else horizon))
+        self.plain = kind(
+            series,
+            probes_for(model.facts.horizon if model else horizon),
+            find_cycles=find_cycles and not model,
+        )
         if model and model.facts.methods != list(self.plain.methods):
             model, why = None, "the model is from another release of fairsteer; train it again"
         self.model, self._why = model, why

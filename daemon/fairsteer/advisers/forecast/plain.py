@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
+from fairsteer.advisers.forecast.cycles import own_cycles
 from fairsteer.advisers.forecast.quantiles import Steps, between, filled, mean_of, quantiles_of
 from fairsteer.model.series import Series
 from fairsteer.model.shares import Vector, vector
@@ -26,8 +27,9 @@ _ANALOGUES = 40
 class Plain:
     """Every plain method on one series. `probes` are the leads at which their errors are measured."""
 
-    def __init__(self, series: Series, probes: Steps) -> None:
-        self.series, self.probes = series, probes
+    def __init__(self, series: Series, probes: Steps, *, find_cycles: bool = False) -> None:
+        """`find_cycles` looks at the whole series, so it is only for a forecast from its end."""
+        self.series, self.probes, self._find_cycles = series, probes, find_cycles
         self._raw, self._held = _after_a_gap(series.values), _after_a_gap(filled(series.values))
         self._now = self._held if series.closing is None else _after_a_gap(filled(series.closing))
         self._stride = _odd_stride(min(max(672, 8 * int(probes[-1])), series.length) / _SAMPLES)
@@ -37,6 +39,9 @@ class Plain:
 
     def _methods(self) -> dict[str, Method]:
         step, seasons = self.series.step, seasons_of(self.series.step) if self.series.dated else _COUNTED
+        if self._find_cycles:
+            own = own_cycles(self.series.values, (period for period, _ in seasons.values()))
+            seasons = seasons | {f"{length} steps": (length, 7) for length in own}
         points: dict[str, Method] = {"last value": partial(_flat, self._now)}
         points["smoothing, quick"] = partial(_flat, _smoothed(self._held, 0.3))
         points["smoothing, slow"] = partial(_flat, _smoothed(self._held, 0.04))

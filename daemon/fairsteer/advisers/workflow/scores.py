@@ -11,7 +11,7 @@ from fairsteer.errors import FairsteerError
 
 MISS = 3.0
 """In tuning and training alike, one deadline in a hundred is worth 3% of the energy."""
-_LEVEL = 0.01
+_LEVEL = 1e-9
 
 
 class Score(NamedTuple):
@@ -37,7 +37,7 @@ def mean_score(scores: Sequence[Score]) -> Score:
 
 
 def best_baseline(scores: Mapping[str, Score], learned: Collection[str]) -> str:
-    """Deadlines come first. Of those within a point of the most, it is the one with least energy."""
+    """Deadlines come first. Of those that meet the most, it is the one with least energy."""
     plain = {name: score for name, score in scores.items() if name not in learned}
     most = max(score.met for score in plain.values())
     return min((name for name in plain if plain[name].met >= most - _LEVEL), key=lambda n: plain[n].joules)
@@ -46,5 +46,5 @@ def best_baseline(scores: Mapping[str, Score], learned: Collection[str]) -> str:
 def winner(scores: Mapping[str, Score], learned: Collection[str]) -> str:
     """A learned method must meet as many deadlines as the best baseline, and on less energy."""
     baseline = best_baseline(scores, learned)
-    level = [name for name in learned if scores[name].met >= scores[baseline].met - 1e-9]
+    level = [name for name in learned if scores[name].met >= scores[baseline].met - _LEVEL]
     return min([baseline, *level], key=lambda name: scores[name].joules)

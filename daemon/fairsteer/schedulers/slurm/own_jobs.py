@@ -33,6 +33,8 @@ _QUEUED = (
     *("JobArrayID", "Name", "State", "StartTime", "EndTime", "exit_code", "UserName", "Account", "Comment"),
     *("Reason", "Dependency", "PriorityLong", "tres-alloc", "TimeLimit"),
 )
+NAMELESS = "allocation"
+"""What slurmdbd calls a job whose end it has heard of before its start."""
 _ACCOUNTED = ("JobIDRaw", "JobName", "State", "Start", "End", "ExitCode")
 _NOT_ONE_JOB_HERE = ("SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_CLUSTERS", "SLURM_CLUSTERS")
 

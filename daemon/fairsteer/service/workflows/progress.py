@@ -12,7 +12,7 @@ from fairsteer.errors import InputError, SchedulerError
 from fairsteer.importers.slurm_fields import is_blocked
 from fairsteer.importers.workflows.queued import time_left
 from fairsteer.model.workflow_jobs import SeenJob, mark_in
-from fairsteer.schedulers.slurm.own_jobs import OwnJobs
+from fairsteer.schedulers.slurm.own_jobs import NAMELESS, OwnJobs
 from fairsteer.service.workflows.ledger import CANCELLED, OFF, RELEASED, Attempt
 from fairsteer.service.workflows.planning import Planned, plan
 
@@ -193,7 +193,7 @@ def progress_of(attempt: Attempt, slurm: OwnJobs, now: int) -> Progress:
         past = [job for job in slurm.accounted(gone, record.uid, record.submitted) if job.end]
     except SchedulerError as error:
         past, notes = [], [f"jobs that ended a while ago cannot be looked up: {error}"]
-    seen = {job.id: job for job in past if gone.get(job.id) == job.name} | queued
+    seen = {job.id: job for job in past if job.id in gone and job.name in (gone[job.id], NAMELESS)} | queued
     if released and (spare := [id for id, job in queued.items() if job.waits and id not in set(ids)]):
         notes.append(f"job {spare[0]} is left over from a submit that was cut short; `submit` removes it")
     return Progress(attempt, now, ids, [seen.get(id or "") for id in ids], cancelled, released, notes)
