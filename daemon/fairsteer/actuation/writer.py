@@ -2,7 +2,8 @@
 
 A batch is what one command can set. For each, the intent is journalled and then it is written. The knobs
 are read before a round of batches and read back after it, and then the outcomes are journalled. A lever's
-first batch is a round by itself, so that a lever which does not work is stopped at once.
+first batch is a round by itself, so that a lever which does not work is stopped at once. Not so for
+advice to jobs, where one job that the scheduler refuses to change says nothing of the others.
 """
 
 import time
@@ -18,8 +19,8 @@ from fairsteer.actuation.recovery import adopt, excuse, hand_in
 from fairsteer.control.reconcile import Reconciled, reconcile
 from fairsteer.errors import SchedulerError
 from fairsteer.model.actions import Action
-from fairsteer.model.cluster import Snapshot
-from fairsteer.model.knobs import TEXT_FIELDS, Kind, Knob, Value, show_value
+from fairsteer.model.cluster import Snapshot, Standing
+from fairsteer.model.knobs import ADVISED_FIELDS, TEXT_FIELDS, Field, Kind, Knob, Value, show_value
 from fairsteer.model.plan import Change, Entry, Holding, Status
 from fairsteer.model.text import listed
 from fairsteer.schedulers.base import Scheduler
@@ -122,6 +123,9 @@ class Writer:
         """`objection` is asked before each batch. In a cycle, a failed round stops its lever."""
         loaded = snapshot.loaded if snapshot else None
         writing = _Writing(self, self.store.journal.holdings(), loaded, action, cycle, objection)
+        writing.running = {
+            job.handle for job in (snapshot.queue if snapshot else ()) if job.standing is Standing.RUNNING
+        }
         broken = set()
         for (lever, _), batches in groupby(batches_of(changes), key=lambda b: (b[0].lever, b[0].knob.kind)):
             if lever not in broken and not writing.written.stopped and not writing.work_off(deque(batches)):
@@ -146,6 +150,7 @@ class _Writing:
     cycle: int | None
     objection: Callable[[], str]
     written: Written = field(default_factory=Written)
+    running: set[str] = field(default_factory=set)
     _read_at: float = 0.0
 
     def work_off(self, batches: deque[list[Change]]) -> bool:
@@ -159,7 +164,7 @@ class _Writing:
             except SchedulerError as error:
                 self.written.stopped = str(error)
                 break
-            sent = self._round(batches, values, alone=not tried)
+            sent = self._round(batches, values, alone=not tried and not _is_advice(batches[0]))
             if sent:
                 values, statuses = self._read_back(knobs, sent)
                 if self.cycle is not None and statuses.isdisjoint((*DONE, Status.SKIPPED)):
@@ -181,9 +186,10 @@ class _Writing:
             self.written.stopped = self.objection()
             if self.written.stopped:
                 break
-            intended, stale = self._intend(batches.popleft(), before), self._is_stale()
+            batch = batches.popleft()
+            intended, stale = self._intend(batch, before), self._is_stale()
             sent += self._send(self._look_again(intended) if stale and intended else intended)
-            if alone or stale or self._is_stale() or (sent and sent[-1].complaint):
+            if alone or stale or self._is_stale() or (sent and sent[-1].complaint and not _is_advice(batch)):
                 break
         return sent
 
@@ -253,10 +259,16 @@ class _Writing:
             entries.append(outcome_of(entry, change, after, complaint or trouble))
             if entries[-1].status in DONE:
                 back = change.new == holding.original
-                updates[change.knob] = None if back else holding._replace(written=change.new)
+                # An array's running tasks keep their exclusion, which must be known if one is requeued.
+                if not (back and change.knob.field is Field.EXCLUDED and change.knob.name in self.running):
+                    updates[change.knob] = None if back else holding._replace(written=change.new)
         self.writer.store.journal.record(settled=entries, holdings=updates)
         self.written.entries = sorted([*self.written.entries, *entries], key=lambda entry: entry.id)
         return after, {entry.status for entry in entries}
+
+
+def _is_advice(batch: Sequence[Change]) -> bool:
+    return batch[0].knob.field in ADVISED_FIELDS
 
 
 def _obstacle(change: Change, original: Value, values: Mapping[Knob, Value]) -> str:

@@ -10,9 +10,9 @@ from fairsteer.control.deviation import Deviation
 from fairsteer.control.queue import Queue
 from fairsteer.model.cycles import Cycle, Outcome
 from fairsteer.model.findings import Finding, Level
-from fairsteer.model.knobs import ADVISED_FIELDS, Knob
+from fairsteer.model.knobs import ADVISED_FIELDS, Kind, Knob
 from fairsteer.model.loans import NOTICE, RECALL, LoanPlan
-from fairsteer.model.plan import Change, Holding, Plan, Position, Status, caps_in_force
+from fairsteer.model.plan import Change, Holding, Plan, Position, Status, holding_back
 from fairsteer.model.text import counted
 from fairsteer.policy.timeline import Term
 
@@ -73,7 +73,10 @@ def foreseen(assessment: Assessment, mode: str) -> Cycle:
         waits = any(position.waiting_jobs for position in assessment.positions)
         outcome, said = Outcome.STEADY, "nothing to change" if waits else "nothing to change, as nobody waits"
     if assessment.doubts or assessment.paused or mode != "enforce":
-        said = "; ".join([said, *caps_in_force(assessment.holdings.values())])
+        # What was set on a job that has started holds nothing back.
+        now, all_held = assessment.queue.snapshot.values, assessment.holdings.values()
+        held = [h for h in all_held if h.knob.kind != Kind.JOB or now.get(h.knob) == h.written]
+        said = "; ".join([said, *holding_back(held)])
     queue, term, deviation = assessment.queue, assessment.term, assessment.deviation
     return Cycle(
         at=queue.snapshot.taken,

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairsteer.actuation.failsafe import Order, with_store
-from fairsteer.actuation.restore import release
+from fairsteer.actuation.restore import release, rollback
 from fairsteer.advisers.bundle import Bundle, Damaged, unpack
 from fairsteer.control.levers.base import Lever, Wish
 from fairsteer.errors import SchedulerError
@@ -25,7 +25,7 @@ from fairsteer.service.advising.chore import Chore
 from fairsteer.service.advising.counsel import attend, is_due
 from fairsteer.service.advising.standing import advice_in_use, advice_line
 from support import errands
-from support.stage import Stage, open_store, steering
+from support.stage import Stage, open_store, priority, steering
 
 BUNDLE = Bundle("forecast", {"step": 60}, {"w": np.arange(6.0).reshape(2, 3).T, "n": np.array(3)})
 
@@ -157,12 +157,38 @@ def test_text_goes_through_the_journal_and_is_released(advised):
     assert on_job(stage) == [None, None]
 
 
-def test_excluded_nodes_are_lifted_along_with_caps(advised):
+def test_advice_on_nodes_is_lifted_along_with_caps(advised):
     stage, daemon = advised
     daemon.cycle()
     with daemon.store.exclusive():
         with_store(daemon.writer, Order("the daemon was stopped", caps_only=True))
-    assert on_job(stage) == ["a100", None]
+    assert on_job(stage) == [None, None] and stage.values[priority("ai")]
+
+
+def test_text_is_rolled_back(advised):
+    stage, daemon = advised
+    daemon.cycle()
+    assert rollback(daemon.writer, None, None).complete and on_job(stage) == [None, None]
+
+
+@pytest.mark.parametrize("lands", [False, True])
+def test_a_crash_around_a_write_of_text_loses_no_original(advised, monkeypatch, lands):
+    stage, daemon = advised
+    stage.values[Knob(Kind.JOB, "1", Field.EXCLUDED)] = "own"
+    write = stage.write
+
+    def die(knobs, value):
+        if lands or knobs[0].field is not Field.EXCLUDED:
+            write(knobs, value)
+        if knobs[0].field is Field.EXCLUDED:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(stage, "write", die)
+    with pytest.raises(KeyboardInterrupt):
+        daemon.cycle()
+    monkeypatch.setattr(stage, "write", write)
+    assert on_job(stage)[1] == ("g[1-2]" if lands else "own")
+    assert release(daemon.writer).complete and on_job(stage) == [None, "own"]
 
 
 def test_release_remembers_what_a_running_job_cannot_give_back(advised):
@@ -170,10 +196,18 @@ def test_release_remembers_what_a_running_job_cannot_give_back(advised):
     daemon.cycle()
     shown = {knob: stage.values.pop(knob) for knob in list(stage.values) if knob.kind is Kind.JOB}
     result = release(daemon.writer)
-    assert result.complete and "if the job waits again" in result.left[0]
+    assert result.complete and "if the job is requeued" in result.left[0]
     stage.values |= shown
     release(daemon.writer)
     assert on_job(stage) == [None, None]
+
+
+def test_release_names_the_way_to_reach_what_it_cannot_see(advised, monkeypatch):
+    stage, daemon = advised
+    daemon.cycle()
+    stage.values = {knob: value for knob, value in stage.values.items() if knob.kind is not Kind.JOB}
+    monkeypatch.setattr(stage, "snapshot", lambda: Stage.snapshot(stage))
+    assert "`slurm.via: commands`" in release(daemon.writer).left[0]
 
 
 def test_a_job_that_starts_just_before_a_write_fails_no_cycle(advised, monkeypatch):

@@ -214,6 +214,14 @@ def test_a_forecast_sees_that_a_domain_has_run_out_of_work_and_nothing_of_the_fu
     assert headings(tmp_path, past + future, 72, "--forecast", "--capacity", "2")[1] == foreseen
 
 
+def test_the_outlook_for_capacity_says_when_the_size_is_only_the_most_seen_in_use(tmp_path):
+    jobs = trace(tmp_path, *(job("a", hour, 1, gpus=3) for hour in range(72)))
+    report = ("report", jobs, "--policy", write(tmp_path, TWO), "--as-of", at(72), "--forecast")
+    assert "size is not known: 3 is the most that the records show in use" in cli.data(*report)["verdict"][-1]
+    stated = cli.data(*report, "--capacity", 8)["verdict"][-1]
+    assert "within the 8 GPUs" in stated and "not known" not in stated
+
+
 @pytest.mark.parametrize(
     ("strategy", "advisers"), [("steer", "run_times"), ("steer", "forecast"), ("paper", "forecast")]
 )
@@ -225,15 +233,15 @@ def test_a_replay_follows_its_seer_and_is_as_before_when_that_knows_nothing(stra
         def forecast(self, *_, **__):
             return None
 
-    random, count = np.random.default_rng(0), 150
-    submit = START + np.sort(random.integers(2 * DAY, size=count))
+    random, count = np.random.default_rng(0), 200
+    submit = START + np.sort(random.integers(4 * DAY, size=count))
     jobs = JobTable.of_columns(
         count,
         cluster="",
         job_id=np.arange(count).astype(str),
         submit=submit,
         eligible=submit,
-        account=np.where(submit > START + 1.5 * DAY, "ai", random.choice(["mat", "bio"], count)),
+        account=random.choice(["ai", "mat", "bio"], count),
         gpus=random.choice([1.0, 4.0], count),
         runtime=np.exp(random.uniform(6, 11, count)).round(),
     )

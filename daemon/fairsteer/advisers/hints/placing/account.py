@@ -9,8 +9,9 @@ from typing import Any
 from fairsteer.advisers.hints.placing.conflicts import Conflict, settled
 from fairsteer.advisers.hints.placing.floor import OF_JOBS, Floor, avoids, is_fixed, subject
 from fairsteer.advisers.hints.placing.options import Option, qsub_options, sbatch_options
-from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue, excluded_knob, prefer_knob
+from fairsteer.advisers.hints.placing.queue import Hinted, HintedQueue
 from fairsteer.advisers.hints.placing.words import said, strength_word, thing
+from fairsteer.model.cluster import excluded_knob, prefer_knob
 from fairsteer.model.hints import LISTED, WEAK, Intent, IntentName
 from fairsteer.model.hostlist import compress
 from fairsteer.model.text import listed
@@ -51,9 +52,7 @@ class Account:
             return [f"The hint is not followed: {(reading.refusal or left_alone).rstrip('.')}."]
         if not choice:
             about_nodes = any(subject(intent) in _NEEDS_NODES for intent in reading.intents)
-            return [
-                "No cluster is known, so no node is. Add --local, --nodes-file or --topology."
-            ] * about_nodes
+            return ["No node is known. Add --local, --nodes-file or --topology."] * about_nodes
         notes = [f'"{said(intent)}" is not followed: {why}.' for intent, why in choice.set_aside]
         if not choice.scores.order:
             return [*notes, "No node that takes jobs now is large enough for this one."]

@@ -7,11 +7,11 @@ from fairsteer.advisers.hints.placing.queue import (
     Hinted,
     HintedQueue,
     cannot_start,
-    excluded_knob,
-    prefer_knob,
 )
-from fairsteer.advisers.hints.placing.words import said
+from fairsteer.advisers.hints.placing.words import said_in_public
 from fairsteer.control.levers.base import Ground, Lever, Wish
+from fairsteer.control.reconcile import is_lifted
+from fairsteer.model.cluster import excluded_knob, prefer_knob
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import LONGEST_TEXT, Field, Knob, Value
 from fairsteer.model.plan import Change, Position
@@ -41,6 +41,7 @@ class JobHintsLever(Lever):
         changes = list(earlier)
         self._writes = Counter(change.knob.name for change in changes)
         self._lifted = {change.knob for change in changes if change.reason.startswith(_LIFTED)}
+        self._lifted |= {knob for knob, held in ground.holdings.items() if is_lifted(held, ground.values)}
         self._wishes = [wish for each in hinted for wish in self._wishes_for(each)]
 
     def candidates(self) -> Iterable[tuple[Knob, str]]:
@@ -53,7 +54,8 @@ class JobHintsLever(Lever):
         job, _, choice, _ = hinted
         wanted = self._queue.values(job, choice) if choice else {}
         domain = self.ground.queue.matcher.name(job.account)
-        follows = f"its hint says: {listed(map(said, choice.scores.intents), 3)}" if choice else ""
+        said = [said_in_public(each, self._queue.floor) for each in (choice.scores.intents if choice else ())]
+        follows = f"its hint says: {listed(said, 3)}"
         for knob in (prefer_knob(job), excluded_knob(job)):
             value: Value = wanted.get(knob)
             held = self.ground.holdings.get(knob)
