@@ -1,5 +1,6 @@
 """Where torch works, and how its weights go into a bundle and come back. It needs the extra `ml`."""
 
+import mmap
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,19 @@ import torch
 from numpy.typing import NDArray
 
 from fairsteer.advisers.bundle import Damaged
+
+
+def _may_make_code() -> bool:
+    """The systemd unit forbids it. oneDNN, which torch uses by default, then fails."""
+    try:
+        mmap.mmap(-1, 1, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC).close()
+    except OSError:
+        return False
+    return True
+
+
+if not _may_make_code():
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
 
 
 def best_device() -> torch.device:
