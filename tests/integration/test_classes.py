@@ -36,7 +36,7 @@ def test_a_job_that_is_expected_to_fail_is_marked_and_still_runs(start_slurm, tm
             job: "abnormal"
         }
         joined = "SELECT words, memory FROM job_requests JOIN jobs USING (cluster, job_id, submit_time)"
-        assert rows(database, joined) == [(words_of("fold"), 1 / 1024)]
+        assert cli.wait_for(lambda: rows(database, joined)) == [(words_of("fold"), 1 / 1024)]
         assert "classes: rules" in cli.text("status", "--config", config)
         slurm.run("scancel", blocker)
         cli.wait_for(lambda: state("-j", job) == "RUNNING")

@@ -50,6 +50,8 @@ def test_json_and_text_give_the_same_records(slurm, tmp_path):
     sacct = ["sacct", "-a", "-X", "-D", "-j", ",".join(mine)]
     try:
         wait_for(lambda: states(requeued) == ["RUNNING"] and states(done) == ["COMPLETED"])
+        # A job that ends before slurmdbd has heard of it leaves a record with little in it.
+        wait_for(lambda: states(cancelled) == ["PENDING"])
         slurm.run("scancel", cancelled)
         slurm.run("scontrol", "requeuehold", requeued)
         wait_for(lambda: states(requeued)[0] == "REQUEUED" and states(cancelled) == ["CANCELLED"])

@@ -33,7 +33,7 @@ def table(times):
     [
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
-        gzip.compress(CLEAN.encode("utf-8-sig")),
+        pytest.param(gzip.compress(CLEAN.encode("utf-8-sig")), id="gzip"),
         "Demand by group\n\n" + CLEAN.replace("time", "Time"),
         CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200", "1.200"),
         CLEAN.replace("1200", '"1,200"').replace("2,\n", "2,NA\n"),
