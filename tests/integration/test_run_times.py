@@ -17,7 +17,8 @@ pytestmark = pytest.mark.slurm
 def test_a_running_task_is_booked_by_its_prediction(start_slurm, tmp_path):
     slurm = start_slurm()
     slurm.submit("north-ai", slurm.gpus // 2, 3000, "--array=1-3")
-    cli.wait_for(lambda: slurm.run("sacct", "-XPn", "-o", "State").count("RUNNING") == 2)
+    states = ["PENDING", "RUNNING", "RUNNING"]
+    cli.wait_for(lambda: sorted(slurm.run("sacct", "-XPn", "-o", "State").split()) == states)
     advisers = {"run_times": {"booked_hours": True}, "forecast": {}}
     file = write_site(tmp_path, slurm, ["account_priority"], advisers=advisers)
     daemon = open_steering(load_config(file), "test")

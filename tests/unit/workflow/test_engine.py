@@ -165,8 +165,7 @@ def test_drawn_paces_have_the_stated_spread_and_tail():
 
 
 def test_deadlines_come_before_energy():
-    scores = {"sure": Score(0.99, 1, 100), "level": Score(0.985, 1, 90), "cheap": Score(0.95, 1, 10)}
-    assert winner(scores, []) == "level"
-    assert winner(scores, ["level"]) == "sure"
-    assert winner(scores | {"ours": Score(0.985, 1, 89)}, ["ours"]) == "ours"
+    scores = {"sure": Score(0.99, 1, 100), "level": Score(0.99, 1, 90), "cheap": Score(0.985, 1, 10)}
+    assert winner(scores, []) == winner(scores, ["cheap"]) == "level"
+    assert winner(scores | {"ours": Score(0.99, 1, 89)}, ["ours"]) == "ours"
     assert winner(scores | {"ours": Score(1, 1, 91)}, ["ours"]) == "level"
