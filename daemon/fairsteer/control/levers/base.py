@@ -14,6 +14,9 @@ from fairsteer.model.text import listed
 from fairsteer.policy.matching import partition_in_scope, qos_in_scope
 from fairsteer.policy.timeline import Term
 
+AT_ONCE = 2**40
+"""A `Wish.span` so wide that `guards.max_step` never holds the change back."""
+
 
 class Wish(NamedTuple):
     """The value that a lever wants on a knob, before the guards have had their say."""

@@ -12,17 +12,16 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
-from fairsteer.control.levers.base import Ground, Lever, Wish
+from fairsteer.control.levers.base import AT_ONCE, Ground, Lever, Wish
 from fairsteer.model.cluster import QueuedJob, Standing
 from fairsteer.model.findings import Finding
-from fairsteer.model.knobs import Field, Kind, Knob, amount
+from fairsteer.model.knobs import LARGEST_NICE, Field, Kind, Knob, amount
 from fairsteer.model.plan import Position
 from fairsteer.model.times import show_moment
 from fairsteer.model.workflow_jobs import awaited, mark_in
 from fairsteer.policy.schema import UNASSIGNED
 from fairsteer.settings.advisers.workflow import WorkflowDeadlines
 
-_LARGEST_NICE = 2**31 - 3
 _SHARED_LIMIT = re.compile("Grp|PerUser|PerAcc|MaxJobs")
 """At such a limit, the order of an owner's jobs decides which is next."""
 
@@ -52,9 +51,9 @@ class DeadlineLever(Lever):
             mark = mark_in(task.detail.comment)
             due = show_moment(mark.due if mark and mark.due else 0)
             reason = f"it lets its owner's job {task.job_id} go first, a workflow's task due by {due} UTC"
-            nice = min(self._own_nice(job) + points, _LARGEST_NICE)
+            nice = min(self._own_nice(job) + points, LARGEST_NICE)
             # Half a step back would cost the job its place and give the task nothing.
-            yield Wish(knob, nice, self.name, domain, reason, span=2**40)
+            yield Wish(knob, nice, self.name, domain, reason, span=AT_ONCE)
 
     def check(self) -> Iterable[Finding]:
         return ()

@@ -8,7 +8,7 @@ from fairsteer.errors import SchedulerError
 from fairsteer.importers.slurm_fields import parse_count, parse_gres
 from fairsteer.model.cluster import JobDetail, Node, NodeDetail, QueuedJob
 from fairsteer.model.hostlist import compress, expand
-from fairsteer.model.knobs import LONGEST_TEXT, TEXT_FIELDS, Field, Kind, Knob, Value
+from fairsteer.model.knobs import LARGEST_NICE, LONGEST_TEXT, TEXT_FIELDS, Field, Kind, Knob, Value
 from fairsteer.schedulers.slurm.nodes import takes_jobs
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.tables import (
@@ -35,7 +35,6 @@ _JOBS = (
 _NODES = ("NodeList", "features_act", "Memory", "AllocMem", "Disk", "CPUsState", "GresUsed", "StateComplete")
 _SETTABLE = re.compile(rf"[\w(\[][\w.:+@&|*,()\[\]-]{{0,{LONGEST_TEXT - 1}}}", re.ASCII)
 _UNKNOWN = "?"
-_LARGEST_NICE = 2**31 - 3
 _MOST_NODES = 100_000
 
 
@@ -137,7 +136,7 @@ def assignment(knobs: Sequence[Knob], value: Value) -> str:
         if (knob.kind, knob.field) != (Kind.JOB, field) or not is_job_id(knob.name):
             raise SchedulerError(f"Refused to set {knob}: that is not the {field} of a job.")
     if field not in TEXT_FIELDS:
-        fits = value is None or (type(value) is int and abs(value) <= _LARGEST_NICE)
+        fits = value is None or (type(value) is int and abs(value) <= LARGEST_NICE)
     else:
         fits = value is None or (isinstance(value, str) and bool(_SETTABLE.fullmatch(value)))
     if not fits:

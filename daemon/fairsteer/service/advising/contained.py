@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
-from fairsteer.control.levers.base import Ground, Lever, Wish
+from fairsteer.control.levers.base import AT_ONCE, Ground, Lever, Wish
 from fairsteer.errors import StoreError
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Knob
@@ -42,7 +42,7 @@ class _Contained(Lever):
             return [self._given_back(knob) for knob in self.knobs if knob in self.ground.holdings]
 
     def _given_back(self, knob: Knob) -> Wish:
-        return Wish(knob, self.ground.original(knob), self.name, "", "its adviser failed", 2**40)
+        return Wish(knob, self.ground.original(knob), self.name, "", "its adviser failed", AT_ONCE)
 
 
 def advised_levers(config: Config, ground: Ground, store: Store | None) -> tuple[list[Lever], list[Finding]]:
