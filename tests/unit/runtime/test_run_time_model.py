@@ -80,6 +80,13 @@ def test_jobs_that_timed_out_do_not_teach_that_jobs_end_at_that_time():
     assert ended[1] == pytest.approx(HOUR, rel=0.35)
 
 
+def test_a_new_owner_with_a_long_limit_is_not_taken_for_the_sites_many_short_jobs():
+    users, limit = np.array(["busy"] * 200 + ["new"]), np.append(np.full(200, 1800.0), 12 * HOUR)
+    history = History(jobs_of(np.arange(201) * 600, [400] * 201, user=users, timelimit=limit))
+    low, _, high = last_job(history, START + 200 * 600)
+    assert low < 400 < 4 * HOUR < high <= 12 * HOUR
+
+
 def test_jobs_that_still_run_count_as_at_least_that_long():
     """A quarter failed at once, and only those have ended."""
     now = START + 10 * HOUR

@@ -50,6 +50,12 @@ def blurred(values: Vector, part: float) -> Vector:
     return vector((1 - 2 * part) * values + part * (padded[:, :-2] + padded[:, 2:]))
 
 
+def within(limit: Vector) -> Vector:
+    """Jobs by steps: the hazards if only the time limit is known. The median is a quarter of it."""
+    part = np.minimum(_SCALE * np.expm1(np.arange(STEPS + 1) * _WIDTH) / np.maximum(limit, 1.0)[:, None], 1.0)
+    return vector(-np.diff(np.log1p(-0.9 * part**0.4), axis=1))
+
+
 def quantiles(hazards: Vector, ran: Vector, limit: Vector, levels: ArrayLike) -> Vector:
     """Jobs by levels: whole run times, given that each job has run for `ran` and stops at its limit."""
     since, hazards = place(ran), np.clip(hazards, _LEAST, _MOST)

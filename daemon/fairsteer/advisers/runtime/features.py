@@ -28,13 +28,16 @@ class _View(NamedTuple):
 _FALLBACK = (
     _View("user", "start", 96, 0.98, 4.0),
     _View("user", "start", 32, 0.92, 4.0, after=HOUR),
-    _View("kind", "start", 32, 0.85, 2.0),
-    _View("user", "start", 8, 0.6, 4.0),
+    _View("kind", "start", 192, 0.995, 5.0),
+    _View("kind", "start", 32, 0.85, 4.0),
+    _View("user", "start", 8, 0.6, 8.0),
 )
 """From the broadest to the closest. They go by start, since the jobs that end first are the short ones."""
 _MORE = (_View("user", "stop", 8, 0.6, 1.0), _View("kind", "stop", 16, 0.8, 1.0))
 _BLUR = 0.15
 _LAST = 3
+_BY_LIMIT = 0.7
+"""The say of a job's time limit, against that of the site's jobs, before the owner's are heard."""
 
 
 def site_hazards(history: History, now: int) -> Vector:
@@ -56,7 +59,8 @@ class Evidence:
         self._history, self._asks = history, asks
         self.ran = history.seen(*asks)[0]
         self._counts = [self._count(view) for view in _FALLBACK]
-        self.hazards = np.tile(site, (len(asks.job), 1))
+        limit = history.limit[asks.job]
+        self.hazards = site + _BY_LIMIT * np.isfinite(limit)[:, None] * (curves.within(limit) - site)
         for view, (ends, lived) in zip(_FALLBACK, self._counts, strict=True):
             ends, lived = curves.blurred(ends, _BLUR), curves.blurred(lived, _BLUR)
             self.hazards = (ends + view.doubt * self.hazards) / (lived + view.doubt)

@@ -17,7 +17,7 @@ from fairsteer.model.times import DAY, MINUTE
 
 KIND = "run times"
 TREES, FALLBACK = "xgboost", "per-user"
-_EDITION = 1
+_EDITION = 2
 """Raise it whenever the features change."""
 _MOST_JOBS = 20_000
 _ROUNDS = 70
