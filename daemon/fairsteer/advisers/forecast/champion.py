@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fairsteer.advisers.forecast.blend import (
-    FEWEST_ORIGINS,
     Trial,
     mixed,
     mixture,
@@ -32,9 +31,9 @@ _LEAST_TRIAL = 24
 
 class Champion(NamedTuple):
     weights: Vector
-    """Of the plain methods: streams by probes by methods."""
+    """Of the plain methods: streams by quantiles by probes by methods."""
     stretch: Vector
-    """Of the interval, for each probe."""
+    """Of the band: streams by probes."""
     share: Vector | None = None
     """The network's, for each probe, if it is in service."""
     why: str = ""
@@ -70,7 +69,7 @@ class Forecaster:
             probes_for(model.facts.horizon if model else horizon),
             find_cycles=find_cycles and not model,
         )
-        if model and model.facts.methods != list(self.plain.methods):
+        if model and model.facts.methods != self.plain.methods:
             model, why = None, "the model is from another release of fairsteer; train it again"
         self.model, self._why = model, why
         self._blends: dict[int, Champion] = {}
@@ -92,14 +91,17 @@ class Forecaster:
     def _blend(self, known: int) -> Champion:
         if known not in self._blends:
             trial = self._trial(0, known)
-            weights = mixture(trial, self.plain.untried(known))
+            weights = mixture(trial, self.plain.prior(known))
             past = mixed(trial.forecasts, weights, trial.probes, trial.probes)
             self._blends[known] = Champion(weights, stretch_of(past, trial), why=self._why)
         return self._blends[known]
 
     def at(self, champion: Champion, origins: Steps, leads: Steps, plain: Vector | None = None) -> Vector:
         """Streams by origins by leads by quantiles. `plain` spares working out the plain methods again."""
-        plain, probes = self.plain.at(origins, leads) if plain is None else plain, self.plain.probes
+        plain, probes = (
+            self.plain.at(origins, leads, int(origins.min())) if plain is None else plain,
+            self.plain.probes,
+        )
         said, parts = mixed(plain, champion.weights, probes, leads), between(probes, leads)
         if self.model and champion.share is not None:
             said = _shared(
@@ -107,7 +109,7 @@ class Forecaster:
                 self.model.at(self.series, origins, leads, plain, champion.weights),
                 parts @ champion.share,
             )
-        return self.plain.bounded(stretched(said, parts @ champion.stretch), origins)
+        return self.plain.finished(stretched(said, (champion.stretch @ parts.T)[:, None]), origins)
 
     def _challenged(self, plain: Champion, model: "Model", known: int) -> Champion:
         """Both sides are fixed where the model's data ends, and judged on what came after."""
@@ -130,6 +132,7 @@ class Forecaster:
         if gain < _LEAST_GAIN:
             return plain._replace(why="the network did not beat it on recent data", gain=gain)
         stretch = stretch_of(self.plain.bounded(_shared(fallback, learned, share), trial.origins), trial)
+        stretch = plain.stretch + (stretch - plain.stretch) * share
         why = f"with it, the loss on recent data was {gain:.0%} below the plain blend's"
         thin = coverage(series, np.array([known]), model.facts.settings.window)[:, 0] < LEAST_COVERAGE
         if thin.any():
@@ -140,9 +143,12 @@ class Forecaster:
         """Over the recent past, leaving out the first steps, at which no method knew much."""
         probes = self.plain.probes
         first = max(first, known - max(1344, 4 * int(probes[-1])), known // 4, 1)
-        count = int(np.clip(6000 // len(self.series.names), FEWEST_ORIGINS, 240))
+        count = int(np.clip(6000 // len(self.series.names), 40, 240))
         origins = np.unique(np.linspace(first, max(known - 1, 1), count).astype(np.intp))
-        forecasts, outcomes = self.plain.at(origins, probes), self.series.outcomes(origins, probes, known)
+        forecasts, outcomes = (
+            self.plain.at(origins, probes, known),
+            self.series.outcomes(origins, probes, known),
+        )
         return Trial(forecasts, np.where(np.isnan(forecasts[0, ..., 1]), np.nan, outcomes), origins, probes)
 
 

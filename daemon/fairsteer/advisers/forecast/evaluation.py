@@ -86,7 +86,8 @@ class Replay:
         self.origins = np.concatenate(self.stages)
         self.champions: list[Champion] = []
         self._forecaster = Forecaster(series, horizon)
-        self._plain = self._forecaster.plain.at(self.origins, leads)
+        parts = [origins for stage in self.stages for origins in _parts_of(stage)]
+        self._plain = np.concatenate([self._forecaster.plain.at(o, leads, int(o[0])) for o in parts], axis=2)
 
     def plain_methods(self) -> dict[str, Vector]:
         return dict(zip(self._forecaster.plain.methods, self._plain, strict=True))
@@ -96,7 +97,7 @@ class Replay:
         said = []
         for stage, model in zip(self.stages, models or [None] * len(self.stages), strict=True):
             self._forecaster.model = model
-            for origins, plain in self._parts(stage, _CHOICES):
+            for origins, plain in self._parts(stage):
                 self.champions.append(self._forecaster.champion(int(origins[0])))
                 said.append(self._forecaster.at(self.champions[-1], origins, self.leads, plain))
         return np.concatenate(said, axis=1)
@@ -106,15 +107,19 @@ class Replay:
         said = []
         for stage, model in zip(self.stages, models, strict=True):
             self._forecaster.model = model
-            for origins, plain in self._parts(stage, _CHOICES):
+            for origins, plain in self._parts(stage):
                 whole = np.ones(len(self._forecaster.plain.probes))
-                alone = Champion(self._forecaster.weights(int(origins[0])), stretch=whole, share=whole)
+                alone = Champion(self._forecaster.weights(int(origins[0])), stretch=whole[None], share=whole)
                 said.append(self._forecaster.at(alone, origins, self.leads, plain))
         return np.concatenate(said, axis=1)
 
     def score(self, forecasts: Vector) -> Score:
         return score(self.series, self.origins, self.leads, forecasts)
 
-    def _parts(self, stage: Steps, count: int) -> Iterator[tuple[Steps, Vector]]:
-        for origins in np.array_split(stage, min(count, len(stage))):
+    def _parts(self, stage: Steps) -> Iterator[tuple[Steps, Vector]]:
+        for origins in _parts_of(stage):
             yield origins, self._plain[:, :, np.searchsorted(self.origins, origins)]
+
+
+def _parts_of(stage: Steps) -> list[Steps]:
+    return np.array_split(stage, min(_CHOICES, len(stage)))

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import lfilter
 
+from fairsteer.advisers.forecast.adjusted import ADJUSTED, Adjusted
 from fairsteer.advisers.forecast.cycles import own_cycles
 from fairsteer.advisers.forecast.quantiles import Steps, between, filled, mean_of, quantiles_of
+from fairsteer.advisers.forecast.samples import SAMPLES, fading, odd_stride, recent, snapped
 from fairsteer.model.series import Series
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import DAY, HOUR, show_duration
@@ -20,28 +21,40 @@ _SEASONS = {"hour": (HOUR, 12), "day": (DAY, 7), "week": (7 * DAY, 4), "year": (
 _COUNTED = {"24 steps": (24, 7), "168 steps": (168, 4), "288 steps": (288, 7)}
 """For a series with no dates. Most cycles that people meet divide one of these."""
 _WINDOWS = (12, 48, 336, 1344)
-_SAMPLES = 224
 _ANALOGUES = 40
+_FAVOURED = {
+    "filters": 4.0,
+    "filters, in proportion": 3.0,
+    "fading memory": 3.5,
+    "adjusted fading memory": 3.5,
+    "analogues": 3.0,
+}
+"""These suit most series, so it takes evidence to turn from them."""
+_SLOW = ("seasonal", "recent quantiles", "smoothing, slow", "analogues", "fading memory", "adjusted")
+"""These remember a level long after the stream has left it."""
 
 
 class Plain:
     """Every plain method on one series. `probes` are the leads at which their errors are measured."""
 
+    _ADJUSTED: tuple[str, ...] = ADJUSTED
+
     def __init__(self, series: Series, probes: Steps, *, find_cycles: bool = False) -> None:
         """`find_cycles` looks at the whole series, so it is only for a forecast from its end."""
-        self.series, self.probes, self._find_cycles = series, probes, find_cycles
+        self.series, self.probes = series, probes
+        self._seasons = seasons_of(series.step) if series.dated else _COUNTED
+        self._lengths = [period for period, _ in self._seasons.values()]
+        self._cycles = own_cycles(series.values, self._lengths) if find_cycles else []
         self._raw, self._held = _after_a_gap(series.values), _after_a_gap(filled(series.values))
         self._now = self._held if series.closing is None else _after_a_gap(filled(series.closing))
-        self._stride = _odd_stride(min(max(672, 8 * int(probes[-1])), series.length) / _SAMPLES)
+        self._stride = odd_stride(min(max(672, 8 * int(probes[-1])), series.length) / SAMPLES)
         self._floor = np.where(np.fmin.accumulate(self._raw, axis=1) < 0, -np.inf, 0.0)
         self._periods: dict[str, int] = {}
-        self.methods = self._methods()
+        self._each = self._methods()
+        self.methods = [*self._each, *self._ADJUSTED]
 
     def _methods(self) -> dict[str, Method]:
-        step, seasons = self.series.step, seasons_of(self.series.step) if self.series.dated else _COUNTED
-        if self._find_cycles:
-            own = own_cycles(self.series.values, (period for period, _ in seasons.values()))
-            seasons = seasons | {f"{length} steps": (length, 7) for length in own}
+        step, seasons = self.series.step, self._seasons
         points: dict[str, Method] = {"last value": partial(_flat, self._now)}
         points["smoothing, quick"] = partial(_flat, _smoothed(self._held, 0.3))
         points["smoothing, slow"] = partial(_flat, _smoothed(self._held, 0.04))
@@ -55,25 +68,45 @@ class Plain:
             points[f"smoothing with {name} and trend"] = self._climbing(steady, seasons[name][0])
         methods: dict[str, Method] = {name: partial(self._with_errors, f) for name, f in points.items()}
         for window in _WINDOWS:
-            methods[f"recent quantiles, {show_duration(window * step)}"] = partial(self._recent, window)
+            methods[f"recent quantiles, {show_duration(window * step)}"] = partial(recent, self._raw, window)
         if "day" in seasons:
             methods["recent quantiles, by time of day"] = partial(self._same_time, seasons["day"][0])
-        return methods | {"analogues": self._analogues}
+        return methods | {
+            "analogues": self._analogues,
+            "fading memory": partial(fading, self._raw, self._now),
+        }
 
-    def at(self, origins: Steps, leads: Steps) -> Vector:
-        """Methods by streams by origins by leads by quantiles. NaN before a stream's first value."""
+    def at(self, origins: Steps, leads: Steps, known: int) -> Vector:
+        """Methods by streams by origins by leads by quantiles. NaN before a stream's first value.
+
+        The adjusted methods take the shape of the seasons from the first `known` steps.
+        """
         last = self._held[:, origins, None, None]
         found = np.empty((len(self.methods), len(last), len(origins), len(leads), 3))
-        for row, method in zip(found, self.methods.values(), strict=True):
-            quantiles = method(origins, leads)
-            row[:] = np.where(np.isnan(quantiles), last, quantiles)
+        for row, method in zip(found, self._each.values(), strict=False):
+            row[:] = method(origins, leads)
+        if self._ADJUSTED:
+            found[len(self._each) :] = self._adjusted(known).at(origins, leads)
+        np.copyto(found, last, where=np.isnan(found))
         return self.bounded(found, origins)
 
-    def untried(self, known: int) -> NDArray[np.bool_]:
-        """Streams by methods. Until a season has come round, a back-test says nothing of its method."""
+    def prior(self, known: int) -> Vector:
+        """Streams by probes by methods: the logarithm of each one's weight before any back-test."""
+        found = np.tile([_FAVOURED.get(name, 0.0) for name in self.methods], (len(self.probes), 1))
+        found[:, [name == "last value" for name in self.methods]] = 4 / self.probes[:, None]
+        # Until a season has come round, a back-test says nothing of its method.
         ages = np.count_nonzero(~np.isnan(self._held[:, : known + 1]), axis=1)
-        periods = np.array([self._periods.get(name, -1) for name in self.methods])
-        return np.asarray(ages[:, None] <= periods, np.bool_)
+        unfit = ages[:, None] <= np.array([self._periods.get(name, -1) for name in self.methods])
+        if self._ADJUSTED:
+            slow = np.array([name.startswith(_SLOW) for name in self.methods])
+            unfit |= self._adjusted(known).shifted()[:, None] & slow
+        return np.where(unfit[:, None], -np.inf, found)
+
+    def _adjusted(self, known: int) -> Adjusted:
+        return Adjusted(self._raw, self._now, known, self._lengths, self._cycles)
+
+    def finished(self, forecast: Vector, origins: Steps) -> Vector:
+        return self.bounded(snapped(forecast, self._raw, origins), origins)
 
     def bounded(self, forecast: Vector, origins: Steps) -> Vector:
         """A stream that has never been negative stays so, and none passes the capacity last seen."""
@@ -84,10 +117,10 @@ class Plain:
     def _with_errors(self, point: Method, origins: Steps, leads: Steps) -> Vector:
         """Puts the quantiles of a method's own recent errors around it."""
         stride = self._stride
-        block = stride * (8 if self.series.length > _SAMPLES else 1)
+        block = stride * (8 if self.series.length > SAMPLES else 1)
         marks, which = np.unique(origins // block * block, return_inverse=True)
-        targets = np.arange(max(marks[0] - stride * _SAMPLES, 0), marks[-1] + 1, stride)
-        sample = np.maximum((marks[:, None] - targets[0]) // stride - np.arange(_SAMPLES), 0)
+        targets = np.arange(max(marks[0] - stride * SAMPLES, 0), marks[-1] + 1, stride)
+        sample = np.maximum((marks[:, None] - targets[0]) // stride - np.arange(SAMPLES), 0)
         offsets = np.zeros((len(self._raw), len(marks), len(self.probes), 3))
         for n, lead in enumerate(self.probes):
             errors = self._raw[:, targets] - point(np.maximum(targets - lead, 0), np.array([lead]))[..., 0]
@@ -133,10 +166,6 @@ class Plain:
         # A level smoothed by 0.2 lags by four steps.
         return lambda origins, leads: steady(origins, leads) + slope[:, origins, None] * (leads + 4)
 
-    def _recent(self, window: int, origins: Steps, leads: Steps) -> Vector:
-        back = np.arange(0, window, _odd_stride(window / (2 * _SAMPLES)))
-        return quantiles_of(self._raw[:, np.maximum(origins[:, None] - back, 0)])[:, :, None]
-
     def _same_time(self, period: int, origins: Steps, leads: Steps) -> Vector:
         latest = _season_before(origins, leads, period)
         marks, which = np.unique(latest, return_inverse=True)
@@ -147,7 +176,7 @@ class Plain:
 
     def _analogues(self, origins: Steps, leads: Steps) -> Vector:
         """What followed the past moments at which the stream stood most nearly as it does now."""
-        past = np.maximum(origins[:, None] - 1 - self._stride * np.arange(2 * _SAMPLES), 0)
+        past = np.maximum(origins[:, None] - 1 - self._stride * np.arange(2 * SAMPLES), 0)
         found = np.empty((len(self._raw), len(origins), len(leads), 3))
         for row, raw, held, usual in zip(
             found, self._raw, self._now, _smoothed(self._held, 0.1), strict=True
@@ -161,11 +190,13 @@ class Plain:
             row[:] = quantiles_of(later + shift)
             few = np.count_nonzero(~np.isnan(later), axis=-1) < 8
             row[few] = np.nan
-        return np.where(np.isnan(found), self._recent(_WINDOWS[2], origins, leads), found)
+        return np.where(np.isnan(found), recent(self._raw, _WINDOWS[2], origins, leads), found)
 
 
 class Drifts(Plain):
     """The methods for a running total: it goes on at the pace of some recent stretch."""
+
+    _ADJUSTED = ()
 
     def _methods(self) -> dict[str, Method]:
         windows = {days: max(1, days * DAY // self.series.step) for days in (1, 7, 28)}
@@ -192,11 +223,6 @@ def seasons_of(step: int) -> dict[str, tuple[int, int]]:
 def _after_a_gap(values: Vector) -> Vector:
     """Column `n` is then the last step that origin `n` has seen, and column 0 stands for all earlier time."""
     return np.concatenate([np.full((len(values), 1), np.nan), values], axis=1)
-
-
-def _odd_stride(least: float) -> int:
-    """One that meets every time of day in turn."""
-    return next(n for n in range(max(1, int(least)), 10**9) if n % 2 and n % 5 and (n % 3 or n == 3))
 
 
 def _season_before(origins: Steps, leads: Steps, period: int) -> Steps:

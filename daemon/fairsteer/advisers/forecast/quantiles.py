@@ -9,7 +9,6 @@ from fairsteer.model.shares import Vector, vector
 
 Steps = NDArray[np.intp]
 LEVELS = np.array([0.1, 0.5, 0.9])
-INSIDE = 0.8
 
 
 def quantiles_of(samples: Vector) -> Vector:

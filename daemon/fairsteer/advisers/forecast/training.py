@@ -66,9 +66,7 @@ def train(series: Series, horizon: int, settings: NetworkSettings, before: Model
     """Fine-tunes a copy of `before`, if given. The latest steps are left out, for the back-test."""
     seen = series.cut(0, training_end(series))
     forecaster = Forecaster(seen, horizon)
-    facts = Facts.of(
-        seen, horizon, list(forecaster.plain.methods), settings, before.facts if before else None
-    )
+    facts = Facts.of(seen, horizon, forecaster.plain.methods, settings, before.facts if before else None)
     with torch.random.fork_rng():
         torch.manual_seed(settings.seed)
         network = copy.deepcopy(before.network) if before else Network(_shape(facts)).to(best_device())
@@ -102,7 +100,7 @@ class _Lessons:
         every = np.arange(int(0.8 * settings.window) + 1, series.length)
         count = min(len(every), _MOST_WINDOWS // len(series.names))
         self._origins = np.sort(self._random.choice(every, count, replace=False))
-        self._plain = plain.at(self._origins, self._probes).transpose(2, 1, 3, 4, 0)
+        self._plain = plain.at(self._origins, self._probes, series.length).transpose(2, 1, 3, 4, 0)
         self._outcomes = series.outcomes(self._origins, self._probes, series.length).swapaxes(0, 1)
         self._windows = Windows(series, settings.window, settings.patch)
 
