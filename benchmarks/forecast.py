@@ -25,7 +25,16 @@ from fairsteer.model.times import show_duration
 from fairsteer.settings.advisers.forecast import NetworkSettings
 
 OURS, ALONE = "ours", "ours, no attention across streams"
-FAMILIES = ("last value", "seasonal", "smoothing", "recent quantiles", "analogues")
+FAMILIES = (
+    "last value",
+    "seasonal",
+    "smoothing",
+    "recent quantiles",
+    "analogues",
+    "fading memory",
+    "filters",
+)
+SINGLE = (*FAMILIES, "adjusted")
 PINBALL, MAE, INSIDE = range(3)
 
 
@@ -104,7 +113,7 @@ def report(found):
     table(["Pinball / MAE / inside", *found], rows)
     rivals = {
         "Pinball, against the best of the first four": (PINBALL, lambda s: best(s, FAMILIES[:4])),
-        "Pinball, against the best of all five": (PINBALL, lambda s: best(s, FAMILIES)),
+        "Pinball, against the best single method": (PINBALL, lambda s: best(s, SINGLE)),
         "Pinball, against the plain blend": (PINBALL, lambda s: s[PLAIN]),
         **{f"MAE, against {peer}": (MAE, lambda s, peer=peer: s[peer]) for peer in PEERS},
     }
@@ -115,12 +124,19 @@ def report(found):
     table(["In service", *found, "Geometric mean"], rows)
     rows = [[name, *(at_lead(s, n) for n in range(len(LEADS)))] for name, s in found.items()]
     table(
-        ["Pinball against the best plain one at that lead / inside", *map(show_duration, LEADS * STEP)], rows
+        [
+            "Pinball against the best of the first five at that lead / inside",
+            *map(show_duration, LEADS * STEP),
+        ],
+        rows,
     )
 
 
 def at_lead(scores, n):
-    ours, rival = scores[IN_SERVICE].mean(axis=0), best(scores, FAMILIES, lambda each: each[0, PINBALL, n])
+    ours, rival = (
+        scores[IN_SERVICE].mean(axis=0),
+        best(scores, FAMILIES[:5], lambda each: each[0, PINBALL, n]),
+    )
     return f"{ours[PINBALL, n] / rival[0, PINBALL, n] - 1:+.0%} / {ours[INSIDE, n]:.0%}"
 
 
