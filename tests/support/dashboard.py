@@ -18,7 +18,7 @@ from fairsteer.web.server import Place
 from support.cli import wait_for
 from support.stage import Stage, decision, priority, steering
 
-PAGES = ["", "queue", "plan", "journal", "health", "reports", "api"]
+PAGES = ["", "queue", "plan", "journal", "health", "energy", "reports", "api"]
 TOKEN = "0123456789abcdef-token"
 
 

@@ -103,8 +103,8 @@ def report(
     sources.reading(columns, delimiter, strict)
     request = Request(start, end, as_of, capacity, domain, hide_users, replay, forecast)
     result = make_report(sources, replace(request, nodes_file=nodes_file, power=power, carbon=carbon))
-    if nodes_file and format in (Format.CSV, Format.XLSX):
-        warn([f"{format} has no energy; text, json, html and pdf do"])
+    if nodes_file and format is Format.CSV:
+        warn(["csv has no energy; every other format does"])
     rendered = render(result, format.value)
     warn([*result.warnings, *rendered.warnings])
     if format is Format.TEXT:

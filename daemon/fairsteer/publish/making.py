@@ -8,13 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fairsteer.model.times import Span, iso, parse_duration, show_duration
+from fairsteer.publish.metering import configured_energy
 from fairsteer.publish.proposal import Wishes, advised
 from fairsteer.publish.revisions import told_revisions, with_revisions
 from fairsteer.reports.books import Books
 from fairsteer.reports.classes import with_classes
 from fairsteer.reports.energy import EnergySources, energy_of
 from fairsteer.reports.foresight import OUTLOOK, Foresight, foresee
-from fairsteer.reports.model import Origin, Report
+from fairsteer.reports.model import Energy, Origin, Report
 from fairsteer.reports.privacy import find_domain, narrowed, without_users
 from fairsteer.reports.report import report_span, within_what_is_kept
 from fairsteer.reports.watch import Watch
@@ -37,7 +38,7 @@ class Request:
     forecast: bool | None = None
     """Whether the outlook goes by forecasts. By default it does, where the daemon has fresh ones stored."""
     nodes_file: Path | None = None
-    """With it the report shows energy, by a `power` meter's readings and the grid's `carbon` if given."""
+    """For energy, with a `power` meter and the grid's `carbon`. By default, those of the configuration."""
     power: Path | None = None
     carbon: Path | None = None
 
@@ -62,9 +63,8 @@ def make_report(sources: Sources, request: Request) -> Report:
         report = report if sources.files else with_revisions(report, sources.pool, books, span)
         report = advised(report, sources, books, Wishes(request.replay, request.hide_users, domain is None))
         notes = [*sources.notes.warnings, *dropped, *(watch.gaps(timeline.zone) if watch else ())]
-        if request.nodes_file and span:
-            files = EnergySources.read(request.nodes_file, request.power, request.carbon, sources.zone)
-            energy, doubts = energy_of(sources.records, timeline, span, books.as_of, files)
+        if span:
+            energy, doubts = _energy(sources, request, books, span)
             report, notes = replace(report, energy=energy), notes + doubts
         if request.hide_users:
             quoting_rows = set(map(str, sources.notes.rejected))
@@ -72,6 +72,13 @@ def make_report(sources: Sources, request: Request) -> Report:
             report = without_users(report, books.users())
     report = told_revisions(replace(report, warnings=notes + report.warnings))
     return narrowed(report, domain) if domain else report
+
+
+def _energy(sources: Sources, request: Request, books: Books, span: Span) -> tuple[Energy | None, list[str]]:
+    if not request.nodes_file:
+        return configured_energy(sources, span, books.as_of)
+    files = EnergySources.read(request.nodes_file, request.power, request.carbon, sources.zone)
+    return energy_of(sources.records, sources.timeline, span, books.as_of, files)
 
 
 def _foresight(sources: Sources, books: Books, wanted: bool | None, capacity: float) -> Foresight | None:

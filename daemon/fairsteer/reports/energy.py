@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from fairsteer.advisers.placement.energy import Draws, Readings
-from fairsteer.advisers.placement.files import read_nodes
+from fairsteer.advisers.placement.files import Machines, read_nodes
 from fairsteer.advisers.placement.fleet import CPUS, GPUS, Fleet
 from fairsteer.advisers.placement.readings import CARBON, POWER, read_readings
 from fairsteer.control.deviation import domains_of
@@ -53,7 +53,13 @@ class EnergySources:
             read_readings(path, what, zone) if path else None
             for path, what in ((power, POWER), (carbon, CARBON))
         )
-        return cls(machines.fleet(), meter, grid, [f"{nodes}: {said}" for said in machines.warnings])
+        return cls.of(nodes, machines, meter, grid)
+
+    @classmethod
+    def of(
+        cls, path: Path, machines: Machines, power: Readings | None, carbon: Readings | None
+    ) -> "EnergySources":
+        return cls(machines.fleet(), power, carbon, [f"{path}: {said}" for said in machines.warnings])
 
 
 def job_watts(jobs: JobTable, fleet: Fleet) -> Vector:

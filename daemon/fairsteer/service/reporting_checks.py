@@ -6,6 +6,9 @@ from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from fairsteer.advisers.placement.energy import Readings
+from fairsteer.advisers.placement.files import Machines, read_nodes
+from fairsteer.advisers.placement.readings import CARBON, POWER, read_readings
 from fairsteer.errors import InputError
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.text import counted, listed
@@ -13,7 +16,7 @@ from fairsteer.model.times import show_moment
 from fairsteer.policy.timeline import Decision
 from fairsteer.reports.privacy import find_domain
 from fairsteer.service.credentials import mail_password, signing_key, trust, webhook_url
-from fairsteer.settings.reports import Mail, Reports
+from fairsteer.settings.reports import EnergyFiles, Mail, Reports
 from fairsteer.settings.schedule import parse_schedule
 
 _CHECK = "reports"
@@ -24,6 +27,7 @@ def check_reporting(settings: Reports, decision: Decision, now: int) -> list[Fin
         return []
     domains = [name for _, policy in decision.versions for name in policy.leaves()]
     problems = [*_folder(settings.folder), *_secrets(settings), *_leads(settings.mail, domains)]
+    problems += _energy(settings.energy) if settings.energy else ()
     if any(problem.blocks for problem in problems):
         return problems
     return [Finding(Level.OK, _CHECK, _outline(settings, decision, now)), *problems]
@@ -74,6 +78,23 @@ def _secrets(settings: Reports) -> Iterator[Finding]:
             yield Finding(
                 Level.WARNING, _CHECK, f"every user can read the secret in {file}", f"chmod o-r {file}"
             )
+
+
+def _energy(files: EnergyFiles) -> Iterator[Finding]:
+    """Reports are made without a file that cannot be used, so this only warns."""
+    table = partial(read_readings, zone=ZoneInfo("UTC"))
+    readers: dict[str, Callable[[Path], Machines | Readings]] = {
+        "nodes_file": read_nodes,
+        "power": partial(table, quantity=POWER),
+        "carbon": partial(table, quantity=CARBON),
+    }
+    for key, path in files:
+        try:
+            warnings = readers[key](path).warnings if path else ()
+        except InputError as error:
+            warnings = (str(error),)
+        for said in warnings:
+            yield Finding(Level.WARNING, _CHECK, said, f"correct that, or `reports.energy.{key}`")
 
 
 def _leads(mail: Mail | None, domains: list[str]) -> Iterator[Finding]:

@@ -66,10 +66,13 @@ class Sources:
         return self.config if self.config_file or not self.store_url else None
 
     @property
-    def classify(self) -> Classify:
+    def applying(self) -> Config | None:
         """For files, a configuration's settings count only if it was named."""
-        config = self.configured if self.config_file or not self.files else None
-        return (config.advisers.classify if config else None) or Classify()
+        return self.configured if self.config_file or not self.files else None
+
+    @property
+    def classify(self) -> Classify:
+        return (self.applying.advisers.classify if self.applying else None) or Classify()
 
     @cached_property
     def wanted(self) -> list[str]:

@@ -206,6 +206,18 @@ def _named_webhooks(value: Any) -> Any:
     return value
 
 
+class EnergyFiles(Section):
+    """Adds each domain's energy to reports and the dashboard. The files are of all the clusters together,
+    and are read again for each report."""
+
+    nodes_file: _File
+    """The nodes, with their power."""
+    power: _File | None = None
+    """A table of times and a meter's watts. Without it, energy is modelled."""
+    carbon: _File | None = None
+    """A table of times and grams of CO2 per kWh."""
+
+
 class Reports(Section):
     """The reports that the daemon makes, and where they go. Without it, closed periods are only kept."""
 
@@ -226,6 +238,7 @@ class Reports(Section):
     """How many scheduled reports stay in the store. Those of closed periods all stay."""
     timeout: PositiveDuration = written("30m")
     """The longest that the daemon lets the making of a report take."""
+    energy: EnergyFiles | None = None
     mail: Mail | None = None
     webhooks: Annotated[dict[str, Webhook], BeforeValidator(_named_webhooks)] = {}
     """Each under a name of your own, by which logs refer to it."""
@@ -233,8 +246,8 @@ class Reports(Section):
     def within(self, folder: Path) -> Self:
         """With every path taken from `folder`."""
         webhooks = {name: _anchored(webhook, folder) for name, webhook in self.webhooks.items()}
-        mail = _anchored(self.mail, folder) if self.mail else None
-        return _anchored(self, folder).model_copy(update={"mail": mail, "webhooks": webhooks})
+        blocks = {key: _anchored(block, folder) for key, block in self if isinstance(block, Section)}
+        return _anchored(self, folder).model_copy(update=blocks | {"webhooks": webhooks})
 
 
 def _anchored(block: _Block, folder: Path) -> _Block:

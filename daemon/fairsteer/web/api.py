@@ -78,6 +78,13 @@ def explain(read: Read, asked: Annotated[p.DomainQuery, Query()]) -> schema.Expl
     return read.explain(read.centre.store(asked.cluster), asked.domain)
 
 
+@router.get(f"{V1}/energy")
+def energy(read: Read, asked: Annotated[p.Query, Query()]) -> schema.Energy:
+    """Each domain's energy and carbon in the current period, measured or modelled."""
+    read.centre.store(None, first=True)
+    return read.reporting.energy()
+
+
 @router.get(f"{V1}/report", response_class=Response, responses=_FILE)
 def report(read: Read, asked: Annotated[p.ReportQuery, Query()]) -> Response:
     """The report for a range, as `fairsteer report --no-replay` makes it."""

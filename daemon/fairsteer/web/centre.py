@@ -105,6 +105,10 @@ class Centre:
     def names_a_policy(self) -> bool:
         return bool(self._given.policy_file or self.config)
 
+    @property
+    def has_energy(self) -> bool:
+        return bool(self.config and self.config.reports.energy)
+
     def timeline(self, store: Store) -> Timeline | None:
         """The policies that the daemon steered by. One that is named counts only where it never ran."""
         if decisions := store.policies.decisions():

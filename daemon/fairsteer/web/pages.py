@@ -81,6 +81,12 @@ def domain(request: Request, read: Read, asked: Annotated[p.DomainQuery, Query()
     return _page(request, read, store, "domain", said=said, charts=charts.ShareCharts(found), **parts)
 
 
+@router.get("/energy")
+def energy(request: Request, read: Read, asked: Annotated[p.ClusterQuery, Query()]) -> HTMLResponse:
+    store = read.centre.store(asked.cluster, first=True)
+    return _page(request, read, store, "energy", energy=read.reporting.energy())
+
+
 @router.get("/reports")
 def reports(request: Request, read: Read, asked: Annotated[p.ClusterQuery, Query()]) -> HTMLResponse:
     store = read.centre.store(asked.cluster, first=True)

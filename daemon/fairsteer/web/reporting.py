@@ -2,12 +2,13 @@
 
 import json
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 from zoneinfo import ZoneInfo
 
 from fairsteer.model.text import listed
 from fairsteer.model.times import DAY, iso
 from fairsteer.publish.making import Request, make_report
+from fairsteer.publish.metering import configured_energy
 from fairsteer.reports.model import Report
 from fairsteer.reports.render import ReportFormat, render
 from fairsteer.service.sources import Sources, time_range
@@ -28,6 +29,7 @@ class Reporting:
     def __init__(self, centre: Centre) -> None:
         self._centre = centre
         self._reports, self._files = Memo[Report](8), Memo[bytes](8)
+        self._energy = Memo[schema.Energy]()
         self._places = threading.BoundedSemaphore(_MOST_WAITING)
 
     def report(self, cluster: str | None, asked: Request) -> Report:
@@ -46,6 +48,26 @@ class Reporting:
             return self._files.get((cluster, asked, format), self._version(), make)
         finally:
             self._places.release()
+
+    def energy(self) -> schema.Energy:
+        if not self._centre.has_energy:
+            return schema.Energy()
+        return self._energy.get(None, self._centre.now() // KEPT_FOR, self._latest_energy)
+
+    def _latest_energy(self) -> schema.Energy:
+        sources = self._centre.sources(None)
+        with sources.one_view():
+            timeline = sources.timeline
+            as_of = sources.as_of(None, timeline.zone)
+            if not as_of.moment:
+                return schema.Energy()
+            span = timeline.term_at(as_of.moment - 1).span
+            energy, warnings = configured_energy(sources, span, as_of)
+        moments = {"at": as_of.moment, "period_start": span.start, "period_end": span.end}
+        data = asdict(energy) if energy else {"domains": []}
+        data["domains"].sort(key=lambda domain: -domain["kwh"])
+        data |= {key: iso(moment, timeline.zone) for key, moment in moments.items()}
+        return schema.Energy(**data, timezone=timeline.zone.key, warnings=warnings)
 
     def _version(self) -> tuple[int | None, ...]:
         revisions = (store.jobs.marks().revision for store in self._centre.stores().values())

@@ -333,6 +333,30 @@ class Explanation(_Record):
     domain: Position
 
 
+class DomainEnergy(_Record):
+    name: str
+    kwh: float
+    carbon_kg: float | None
+
+
+class Energy(_Record):
+    """Of all clusters together, in the last period with data. All is null without `reports.energy`."""
+
+    at: str | None = None
+    period_start: str | None = None
+    period_end: str | None = None
+    timezone: str | None = None
+    basis: Literal["measured", "partly measured", "modelled"] | None = None
+    method: str | None = None
+    measured_share: float | None = None
+    """The part of the time that a meter covers."""
+    kwh: float | None = None
+    carbon_kg: float | None = None
+    domains: list[DomainEnergy] = []
+    """The largest first."""
+    warnings: list[str] = []
+
+
 class KeptReport(_Record):
     id: int
     kind: Literal["closed", "scheduled"]

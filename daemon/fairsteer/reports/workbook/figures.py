@@ -27,6 +27,7 @@ def figure_sheets(report: Report) -> list[Listing]:
         "Domains over time": ("Each domain's hours and share, step by step.", _course(report)),
         "Loans and waits": ("Hours lent and borrowed, cap hits and waits.", _details(report)),
         "Job classes": ("Each domain's hours by what its jobs turned out to do.", _classes(report)),
+        "Energy": ("Each domain's energy, and whether it is measured or modelled.", _energy(report)),
         "Accounts": ("Each domain's accounts.", _accounts(report)),
         "Users": ("Each domain's users with the most hours.", _users(report)),
         "Revisions": ("Closed periods whose hours changed after their report was kept.", _revisions(report)),
@@ -233,6 +234,18 @@ def _classes(report: Report) -> Table:
     titles = TITLES | {"failed": "Of all these, in failed jobs"}
     hours = (Column(f"{title}, {unit_of(report)}", "amount", f"classes.{n}") for n, title in titles.items())
     return table_of(report.details, [DOMAIN, *hours])
+
+
+def _energy(report: Report) -> Table:
+    if not (energy := report.energy):
+        return Table([], [])
+    columns = [DOMAIN, Column("Energy, kWh", "amount", "kwh")]
+    columns += [] if energy.carbon_kg is None else [Column("CO2, kg", "amount", "carbon_kg")]
+    rows = [
+        (*values_of(domain, columns), domain.kwh / energy.kwh if energy.kwh else None, energy.basis)
+        for domain in energy.domains
+    ]
+    return Table([*columns, Column("Part of all energy", "share"), Column("Basis", "name")], rows)
 
 
 def _use_columns(report: Report, title: str) -> list[Column]:

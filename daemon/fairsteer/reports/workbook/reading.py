@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairsteer.reports.model import Balance, Effect, Proposal, Report, Steering
+from fairsteer.reports.energy import energy_title
+from fairsteer.reports.model import Balance, Effect, Energy, Proposal, Report, Steering
 from fairsteer.reports.pages.back import glossary
 from fairsteer.reports.pages.cells import Subject
 from fairsteer.reports.pages.document import Terms
@@ -54,6 +55,8 @@ def summary_sheet(report: Report) -> Page:
         blocks.append(Line(f"Before you rely on these figures, see {' and '.join(sheets)}.", "note"))
     if summary:
         blocks += [*_standing(report, summary), *_totals(report, summary)]
+    if report.energy:
+        blocks += _energy(report.energy)
     return Page("Summary", "The verdict, and each domain over the whole range.", blocks, [40, *[12.5] * 11])
 
 
@@ -84,6 +87,14 @@ def _totals(report: Report, summary: Balance) -> Iterator[Block]:
     yield Fact("Utilisation", "share", summary.utilisation)
     if size := report.capacity:
         yield Fact(f"Number of {things(report.resource)}, {_CAPACITY[size.source]}", "amount", size.amount)
+
+
+def _energy(energy: Energy) -> Iterator[Block]:
+    yield Line(energy_title(energy), "heading")
+    yield Fact("All jobs, kWh", "amount", energy.kwh)
+    yield Fact("All jobs, kg of CO2", "amount", energy.carbon_kg)
+    yield Fact("Time that a meter covers", "share", energy.measured_share)
+    yield Line(energy.method, "note")
 
 
 def advice_sheets(report: Report) -> list[Sheet]:
