@@ -4,9 +4,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairsteer.advisers.workflow.scenario import Episode, RunRecord, Schedule
+from fairsteer.errors import FairsteerError
 
 
 class Violation(NamedTuple):
@@ -22,7 +23,13 @@ def violations(episode: Episode, schedule: Schedule) -> list[Violation]:
     return [violation for check in checks for violation in check(episode, schedule)]
 
 
-def _before(moment: float, other: float) -> bool:
+def refuse(found: Sequence[Violation]) -> None:
+    if found:
+        raise FairsteerError(f"a schedule is unsound, a fault in fairsteer: {found[0].detail}")
+
+
+def before(moment: Any, other: Any) -> Any:
+    """By more than rounding explains. It takes numbers or arrays."""
     return moment < other - 1e-6 - 1e-12 * abs(other)
 
 
@@ -42,11 +49,11 @@ def _assignment(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
 def _dependencies(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
     runs = {(run.flow, run.task): run for run in schedule.runs}
     for run in schedule.runs:
-        if _before(run.assigned, episode.arrivals[run.flow]) or _before(run.start, run.assigned):
+        if before(run.assigned, episode.arrivals[run.flow]) or before(run.start, run.assigned):
             yield Violation("arrival", f"{_name(run)} is dealt with before it is there")
     for flow, request in enumerate(episode.requests):
         for edge in request.workflow.edges:
-            if _before((child := runs[flow, edge.child]).assigned, runs[flow, edge.parent].end):
+            if before((child := runs[flow, edge.child]).assigned, runs[flow, edge.parent].end):
                 yield Violation("dependency", f"{_name(child)} does not wait for task {edge.parent}")
 
 
@@ -58,7 +65,7 @@ def _transfers(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
     for run in sorted(schedule.runs, key=lambda run: run.assigned):
         host = schedule.slots[run.slot].host
         begin = max(run.assigned, schedule.hosts[host].on + platform.host_boot)
-        under_way[host] = [end for end in under_way[host] if _before(begin, end)]
+        under_way[host] = [end for end in under_way[host] if before(begin, end)]
         near = far = 0.0
         for edge in episode.requests[run.flow].workflow.incoming[run.task]:
             source = slot_of[run.flow, edge.parent]
@@ -68,7 +75,7 @@ def _transfers(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
                 near = max(near, edge.bytes / platform.within_host)
         if far:
             under_way[host].append(begin + far)
-        if _before(run.start, begin + max(near, far)):
+        if before(run.start, begin + max(near, far)):
             yield Violation("transfer", f"{_name(run)} starts before its inputs have come")
 
 
@@ -81,7 +88,7 @@ def _nominal(episode: Episode, schedule: Schedule, run: RunRecord) -> float:
 def _durations(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
     for run in schedule.runs:
         end = run.start + _nominal(episode, schedule, run) * schedule.paces[run.flow][run.task]
-        if _before(run.end, end) or _before(end, run.end):
+        if before(run.end, end) or before(end, run.end):
             yield Violation("duration", f"{_name(run)} ends at {run.end}, not at {end}")
 
 
@@ -89,12 +96,12 @@ def _lifetimes(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
     platform = episode.platform
     for number, slot in enumerate(schedule.slots):
         host = schedule.hosts[slot.host]
-        if _before(slot.opened, host.on) or _before(host.off, slot.closed):
+        if before(slot.opened, host.on) or before(host.off, slot.closed):
             yield Violation("lifetime", f"slot {number} is open while its host is off")
     for run in schedule.runs:
         slot = schedule.slots[run.slot]
         usable = max(slot.opened, schedule.hosts[slot.host].on + platform.host_boot) + platform.slot_boot
-        if _before(run.start, usable) or _before(slot.closed, run.end):
+        if before(run.start, usable) or before(slot.closed, run.end):
             yield Violation("lifetime", f"{_name(run)} runs while its slot is not up")
 
 
@@ -112,7 +119,7 @@ def _slot_loads(episode: Episode, schedule: Schedule) -> Iterator[Violation]:
         by_slot[run.slot].append(run)
     for slot, runs in by_slot.items():
         in_turn = sorted((run.start, run.end) for run in runs)
-        if any(_before(second[0], first[1]) for first, second in pairwise(in_turn)):
+        if any(before(second[0], first[1]) for first, second in pairwise(in_turn)):
             yield Violation("overlap", f"slot {slot} runs two tasks at once")
         if _peak((run.assigned, run.end, 1) for run in runs) > 2:
             yield Violation("queue", f"slot {slot} has more than one task waiting")

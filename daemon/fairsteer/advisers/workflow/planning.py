@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairsteer.advisers.workflow.checker import refuse
 from fairsteer.advisers.workflow.luck import draw_paces
+from fairsteer.advisers.workflow.plan_checker import PlanChecker
 from fairsteer.advisers.workflow.timing import ORDERS, Timing, time_workflow
 from fairsteer.errors import InputError
 from fairsteer.model.workflow import Workflow
@@ -29,6 +31,11 @@ class AtOnce(NamedTuple):
     tasks: float = math.inf
     cpus: float = math.inf
     gpus: float = math.inf
+
+
+class _Spans(NamedTuple):
+    starts: list[float]
+    ends: list[float]
 
 
 @dataclass(frozen=True)
@@ -58,31 +65,33 @@ def plan_workflow(
 ) -> Plan:
     """`noise` is a run time's standard deviation over its mean. Each job takes `delay` to start."""
     _check_fit(workflow, at_once)
-    expected = [task.runtime + delay for task in workflow.tasks]
-    timing = time_workflow(workflow, deadline, expected)
+    expected, checker = [task.runtime for task in workflow.tasks], PlanChecker(workflow, at_once, delay)
+    timing = time_workflow(workflow, deadline, [runtime + delay for runtime in expected])
     rng = np.random.default_rng(seed)
     draws = min(_DRAWS, max(_FEWEST_DRAWS, _STEPS // (len(expected) + len(workflow.edges))))
 
     def drawn() -> list[float]:
         paces = draw_paces(rng, noise, len(expected))
-        return [task.runtime * pace + delay for task, pace in zip(workflow.tasks, paces, strict=True)]
+        return [runtime * pace for runtime, pace in zip(expected, paces, strict=True)]
 
-    def ends(method: str, takes: Sequence[float]) -> list[float]:
-        return _run(workflow, ORDERS[method](timing), takes, at_once)
+    def checked(method: str, takes: Sequence[float]) -> _Spans:
+        spans = _run(workflow, ORDERS[method](timing), takes, at_once, delay)
+        refuse(checker.violations(takes, *spans))
+        return spans
 
     def score(method: str) -> tuple[int, float]:
-        lengths = [max(ends(method, takes)) for takes in trials]
+        lengths = [max(checked(method, takes).ends) for takes in trials]
         return sum(not in_time(length, deadline) for length in lengths), sum(lengths)
 
     # The chance comes from fresh draws, as those that chose the winner would flatter it.
     trials = [drawn() for _ in range(draws // 10)]
     method = min(ORDERS, key=score)
-    lengths = sorted(max(ends(method, drawn())) for _ in range(draws))
-    planned = ends(method, expected)
+    lengths = sorted(max(checked(method, drawn()).ends) for _ in range(draws))
+    starts, planned = checked(method, expected)
     stretch = deadline / max(planned) if any(planned) else 0.0
     return Plan(
         method,
-        [max(0.0, end - task.runtime) for end, task in zip(planned, workflow.tasks, strict=True)],
+        starts,
         planned,
         # A task that the plan holds back for want of room is not behind for that.
         [min(deadline, max(d, stretch * end)) for d, end in zip(timing.sub_deadline, planned, strict=True)],
@@ -109,14 +118,16 @@ def _check_fit(workflow: Workflow, at_once: AtOnce) -> None:
                 )
 
 
-def _run(workflow: Workflow, urgency: Sequence[float], takes: Sequence[float], room: AtOnce) -> list[float]:
-    """When each task ends, if the most urgent one that fits starts whenever there is room."""
+def _run(
+    workflow: Workflow, urgency: Sequence[float], takes: Sequence[float], room: AtOnce, delay: float
+) -> _Spans:
+    """Whenever there is room, the most urgent task that fits takes it, and starts after `delay`."""
     places, cpus, gpus = room
     sizes = [(t.cpus if cpus < math.inf else 0, t.gpus if gpus < math.inf else 0) for t in workflow.tasks]
     awaited = [len(edges) for edges in workflow.incoming]
     ready: dict[tuple[int, int], list[tuple[float, int]]] = {}
     running: list[tuple[float, int]] = []
-    ends, now = [0.0] * len(takes), 0.0
+    starts, ends, now = [0.0] * len(takes), [0.0] * len(takes), 0.0
     freed = [at for at, count in enumerate(awaited) if not count]
     while True:
         for at in freed:
@@ -125,10 +136,10 @@ def _run(workflow: Workflow, urgency: Sequence[float], takes: Sequence[float], r
             at = min(fit)[1]
             heapq.heappop(ready[sizes[at]])
             places, cpus, gpus = places - 1, cpus - sizes[at][0], gpus - sizes[at][1]
-            ends[at] = now + takes[at]
+            starts[at], ends[at] = now + delay, now + delay + takes[at]
             heapq.heappush(running, (ends[at], at))
         if not running:
-            return ends
+            return _Spans(starts, ends)
         now, freed = running[0][0], []
         while running and running[0][0] == now:
             at = heapq.heappop(running)[1]

@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from fairsteer.advisers.workflow.checker import violations
+from fairsteer.advisers.workflow.checker import refuse, violations
 from fairsteer.advisers.workflow.scenario import Episode, Schedule
-from fairsteer.errors import FairsteerError
 
 MISS = 3.0
 """In tuning and training alike, one deadline in a hundred is worth 3% of the energy."""
@@ -25,8 +24,7 @@ class Score(NamedTuple):
 
 
 def checked_score(episode: Episode, schedule: Schedule) -> Score:
-    if found := violations(episode, schedule):
-        raise FairsteerError(f"a simulated schedule is unsound, a fault in fairsteer: {found[0].detail}")
+    refuse(violations(episode, schedule))
     return Score(schedule.met / len(episode.requests), schedule.utilisation, schedule.joules)
 
 
