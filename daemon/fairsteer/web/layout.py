@@ -74,7 +74,7 @@ def page(request: Request, template: str, cluster: str | None, **context: Any) -
         return root + path + (f"?{urlencode(given)}" if given else "")
 
     known = {"root": root, "link": link, "here": template, "query": dict(request.query_params)}
-    known["has_energy"] = request.app.state.readings.centre.has_energy
+    known["has_energy"] = "app" in request.scope and request.app.state.readings.centre.has_energy
     text = _TEMPLATES.get_template(f"{template}.html").render(known | {"cluster": cluster} | context)
     return HTMLResponse(text.encode(errors="replace"))
 
