@@ -411,7 +411,7 @@ def test_reservations_in_force_are_split_over_their_accounts(cluster, scheduler)
             "scontrol", "create", "reservation", f"ReservationName={name}", "Duration=9", *options.split()
         )
     try:
-        # sacct names no reservation for a job that starts in the reservation's first second.
+        # slurmrestd gives only the id of the reservation for a job that starts in its first second.
         created = time.time()
         eventually(lambda: time.time() > created + 1)
         job = cluster.submit("south-ai", 1, 300, "--reservation=big course")

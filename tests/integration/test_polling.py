@@ -3,6 +3,7 @@
 import time
 
 import pytest
+import sqlalchemy
 
 from fairsteer.model.times import HOUR
 from support import cli
@@ -112,18 +113,12 @@ def test_a_runaway_that_slurm_corrects_is_corrected_in_the_store(site):
     assert polled(config) == {"north-ai": (1, 0)}
 
 
-def test_a_reservation_counts_in_place_of_its_jobs_where_the_policy_says_so(site, tmp_path):
+def test_a_reservation_counts_in_place_of_its_jobs_where_the_policy_says_so(site, tmp_path, postgres_url):
     slurm, config = site
     node = slurm.run("sinfo", "-hN", "-p", "gpu", "-o", "%N").split()[0]
-    slurm.run(
-        "scontrol",
-        "create",
-        "reservation=r",
-        f"nodes={node}",
-        "accounts=north-mat",
-        "start=now",
-        "duration=10",
-    )
+    reserving = ("reservation=r", f"nodes={node}", "accounts=north-mat", "start=now+3", "duration=10")
+    slurm.run("scontrol", "create", *reserving)
+    # A job that waits for its reservation often starts in its first second, and sacct then names none.
     runs_for_a_while(slurm, slurm.submit("north-mat", 1, 600, "--reservation=r"))
     counting = tmp_path / "counting.yaml"
     counting.write_text((tmp_path / "policy.yaml").read_text() + "count_reservations: true\n")
@@ -131,6 +126,9 @@ def test_a_reservation_counts_in_place_of_its_jobs_where_the_policy_says_so(site
     jobs, used = polled(config)["north-mat"]
     (row,) = cli.data("usage", "--config", config, "--policy", counting)["rows"]
 
-    reserved = round(row["hours"] * HOUR)
-    assert (jobs, row["jobs"], reserved % 4) == (1, 1, 0)
-    assert 4 * (used - 1) <= reserved <= 4 * (used + 15)
+    with sqlalchemy.create_engine(postgres_url, poolclass=sqlalchemy.NullPool).connect() as store:
+        query = sqlalchemy.text("SELECT state, reservation, gpus, elapsed FROM jobs ORDER BY state")
+        reservation, job = store.execute(query)
+    assert (reservation[:3], job) == (("RESERVATION", "r", 4), ("RUNNING", "r", 1, used))
+    assert (jobs, row["jobs"], round(row["hours"] * HOUR)) == (1, 1, 4 * reservation.elapsed)
+    assert used > 0 and reservation.elapsed > 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsteer.control.meter import Meter
-from fairsteer.model.jobs import RESERVATION
+from fairsteer.model.jobs import NUMBERED, RESERVATION
 from fairsteer.model.jobtable import NO_JOBS, Indices, JobTable, Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.times import HOUR, Span
@@ -142,4 +142,7 @@ def _inside(jobs: JobTable, reservations: JobTable) -> Mask:
     for held in reservations.where(reservations.among("reservation", named)):
         during = (held.submit <= began) & (began < (held.end or math.inf))
         inside |= jobs.among("reservation", [held.reservation]) & during
+    if (unnamed := jobs.among("reservation", [name for name in named if name.startswith(NUMBERED)])).any():
+        for held in reservations.where(np.isin(reservations.numbers("submit"), began[unnamed])):
+            inside |= unnamed & (began == held.submit) & jobs.among("account", [held.account])
     return inside & ~jobs.among("state", [RESERVATION])

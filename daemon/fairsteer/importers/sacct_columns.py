@@ -22,7 +22,7 @@ from fairsteer.importers.columns import (
 )
 from fairsteer.importers.sacct_record import ALLOCATION, FINAL, GRACE, JOB_ID, OPEN, RecordReader
 from fairsteer.importers.sacct_size import SIZE_VALUES, Sized
-from fairsteer.importers.slurm_fields import array_tasks, is_blocked
+from fairsteer.importers.slurm_fields import array_tasks, is_blocked, unnamed_reservation
 from fairsteer.model.jobs import Size
 from fairsteer.model.jobtable import JobTable, Mask, as_mask
 
@@ -70,6 +70,10 @@ def read_columns(reader: RecordReader, columns: Mapping[str, pa.Array]) -> Plain
         ok[np.flatnonzero(ok & (warnings == warning)[sizes.codes])[:1]] = False
     counts = np.array([sized.size[:-1] for sized in sizes.values]).T
     amounts = {name: count[sizes.codes] for name, count in zip(Size._fields[:-1], counts, strict=True)}
+    names = {value: text.texts() for value, text in texts.items()}
+    if "reservation_id" in cells:
+        unnamed = Distinct(unnamed_reservation, cells["reservation_id"], instead="").texts()
+        names["reservation"] = pc.if_else(texts["reservation"].mask(), names["reservation"], unnamed)
     jobs = JobTable.of_columns(
         len(ok),
         job_id=job_id,
@@ -78,7 +82,7 @@ def read_columns(reader: RecordReader, columns: Mapping[str, pa.Array]) -> Plain
         gpu_types=sizes.texts(lambda sized: sized.size.gpu_types),
         **amounts,
         **life._asdict(),
-        **{value: text.texts() for value, text in texts.items()},
+        **names,
     )
     return Plain(jobs.where(ok), places[ok], local[ok], steps)
 

@@ -35,6 +35,7 @@ _SOURCES = {
     "raw_id": ("jobidraw", "jobid"),
     "job_id": ("jobid", "jobidraw"),
     **{name: (name,) for name in ("cluster", "account", "user", "partition", "qos", "reservation", "reason")},
+    "reservation_id": ("reservationid",),
     "group": ("group",),
     **{name: (name,) for name in ("state", "submit", "eligible", "start", "end", "suspended")},
     "elapsed": ("elapsedraw", "elapsed"),
@@ -138,7 +139,7 @@ class RecordReader:
             state=state,
             size=size,
             blocked=start is None and fields.is_blocked(cells[self.at.get("reason", -1)]),
-            reservation=reservation,
+            reservation=reservation or fields.unnamed_reservation(cells[self.at.get("reservation_id", -1)]),
             group=group,
         )
         try:

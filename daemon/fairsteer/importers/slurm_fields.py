@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 
 from fairsteer.importers.cells import CellError
-from fairsteer.model.jobs import Size
+from fairsteer.model.jobs import NUMBERED, Size
 
 _COUNT = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)([KMGTP]?)", re.IGNORECASE)
 _DURATION = re.compile(r"(?:(?:(\d{1,8})-)?(\d{1,8}):)?([0-5]?\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
@@ -141,3 +141,9 @@ def is_blocked(reason: str) -> bool:
     """
     word = reason.strip().strip("()").partition(",")[0].lower()
     return word not in _GPU_CAPS and _BLOCKED.match(word) is not None
+
+
+def unnamed_reservation(reservation_id: str) -> str:
+    """The reservation of a job for which sacct gives no name."""
+    number = re.fullmatch(r"[1-9][0-9]{0,9}", reservation_id.strip())
+    return NUMBERED + number[0] if number else ""

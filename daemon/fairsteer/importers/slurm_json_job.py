@@ -8,7 +8,13 @@ from typing import Any
 
 from fairsteer.importers.cells import CellError, parse_account
 from fairsteer.importers.json_fields import Fields, whole, wrong
-from fairsteer.importers.slurm_fields import array_tasks, is_blocked, parse_gres, parse_tres
+from fairsteer.importers.slurm_fields import (
+    array_tasks,
+    is_blocked,
+    parse_gres,
+    parse_tres,
+    unnamed_reservation,
+)
 from fairsteer.model.jobs import Job, Size
 
 _COUNTED = ("cpu", "node", "billing", "gres")
@@ -50,7 +56,7 @@ def job_from_json(item: Mapping[str, Any]) -> Job:
         size=size,
         tasks=_tasks(job, "array.task", "array.limits.max.running.tasks") if start is None else 1,
         blocked=start is None and is_blocked(job.text("state.reason")),
-        reservation=job.name("reservation.name"),
+        reservation=job.name("reservation.name") or unnamed_reservation(str(job.number("reservation.id"))),
         group=job.name("group").lower(),
     )
 

@@ -9,6 +9,8 @@ JobKey = tuple[str, str, int]
 
 RESERVATION = "RESERVATION"
 """The state of a record that stands for reserved nodes, not for a job."""
+NUMBERED = "#"
+"""Before a reservation's id. Accounting gives no name if the job starts in the reservation's first second."""
 NODE_FAILURES = ("NODE_FAIL", "BOOT_FAIL")
 
 

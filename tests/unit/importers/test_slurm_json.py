@@ -30,6 +30,11 @@ def test_old_and_new_spellings_give_one_record():
     assert job_from_json(old) == job_from_json(json_job()) == expected._replace(size=Size(2, 8, 1))
 
 
+@pytest.mark.parametrize(("name", "read_as"), [("", "#3"), (0, "#3"), ("r", "r")])
+def test_a_reservation_without_a_name_goes_by_its_id(name, read_as):
+    assert job_from_json(json_job(reservation={"id": 3, "name": name})).reservation == read_as
+
+
 @pytest.mark.parametrize(
     "limit", [None, 0, -1, 0xFFFFFFFF, 0xFFFFFFFE, number(None), {"set": True, "infinite": True, "number": 5}]
 )

@@ -107,6 +107,13 @@ def test_a_reservation_counts_in_place_of_the_jobs_on_it(counted, hours):
     assert judged(*jobs, count_reservations=counted).hours[0] == hours
 
 
+@pytest.mark.parametrize(("start", "account", "added"), [(1, "a", 0), (2, "a", 2 * 5), (1, "b", 2 * 5)])
+def test_a_job_with_only_a_reservations_id_is_in_the_one_that_began_with_it(start, account, added):
+    reserved = record(1, 1, 21, "a", gpus=8, state=RESERVATION, reservation="r")
+    job = record(0, start, start + 5, account, reservation="#3")
+    assert sum(judged(reserved, job, count_reservations=True).hours) == 8 * 20 + added
+
+
 def test_a_job_whose_end_makes_no_sense_runs_from_its_start():
     assert judged(record(98, 98, 50, elapsed=5)).hours[0] == 4
 

@@ -30,7 +30,7 @@ def test_a_cut_or_misshapen_answer_is_an_error(text):
         list(tables.marked_rows(text, ("x", "y"), "<>"))
 
 
-def polled(*changes):
+def polled(*changes, then=()):
     row = dict.fromkeys(accounting.COLUMNS, "") | {"JobIDRaw": "7", "JobID": "7", "Submit": "1772434800"}
     row |= {
         "Start": "1772434860",
@@ -42,7 +42,7 @@ def polled(*changes):
     mark = tables.new_mark()
     text = "".join("".join(cell + mark for cell in (row | change).values()) + "\n" for change in changes)
     return accounting.jobs_between(
-        Prints(lambda argv: text.replace(mark, argv[7].partition("=")[2])), "c", 0, 2**31
+        Prints(lambda argv: text.replace(mark, argv[7].partition("=")[2]), *then), "c", 0, 2**31
     )
 
 
@@ -71,6 +71,19 @@ def test_odd_rows_of_a_poll_keep_their_place():
     ]
     with pytest.raises(SchedulerError, match="line 2, column Submit: 'soon'"):
         polled({}, {"Submit": "soon"})
+
+
+def refuse(argv):
+    raise SchedulerError("not allowed")
+
+
+@pytest.mark.parametrize(("listing", "name"), [("3|a|b\n4|other\n", "a?b"), ("", "#3"), (refuse, "#3")])
+@pytest.mark.parametrize("odd", [{}, {"Eligible": "4294967294"}])
+def test_a_reservation_that_sacct_does_not_name_is_looked_up_by_its_id(listing, name, odd):
+    rows = [("", "3"), ("r", "5"), ("", "0"), ("", "")]
+    changes = [{"JobIDRaw": str(n), "Reservation": r, "ReservationId": i} for n, (r, i) in enumerate(rows)]
+    jobs = polled(*(change | odd for change in changes), then=[listing])
+    assert jobs.texts("reservation") == [name, "r", "", ""]
 
 
 def test_the_poll_asks_for_no_free_text_and_no_column_that_some_release_lacks():

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairsteer.errors import SchedulerError
 from fairsteer.importers.cells import CellError
 from fairsteer.importers.columns import rewritten
 from fairsteer.importers.header import Header
@@ -14,16 +15,18 @@ from fairsteer.importers.notes import Notes
 from fairsteer.importers.resizes import mend_resizes
 from fairsteer.importers.sacct_columns import VARIED, read_columns
 from fairsteer.importers.sacct_record import RecordReader
-from fairsteer.model.jobs import Job
+from fairsteer.model.jobs import NUMBERED, Job
 from fairsteer.model.jobtable import NO_JOBS, JobTable
+from fairsteer.schedulers.slurm.database import reservation_names
 from fairsteer.schedulers.slurm.runner import Runner
 from fairsteer.schedulers.slurm.tables import batches, marked_columns, new_mark, tidied, understanding
 from fairsteer.schedulers.slurm.writes import is_job_id
 
 # No Reason: accounting keeps the last one that was not Priority or Resources, long after it has passed.
 COLUMNS = (
-    *("JobIDRaw", "JobID", "Account", "User", "Group", "Partition", "QOS", "Reservation", "Submit"),
-    *("Eligible", "Start", "End", "ElapsedRaw", "Suspended", "State", "AllocTRES", "ReqTRES", "TimelimitRaw"),
+    *("JobIDRaw", "JobID", "Account", "User", "Group", "Partition", "QOS", "Reservation", "ReservationId"),
+    *("Submit", "Eligible", "Start", "End", "ElapsedRaw", "Suspended", "State", "AllocTRES", "ReqTRES"),
+    "TimelimitRaw",
 )
 NOT_IN_A_NAME, LONGEST_NAME = re.compile(r"[|\x00-\x1f\x7f]"), 1000
 _IDS_PER_QUERY = 500
@@ -57,7 +60,21 @@ def _query(runner: Runner, cluster: str, *selection: str) -> JobTable:
         *(f"--delimiter={mark}", f"--clusters={cluster}", *selection, "--format=" + ",".join(COLUMNS)),
     )
     with understanding("sacct"):
-        return parse_accounting(text, mark).replaced(cluster=cluster)
+        jobs = parse_accounting(text, mark).replaced(cluster=cluster)
+    return _with_reservations_named(runner, cluster, jobs)
+
+
+def _with_reservations_named(runner: Runner, cluster: str, jobs: JobTable) -> JobTable:
+    numbered = [name for name in jobs.distinct("reservation") if name.startswith(NUMBERED)]
+    if not numbered:
+        return jobs
+    since = max(_EARLIEST, int(jobs.where(jobs.among("reservation", numbered)).first.min()))
+    try:
+        names = reservation_names(runner, cluster, since)
+    except SchedulerError:
+        return jobs
+    known = {NUMBERED + number: NOT_IN_A_NAME.sub("?", name)[:LONGEST_NAME] for number, name in names.items()}
+    return jobs.replaced(reservation=pa.array([known.get(name, name) for name in jobs.texts("reservation")]))
 
 
 def parse_accounting(text: str, mark: str) -> JobTable:

@@ -58,6 +58,12 @@ def _show(runner: Runner, entity: str, columns: Sequence[str], *options: str) ->
         return list(piped_rows(text, columns))
 
 
+def reservation_names(runner: Runner, cluster: str, since: int) -> dict[str, str]:
+    """By id, of the reservations that have been in force at some time from `since` on."""
+    text = _listing(runner, "reservation", ("ID", "Name"), f"clusters={cluster}", f"start=uts{since}")
+    return {number: name for number, _, name in (line.partition("|") for line in text.split("\n")) if name}
+
+
 def read_associations(runner: Runner, cluster: str, accounts: Sequence[str] = ()) -> list[Association]:
     """By default, of every account."""
     only = [f"cluster={cluster}", *(["account=" + ",".join(accounts)] if accounts else [])]
