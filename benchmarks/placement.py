@@ -22,6 +22,7 @@ from scenarios import table
 
 from fairsteer.advisers.classify.features import Submissions
 from fairsteer.advisers.classify.training import train
+from fairsteer.advisers.placement.energy import JOULES_PER_KWH
 from fairsteer.advisers.placement.files import Machines, stated
 from fairsteer.control.outcomes import classes_of
 from fairsteer.model.classes import CLASSES, JobClass, Prediction
@@ -42,6 +43,7 @@ from fairsteer.whatif.trial import Trial
 NAMES = ("Venus", "Philly")
 METHODS = ("first-fit", "best-fit", "least-loaded", "fastest", "by-class")
 GPUS, LIMIT, WIDEST, EARLY = 8, 3 * DAY, 64, 0.6
+KEPT_OFF = {"abnormal_on_best": "Abnormal on gpu, %", "light_on_scarce": "Light on scarce gpu, %"}
 
 
 class Case(NamedTuple):
@@ -74,11 +76,9 @@ ASSUMPTIONS = {
 CLASSES_FROM = {
     "The user's recent jobs": {},
     "The same, `scoring: tchebycheff`": {"settings": '{"scoring": "tchebycheff"}'},
-    "The same, with `fit` 0.5 on `gpu` for all": {
-        "settings": '{"fit": {"light": {"gpu": 0.5}, "abnormal": {"gpu": 0.5}}}'
-    },
+    "The same, `pool_worth: 0s`": {"settings": '{"pool_worth": "0s"}'},
+    "The same, `pool_worth: 30d`": {"settings": '{"pool_worth": "30d"}'},
     "The classifier, trained on the earlier jobs": {"classes": "classifier"},
-    "Every job taken for `ai`": {"classes": "ai"},
     "Drawn at random": {"classes": "random"},
     "Known beforehand": {"classes": "known"},
 }
@@ -137,7 +137,6 @@ def predictions_for(case, records):
     codes = {
         "known": known,
         "random": np.random.default_rng(0).permutation(known),
-        "ai": np.full(len(ids), CLASSES.index(JobClass.AI)),
     }[case.classes]
     certain = [stated(each, 1) for each in CLASSES]
     return {job: certain[code] for job, code in zip(ids, codes.tolist(), strict=True)}
@@ -195,12 +194,22 @@ class Bench:
         table(f"{title}: by-class, in %, {' / '.join(NAMES)}", header, rows)
 
 
+def at_best(bench, name):
+    """The seconds and kWh if every long job ran at once on new nodes, and no GPU lay idle."""
+    records, case = stretch(name, bench.options.early), Case(name, "")
+    long = classes_of(records, Labels()) == CLASSES.index(JobClass.AI)
+    seconds = records.numbers("elapsed") / np.where(long, case.speed, 1)
+    new, old = (idle / GPUS + gpu for idle, gpu in (case.new_watts, case.old_watts))
+    return seconds.mean(), (np.where(long, new, old) * seconds) @ records.numbers("gpus") / JOULES_PER_KWH
+
+
 def methods(bench):
     columns = {
         "Mean completion, h": ("completion_mean", 1 / HOUR),
         "Energy, MWh": ("energy_kwh", 1e-3),
         "Fragmented %": ("fragmentation", 100),
         "Wide jobs' wait, h": ("wide_wait", 1 / HOUR),
+        **{title: (key, 100) for key, title in KEPT_OFF.items()},
         "Off attainable": ("mae", 100),
     }
     for name in NAMES:
@@ -208,7 +217,10 @@ def methods(bench):
         rows = [[way, *(each[key] * scale for key, scale in columns.values())] for way, each in found.items()]
         ours = found["by-class"]
         title = f"{name}: {ours['jobs']:,} jobs, {ours['nodes']} nodes, {ours['class_accuracy']:.0%} right"
-        table(title, ["Placement", *columns], rows)
+        ideal = [
+            best * scale for best, (_, scale) in zip(at_best(bench, name), columns.values(), strict=False)
+        ]
+        table(title, ["Placement", *columns], [*rows, ["At best", *ideal, *[""] * (len(columns) - 2)]])
 
 
 def assumptions(bench):
@@ -220,7 +232,12 @@ def assumptions(bench):
 
 
 def classes(bench):
-    bench.against("Where the classes come from", CLASSES_FROM, ("best-fit", "fastest"))
+    bench.against("Where the classes come from", CLASSES_FROM, ("fastest",))
+    rows = []
+    for title, changes in CLASSES_FROM.items():
+        found = [bench.figures(Case(name, "by-class", **changes)) for name in NAMES]
+        rows.append([title, *(" / ".join(f"{100 * each[key]:.0f}" for each in found) for key in KEPT_OFF)])
+    table("Short jobs on the best nodes", ["", *KEPT_OFF.values()], rows)
 
 
 PARTS = {part.__name__: part for part in (methods, assumptions, classes)}

@@ -13,6 +13,7 @@ from fairsteer.advisers.placement.ranking import TERMS, Ranker, Ranking
 from fairsteer.advisers.placement.rebalance import MOST_WAITING, Rebalancing, rebalance
 from fairsteer.cli.clusters import Answer
 from fairsteer.cli.views import paragraph
+from fairsteer.model.classes import CLASSES, JobClass
 from fairsteer.model.cluster import QueuedJob, Standing, prefer_knob
 from fairsteer.model.hostlist import compress
 from fairsteer.model.text import counted, listed
@@ -45,10 +46,11 @@ def ranked(fleet: Fleet, task: Task, top: int) -> Answer:
     chosen = ranker.choose(task, ranking.nodes, ranking.scores).tolist()
     rows = [_row(ranker, ranking, place) for place in range(min(top, len(ranking.nodes)))]
     left_out = _left_out(fleet, task, len(ranking.nodes))
-    said = [_request(task), *_verdict(ranker, task, ranking, chosen)]
+    said = [_request(task), *_stake(task, ranking.placed_as), *_verdict(ranker, task, ranking, chosen)]
     if reasons := [f"{count:,} {why.replace('_', ' ')}" for why, count in left_out.items() if count]:
         said.append(f"Nodes left out: {', '.join(reasons)}.")
     data: dict[str, Any] = _job(task) | {
+        "placed_as": ranking.placed_as.value,
         "scoring": fleet.settings.scoring,
         "weights": dict(zip(TERMS, ranker.weights.tolist(), strict=True)),
         "margin": fleet.margin,
@@ -103,6 +105,13 @@ def _request(task: Task) -> str:
     found, name = task.prediction, f"Job {task.name}" if task.name else "The job"
     kind = f"Its class is {found.job_class} ({found.confidence:.0%} sure)."
     return f"{name} needs {size or 'room'} on {where}. {kind}"
+
+
+def _stake(task: Task, placed_as: JobClass) -> list[str]:
+    if placed_as is task.prediction.job_class:
+        return []
+    chance = task.prediction.probabilities[CLASSES.index(placed_as)]
+    return [f"It is placed as {placed_as}: that is only {chance:.0%} likely, but has more time at stake."]
 
 
 def _left_out(fleet: Fleet, task: Task, candidates: int) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,16 +12,19 @@ from fairsteer.advisers.placement.energy import Readings
 from fairsteer.advisers.placement.files import Machines
 from fairsteer.advisers.placement.fleet import GPUS, Task
 from fairsteer.advisers.placement.ranking import LONG, Ranker
-from fairsteer.control.outcomes import classes_if_ended
+from fairsteer.control.outcomes import ABNORMAL, AI, LIGHT, classes_if_ended, telling
 from fairsteer.model.classes import CLASSES, Prediction
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.shares import vector
 from fairsteer.settings.advisers.classify import Labels
+from fairsteer.settings.advisers.placement import NodePool
 from fairsteer.sim.guesses import Guesses
 from fairsteer.sim.nodes import Placement, place_in_order
 from fairsteer.sim.trace import NEVER, Integers, Trace
 
 Method = Literal["by-class", "first-fit", "best-fit", "least-loaded", "fastest"]
+_SCARCE = 0.25
+"""The `gpu` pool is scarce while less than this part of it is free."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Mix:
     carbon: Readings | None = None
     labels: Labels = field(default_factory=Labels)
     predictions: Mapping[str, Prediction] = field(default_factory=dict)
-    """By job id. Other jobs' classes are predicted from the jobs that have ended in the replay."""
+    """By job id. Other jobs' classes are predicted from the earlier jobs of the replay."""
 
     @property
     def gpus(self) -> list[int]:
@@ -59,7 +63,11 @@ class Floor:
         self._gpus, self._limit = trace.gpus.tolist(), trace.limit.tolist()
         self._users, self._ids = trace.table.texts("user"), trace.table.texts("job_id")
         self._true_class = classes_if_ended(trace.table, mix.labels, vector(trace.runtime)).tolist()
-        """Only the speed and what is learnt at a job's end may depend on it."""
+        """Only the speed and what is learnt once it has shown may depend on it."""
+        self._shown_after = telling(mix.labels)
+        self._showing: list[tuple[int, int]] = []
+        """When each running job will have run too long to be short."""
+        self._learnt: set[int] = set()
         after = mix.machines.power_down_after
         self._after = NEVER // 2 if after is None else after
         self._on_since, self._ready = [start] * len(self.fleet), np.full(len(self.fleet), start)
@@ -70,7 +78,11 @@ class Floor:
         self.busy: list[tuple[int, int, int]] = []
         """A node, and from and until when it held any job."""
         self._on: list[tuple[int, int, int]] = []
-        self.predicted = self.right = 0
+        self._best = self.fleet.in_pool(NodePool.GPU)
+        self.outcomes: dict[str, list[bool]] = {
+            key: [] for key in ("class_accuracy", "abnormal_on_best", "light_on_scarce")
+        }
+        """For each of these figures, whether it held of each start that counts."""
 
     @property
     def on(self) -> list[tuple[int, int, int]]:
@@ -82,6 +94,7 @@ class Floor:
         method, gpus, asleep = self.mix.method, self._gpus[job], self._off_from <= now
         if method == "by-class":
             self.fleet.wake[:] = np.where(asleep, self.fleet.settings.wake, np.maximum(self._ready - now, 0))
+            self._watch(now)
             order = self._advised(job, room, nodes)
         elif method == "first-fit":
             order = np.arange(len(room))
@@ -93,6 +106,7 @@ class Floor:
         return place_in_order(order, room, gpus, nodes)
 
     def begin(self, job: int, placement: Placement, now: int) -> None:
+        self._note_pool(job, placement)
         for node, gpus in placement:
             if self._off_from[node] <= now:
                 self._on.append((node, self._on_since[node], int(self._off_from[node])))
@@ -103,6 +117,8 @@ class Floor:
         working = max(now, *(self._ready.item(node) for node, _ in placement))
         slowness = max(self.fleet.slowness.item(self._true_class[job], node) for node, _ in placement)
         self._running[job] = (placement, now, working, slowness)
+        if self.mix.method == "by-class":
+            heappush(self._showing, (working + self._shown_after, job))
 
     def pace(self, job: int) -> tuple[int, float]:
         """Of a running job: when it gets to work, and the seconds that one second of its work takes."""
@@ -112,6 +128,7 @@ class Floor:
         return math.ceil(round(work * self._running[job][3], 6))
 
     def end(self, job: int, now: int, finished: bool) -> None:
+        self._watch(now)
         placement, start, working, _ = self._running.pop(job)
         for node, gpus in placement:
             self.stints.append(Stint(job, node, gpus, start, min(working, now), now))
@@ -121,14 +138,31 @@ class Floor:
                 # A job may follow within the same second, before the node can go down.
                 self._off_from[node] = max(now, self._ready[node]) + max(self._after, 1)
         if finished:
-            self._guesses.learn(self._users[job], self._gpus[job], self._true_class[job])
+            self._learn(job, self._true_class[job])
+
+    def _note_pool(self, job: int, placement: Placement) -> None:
+        code, best = self._true_class[job], self._best
+        if code == ABNORMAL or (code == LIGHT and self._free @ best < _SCARCE * (self._size @ best)):
+            key = "abnormal_on_best" if code == ABNORMAL else "light_on_scarce"
+            self.outcomes[key].append(any(best[node] for node, _ in placement))
+
+    def _watch(self, now: int) -> None:
+        """Short jobs end first, so to learn only from ends would take a burst of long jobs for short ones."""
+        while self._showing and self._showing[0][0] < now:
+            moment, job = heappop(self._showing)
+            if job in self._running and self.pace(job)[0] + self._shown_after == moment:
+                self._learn(job, AI)
+
+    def _learn(self, job: int, code: int) -> None:
+        if job not in self._learnt:
+            self._learnt.add(job)
+            self._guesses.learn(self._users[job], self._gpus[job], code)
 
     def _advised(self, job: int, room: Integers, nodes: int) -> Indices:
         """The adviser's choice, then the other nodes, for a job that cannot be spread as it assumes."""
         gpus, ranker = self._gpus[job], self._ranker
         prediction = self.mix.predictions.get(self._ids[job]) or self._guesses.predict(self._users[job], gpus)
-        self.predicted += 1
-        self.right += CLASSES.index(prediction.job_class) == self._true_class[job]
+        self.outcomes["class_accuracy"].append(CLASSES.index(prediction.job_class) == self._true_class[job])
         count = nodes or -(-gpus // int(room.max()))
         each = -(-gpus // count)
         task = Task("", (each, 0, 0), prediction, min(self._limit[job], LONG), count)

@@ -1,12 +1,12 @@
-"""Predicts the classes of simulated jobs from jobs that have ended in the replay."""
+"""Predicts the classes of simulated jobs from those whose class has shown in the replay."""
 
 from collections.abc import Hashable
 
 from fairsteer.model.classes import CLASSES, JobClass, Prediction
 
-_KEPT = (0.99, 0.7)
-"""How much of what is known stays with each job that ends: of all jobs of a width, and of a user's."""
-_TRUST = 0.5
+_KEPT = (0.99, 0.85)
+"""How much of what is known stays with each job learnt: of all jobs of a width, and of a user's."""
+_TRUST = 1.0
 """For how many of a user's own jobs all those of the width count."""
 
 

@@ -26,7 +26,8 @@ class Plant:
     all_kg: float | None
     held: Draws
     """With GPUs in place of watts: those of nodes that hold any job, less those that jobs hold."""
-    accuracy: float | None
+    parts: Figures
+    """How often a class was predicted rightly, and how often a short job took the best nodes."""
     warnings: list[str]
 
     @classmethod
@@ -52,7 +53,7 @@ class Plant:
             sum(float(draws.kwh.sum()) for draws in (work, on, off)),
             all_kg,
             Draws(*(vector(np.concatenate(pair)) for pair in sides)),
-            floor.right / floor.predicted if floor.predicted else None,
+            {key: sum(held) / len(held) if held else None for key, held in floor.outcomes.items()},
             carbon.doubts(span) if carbon else [],
         )
 
@@ -63,7 +64,7 @@ class Plant:
             "idle_kwh": self.all_kwh - float(self.kwh.sum()),
             "carbon_kg": self.all_kg,
             "fragmentation": float(gpus @ (end - start)) / (capacity * scored.seconds),
-            "class_accuracy": self.accuracy,
+            **self.parts,
         }
 
     def of_jobs(self, completion: Vector, mine: Mask) -> Figures:

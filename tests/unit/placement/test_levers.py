@@ -190,6 +190,21 @@ def test_the_threshold_adapts_once_an_hour_and_starts_afresh_from_a_new_setting(
     assert threshold(other.config, store) == (0.7, 0)
 
 
+@pytest.mark.parametrize(("used", "pool"), [(0, "GPU"), (8, "isolation")])
+def test_a_job_that_may_run_long_leaves_the_faster_pool_only_as_that_fills(
+    stage, store, tmp_path, used, pool
+):
+    stage.nodes[0], job = node("g", "GPU", used=used), stage.asks()
+    stage.alter(job.job_id, timelimit=9 * HOUR)
+    classed(store, stage, job)
+    levers = {"job_placement": {"table": str(tmp_path / "table")}}
+    daemon, done = cycle(stage, store, levers, advisers=ON | {"placement": {"hardware": FAST}})
+    advised(daemon, store)
+    (change,) = store.cycles.plan(done)
+    assert change.new == pool and ("more at stake as ai" in change.reason) == (not used)
+    assert f"prefer gpu abnormal gpu {pool} " in (tmp_path / "table").read_text()
+
+
 def test_the_table_has_rules_only_while_the_lever_may_write(stage, store, tmp_path):
     def table(**config):
         daemon, _ = cycle(stage, store, {"job_placement": {"table": str(tmp_path / "table")}}, **config)

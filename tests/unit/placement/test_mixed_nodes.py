@@ -99,13 +99,29 @@ def test_a_requeued_job_keeps_the_work_that_it_saved_at_its_nodes_pace():
     assert (cluster.engine.left[0], cluster.engine.lost_hours) == (8 * HOUR, 4 * 600 / HOUR)
 
 
-def test_a_class_is_predicted_only_from_jobs_that_have_ended():
+def test_a_class_is_predicted_only_from_jobs_that_have_ended_or_run_long():
     def last_node(at, seconds, state):
-        failures = [job(n, n, 1, 60, state="FAILED") for n in range(3)]
-        return max(floor_of(trial([*failures, job(9, at, 1, seconds, state=state)], "by-class")).stints).node
+        failures = [job(n, n, 1, 60, state="FAILED") for n in range(8)]
+        last = job(9, at, 1, seconds, state=state, timelimit=1200)
+        nodes = (node("s", "standard"), node("g", "gpu", gpus=16))
+        return max(floor_of(trial([*failures, last], "by-class", nodes)).stints).node
 
     assert [last_node(at, 60, "FAILED") for at in (30, 500)] == [1, 0]
     assert [last_node(at, DAY, "") for at in (30, 500)] == [1, 0]
+
+    def right(at, seconds):
+        jobs = [job(1, 0, 1, 60), job(2, 200, 1, seconds), job(3, at, 1, DAY)]
+        return floor_of(trial(jobs, "by-class")).outcomes["class_accuracy"][-1]
+
+    assert [right(at, seconds) for seconds in (2 * HOUR, DAY) for at in (800, 801)] == [False, True] * 2
+
+
+def test_short_jobs_on_the_best_nodes_are_counted():
+    """The fast node is scarce only once it is full, which leaves the last two jobs to the other."""
+    jobs = [job(1, 0, 1, 60), job(2, 0, 1, 60, state="FAILED"), job(3, 100, 4, DAY)]
+    case = trial([*jobs, job(4, 200, 1, 60), job(5, 200, 1, 60, state="FAILED")], "fastest")
+    found = measure(case, replay(case)).plant
+    assert (found["abnormal_on_best"], found["light_on_scarce"], found["class_accuracy"]) == (0.5, 0, None)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -40,6 +40,8 @@ def test_the_text_says_why():
     text = cli.text("place", *EXAMPLE, "--gpus", 4)
     assert "new01 goes before old01 mainly because the job is expected to end sooner there" in text
     assert "in the pool isolation" in cli.text("place", *EXAMPLE, "--gpus", 1, "--class", "abnormal")
+    unsure = ("--gpus", 1, "--class", "light", "--confidence", 0.6, "--time", "10h")
+    assert "It is placed as ai: that is only 13% likely" in cli.text("place", *EXAMPLE, *unsure)
     assert "could never hold it" in cli.text("place", *EXAMPLE, "--gpus", 9, "--nodes", 1)
 
 

@@ -6,7 +6,7 @@ import pytest
 from fairsteer.advisers.placement.live import margin_from
 from fairsteer.advisers.placement.queue import clusters_of, place_all
 from fairsteer.advisers.placement.ranking import Ranker
-from fairsteer.model.classes import CLASSES
+from fairsteer.model.classes import CLASSES, Prediction
 from fairsteer.model.forecast import Band, DemandForecast, DomainForecast
 from fairsteer.settings.advisers.placement import POOLS
 from support.fleets import FAST, fleet, node, task
@@ -71,6 +71,51 @@ def test_each_term_by_hand():
 def test_doubt_moves_a_job_to_the_pool_that_is_safe_if_the_class_is_wrong():
     cluster = fleet(*FOUR, weights={"uncertainty": 0.5})
     assert [order(cluster, task(sure=sure))[0] for sure in (1, 0.4)] == ["gpu", "standard"]
+
+
+def maybe_long(chance, seconds, gpus=1):
+    chances = [chance * bool(gpus), chance * (not gpus), 0, 1 - chance]
+    return task(gpus=gpus, cpus=1, seconds=seconds)._replace(prediction=Prediction.of(chances))
+
+
+@pytest.mark.parametrize(
+    ("chance", "seconds", "used", "first"),
+    [
+        (0.2, 36_000, 7, "g"),
+        (0.2, 600, 0, "i"),
+        (0.1, 36_000, 7, "i"),
+        (0.1, 36_000, 4, "g"),
+        # On an empty pool, chance x (18,000 + 360) must pass (1 - chance) x 360: above 1 in 52.
+        (1 / 51, 36_000, 0, "g"),
+        (1 / 53, 36_000, 0, "i"),
+    ],
+)
+@pytest.mark.parametrize("scoring", ["sum", "tchebycheff"])
+def test_a_small_chance_of_a_long_job_keeps_it_on_the_best_pool_while_that_has_room(
+    chance, seconds, used, first, scoring
+):
+    nodes = [node("g", "gpu", used=used), node("s", "standard"), node("i", "isolation")]
+    assert order(fleet(*nodes, hardware=FAST, scoring=scoring), maybe_long(chance, seconds))[0] == first
+
+
+def test_nothing_is_at_stake_where_the_nodes_that_a_job_could_use_are_equally_fast():
+    nodes = [node("g", "gpu"), node("i", "isolation"), node("c", "high-cpu", gpus=0)]
+
+    def placed_as(gpus, **hardware):
+        return Ranker(fleet(*nodes, hardware=hardware)).placed_as(maybe_long(0.4, 36_000, gpus))
+
+    assert placed_as(1) == placed_as(1, gpu=FAST["gpu"], isolation=FAST["gpu"]) == "abnormal"
+    assert Ranker(fleet(*nodes, hardware=FAST)).placed_as(task("light", 0, sure=0.4, cpus=1)) == "light"
+    assert placed_as(0, **{"high-cpu": {"speed": {"compute": 2}}}) == "compute"
+
+
+def test_more_time_a_higher_chance_or_more_room_never_pushes_a_job_off_the_best_pool():
+    def stays(chance, hours, free):
+        cluster = fleet(node("g", "gpu", used=round(8 - 8 * free)), node("s", "standard"), hardware=FAST)
+        return Ranker(cluster).placed_as(maybe_long(0.6 * chance**2, 36_000 * hours)) == "ai"
+
+    pairs = np.sort(np.random.default_rng(0).uniform(size=(100, 2, 3)), axis=1)
+    assert {(stays(*less), stays(*more)) for less, more in pairs} == {(0, 0), (0, 1), (1, 1)}
 
 
 def test_tchebycheff_takes_the_compromise_that_the_sum_passes_over():
@@ -142,11 +187,12 @@ def test_no_node_is_overfilled_and_no_job_waits_or_misfits_while_there_is_room(s
         for *sizes, count in random.integers([0, 1, 0, 1], [5, 9, 30, 4], (80, 4)).tolist()
     ]
     cluster = fleet(*nodes, **settings)
-    free, suits = cluster.free.copy(), Ranker(cluster).suits
+    before = cluster.copy()
+    free, ranker = before.free, Ranker(before)
     placed = place_all(cluster, jobs, cluster=clustered)
     for job, where in zip(jobs, placed, strict=True):
         room = cluster.open & (job.need <= free.T).all(axis=1)
-        good = room & suits[CLASSES.index(job.prediction.job_class)]
+        good = room & ranker.suits[CLASSES.index(ranker.placed_as(job))]
         assert len(set(where)) == job.nodes * (room.sum() >= job.nodes)
         assert (good if good.sum() >= job.nodes else room)[where].all()
         free[:, where] -= np.array(job.need)[:, None]

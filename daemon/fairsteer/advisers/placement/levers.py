@@ -63,7 +63,10 @@ class PreferredPool(Lever):
     def wishes(self, positions: Sequence[Position]) -> Iterable[Wish]:
         for knob, (job, preference) in self._advice.items():
             found = self._scene.prediction(job)
-            reason = f"{found.job_class} ({found.confidence:.0%} sure) suits the pool {preference.pool}"
+            kind = f"{found.job_class} ({found.confidence:.0%} sure)"
+            if preference.placed_as is not found.job_class:
+                kind += f", but with more at stake as {preference.placed_as},"
+            reason = f"{kind} suits the pool {preference.pool}"
             yield Wish(knob, preference.features, self.name, self.knobs[knob], reason, 0)
 
     def check(self) -> Iterable[Finding]:

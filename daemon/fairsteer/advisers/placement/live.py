@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsteer.advisers.classify.request import by_request
-from fairsteer.advisers.placement.fleet import GPUS, Fleet, Task, fewest_nodes, spread
+from fairsteer.advisers.placement.fleet import Fleet, Task, fewest_nodes, spread
 from fairsteer.advisers.placement.ranking import LONG, Ranker
-from fairsteer.model.classes import Classes, Prediction
+from fairsteer.model.classes import Classes, JobClass, Prediction
 from fairsteer.model.cluster import QueuedJob, Snapshot, Standing
 from fairsteer.model.forecast import DemandForecast
 from fairsteer.model.hints import hint_in
@@ -30,6 +30,7 @@ class Preference(NamedTuple):
     """As Slurm's `Prefer` takes them."""
     nodes: Mask
     """Those that have one of the features and could hold the job."""
+    placed_as: JobClass
 
 
 def margin_from(forecast: DemandForecast | None, now: int) -> float:
@@ -125,18 +126,14 @@ class Scene:
         each = (nodes & self.having("partition", [name]) for name in job.partition.split(","))
         if any(np.count_nonzero(there) < task.nodes for there in each) or (nodes == able).all():
             return None
-        return Preference(pool, "|".join(features), nodes)
+        return Preference(pool, "|".join(features), nodes, ranking.placed_as)
 
     @cached_property
     def _on_empty(self) -> Ranker:
-        """The margin still counts the GPUs that are in use."""
+        """The margin and the worth of the best pool still count what is in use."""
         fleet = self.fleet.copy()
-        if fleet.margin:
-            fleet.margin += float(
-                (fleet.size - fleet.free)[GPUS] @ (fleet.in_pool(NodePool.GPU) & fleet.open)
-            )
         fleet.free, fleet.wake = fleet.size.copy(), np.zeros(len(fleet))
-        return Ranker(fleet)
+        return Ranker(fleet, self.fleet)
 
     def _allowed(self, job: QueuedJob) -> Mask:
         """Of constraints, only lists of features are followed."""

@@ -60,7 +60,7 @@ class _Shared:
         candidates = ranker.candidates(task, ranker.fleet.room(task))
         if np.count_nonzero(candidates) < task.nodes:
             return np.zeros(0, dtype=np.intp)
-        key = (self._cluster[number], task.prediction.job_class, ranker.in_margin(task))
+        key = (self._cluster[number], ranker.placed_as(task), ranker.in_margin(task))
         ranking, uses = self._rankings.get(key, (None, 0))
         if ranking is None or uses == _USES or self._spreads:
             ranking, uses = ranker.rank(task, ranker.fleet.open), 0

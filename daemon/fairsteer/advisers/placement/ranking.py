@@ -15,8 +15,12 @@ TERMS = tuple(ScoreWeights.model_fields)
 SHORT = 10 * MINUTE
 """How long a job is taken to run if it turns out `light` or `abnormal`."""
 LONG = 4 * HOUR
-"""And otherwise, unless its limit is less. Only the wait for a node to power up is weighed against it."""
-_LONGEST = vector([SHORT if each in (JobClass.LIGHT, JobClass.ABNORMAL) else np.inf for each in CLASSES])
+"""And otherwise, unless its limit is less. The wait for a node to power up and `pool_worth` are weighed
+against it."""
+_SHORT_CLASSES = (JobClass.LIGHT, JobClass.ABNORMAL)
+_LONGEST = vector([SHORT if each in _SHORT_CLASSES else np.inf for each in CLASSES])
+_WHEN_EMPTY = 0.1
+"""The part of `pool_worth` that counts while all of the best pool is free."""
 _AUGMENT = 0.01
 """The part of the sum that is added to a Tchebycheff distance, so that a node which is worse in one term
 and better in none never ties with its better."""
@@ -25,6 +29,7 @@ and better in none never ties with its better."""
 class Ranking(NamedTuple):
     """Each array has a place for each candidate, best first."""
 
+    placed_as: JobClass
     nodes: Indices
     scores: Vector
     terms: Vector
@@ -41,8 +46,30 @@ def work_by_class(task: Task) -> Vector:
     return vector(np.minimum(_LONGEST, max(task.seconds, 1.0)) * task.prediction.probabilities)
 
 
+class _Stakes:
+    """For jobs with GPUs, or for those without."""
+
+    def __init__(self, fleet: Fleet, long: JobClass, pool: NodePool, row: int) -> None:
+        """Unless it is short, such a job is `long`, and fits `pool`, where it takes the resource `row`."""
+        usable = fleet.open & ((fleet.size[GPUS] > 0) | (row != GPUS))
+        self._fleet, self._row, self._long = fleet, row, CLASSES.index(long)
+        self._lost_part = float(np.ptp(fleet.slowness[self._long, usable])) if usable.any() else 0.0
+        self._best = vector(fleet.in_pool(pool) & fleet.open)
+        self._size = float(fleet.size[row] @ self._best)
+
+    def leading(self, task: Task) -> JobClass:
+        predicted, confidence, chances = task.prediction
+        if predicted not in _SHORT_CLASSES or not self._lost_part:
+            return predicted
+        free = float(self._fleet.free[self._row] @ self._best) / self._size if self._size else 1.0
+        worth = self._fleet.settings.pool_worth * _WHEN_EMPTY**free
+        if_long = chances[self._long] * (worth + task.seconds * self._lost_part)
+        return CLASSES[self._long] if if_long > confidence * worth else predicted
+
+
 class Ranker:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, as_busy_as: Fleet | None = None) -> None:
+        """How much room a pool has is taken from `as_busy_as`, if that is given."""
         self.fleet, self.settings = fleet, fleet.settings
         by_pool = vector([[self.settings.fit_of(each, pool) for pool in POOLS] for each in CLASSES])
         self.fit = by_pool[:, fleet.pool]
@@ -52,22 +79,33 @@ class Ranker:
         self._scarce = fleet.in_pool(NodePool.GPU)
         on_scarce = by_pool[:, POOLS.index(NodePool.GPU)]
         self._entitled = on_scarce == on_scarce.max()
+        self._now = now = fleet if as_busy_as is None else as_busy_as
+        self._with_gpus = _Stakes(now, JobClass.AI, NodePool.GPU, GPUS)
+        self._without = _Stakes(now, JobClass.COMPUTE, NodePool.HIGH_CPU, CPUS)
+
+    def placed_as(self, task: Task) -> JobClass:
+        """Its predicted class, unless that is a short one and the job has more at stake if it turns out long.
+
+        A stake is a class's chance times the worth of a place in the best pool, to which the long class adds
+        the time that it would lose on the slowest node.
+        """
+        return (self._with_gpus if task.need[GPUS] else self._without).leading(task)
 
     def candidates(self, task: Task, room: Mask) -> Mask:
         """Of the nodes with room, those that suit its class, unless they are too few."""
-        suitable: Mask = room & self.suits[CLASSES.index(task.prediction.job_class)]
+        suitable: Mask = room & self.suits[CLASSES.index(self.placed_as(task))]
         return suitable if np.count_nonzero(suitable) >= task.nodes else room
 
     def in_margin(self, task: Task) -> bool:
         """Whether on the `gpu` pool it would take GPUs that are kept for a better fit."""
-        fleet, gpus = self.fleet, task.need[GPUS] * task.nodes
-        if not (fleet.margin and gpus) or self._entitled[CLASSES.index(task.prediction.job_class)]:
+        fleet, gpus = self._now, task.need[GPUS] * task.nodes
+        if not (fleet.margin and gpus) or self._entitled[CLASSES.index(self.placed_as(task))]:
             return False
         return bool(fleet.free[GPUS] @ (self._scarce & fleet.open) - gpus < fleet.margin)
 
     def rank(self, task: Task, among: Mask | None = None) -> Ranking:
         """By default, among its candidates."""
-        fleet, code = self.fleet, CLASSES.index(task.prediction.job_class)
+        fleet, code = self.fleet, CLASSES.index(self.placed_as(task))
         nodes = (self.candidates(task, fleet.room(task)) if among is None else among).nonzero()[0]
         running = (work_by_class(task) @ fleet.slowness)[nodes]
         seconds, before, after = running + fleet.wake[nodes], fleet.load[nodes], self._load_with(task, nodes)
@@ -84,7 +122,9 @@ class Ranker:
         scores = self._combined(terms) + self.settings.penalty * (relaxed | in_margin)
         order = scores.round(12).argsort(kind="stable")
         columns = (seconds, joules, relaxed, in_margin)
-        return Ranking(nodes[order], scores[order], terms[:, order], *(c[order] for c in columns))
+        return Ranking(
+            CLASSES[code], nodes[order], scores[order], terms[:, order], *(c[order] for c in columns)
+        )
 
     def choose(self, task: Task, nodes: Indices, scores: Vector) -> Indices:
         """From nodes with room, best first. A job runs at its slowest node's pace, so where one kind of

@@ -32,15 +32,12 @@ def table_rows(
     for partition in partitions:
         for job_class in JobClass:
             for gpus in {JobClass.AI: [1], JobClass.COMPUTE: [0]}.get(job_class, [0, 1]):
-                yield from _rule(scene, partition, job_class, gpus, labels)
+                yield from _rule(scene, partition, job_class, gpus)
 
 
-def _rule(
-    scene: Scene, partition: str, job_class: JobClass, gpus: int, labels: Labels
-) -> Iterator[tuple[object, ...]]:
+def _rule(scene: Scene, partition: str, job_class: JobClass, gpus: int) -> Iterator[tuple[object, ...]]:
     """With the GPUs, CPUs and megabytes of the pool's largest node, in which a job must fit."""
-    limit = labels.short if job_class in (JobClass.LIGHT, JobClass.ABNORMAL) else None
-    probe = QueuedJob("", "", "", "", partition, "", Standing.READY, Size(gpus, 1, 1), 0, timelimit=limit)
+    probe = QueuedJob("", "", "", "", partition, "", Standing.READY, Size(gpus, 1, 1), 0)
     if preference := scene.preference(probe, stated(job_class, _USUAL)):
         size = max(scene.fleet.size[:, preference.nodes].T.tolist())
         largest = (int(size[GPUS]), int(size[CPUS]), int(size[MEMORY] * 1024))

@@ -142,6 +142,9 @@ class Placement(Section):
     """Nodes that fit less well are candidates only when no other has room."""
     penalty: Factor = 0.5
     """What such a node adds to its score, as does one that lies in the safety margin."""
+    pool_worth: Duration = written("1h")
+    """What a place in the best pool is worth while that is full, against the time that a job may lose
+    elsewhere. While it is empty, a tenth counts. More keeps more short jobs off it."""
     scoring: Annotated[Literal["sum", "tchebycheff"], BeforeValidator(lower)] = "sum"
     """A score is the sum of the weighted terms, or the largest of them."""
     weights: ScoreWeights = ScoreWeights()
