@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from fairsteer.model.cluster import Standing
+from fairsteer.model.cluster import Node, Standing
+from fairsteer.model.jobs import Size
 from fairsteer.model.knobs import SHARE_OF_PARENT, Field, Kind, Knob
 from fairsteer.model.times import DAY, HOUR
 from support.stage import DOMAINS, START, cap, decision, priority, steering
@@ -318,6 +319,23 @@ class TestHardCeiling:
         assert planned(daemon) == {}
         stage.queue[0] = stage.queue[0]._replace(standing=Standing.RUNNING, start=stage.now)
         assert planned(daemon) == {cap("bio"): 15}
+
+    @pytest.mark.parametrize(
+        ("nodes", "parts", "since", "highest"),
+        [(1, 1, 60, 15), (2, 1, 60, 20), (1, 4, 60, 40), (1, 1, DAY, None)],
+    )
+    def test_a_stale_reason_lifts_it_only_until_whole_nodes_would_fit(
+        self, stage, daemon, nodes, parts, since, highest
+    ):
+        stage.nodes = [Node(f"g{n}", ("gpu",), Size(gpus=10)) for n in range(10)]
+        stage.runs("ai", 100)
+        for _ in range(parts):
+            stage.waits("bio", 2, since=since, standing=Standing.CAPPED)
+            stage.queue[-1] = stage.queue[-1]._replace(handle="7", size=Size(gpus=2, nodes=nodes))
+        for _ in range(3):
+            stage.now += 60
+            daemon.cycle()
+        assert stage.values[cap("bio")] == highest
 
     def test_it_makes_room_for_a_job_that_narrower_ones_keep_passing(self, stage, daemon):
         stage.runs("bio", 14)

@@ -1,12 +1,13 @@
 """The lever that limits how many GPUs a domain may hold at once."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from fairsteer.control.cap_owner import site_cap
 from fairsteer.control.levers.base import Ground, Lever, Wish
-from fairsteer.model.cluster import Standing, lineage
+from fairsteer.model.cluster import QueuedJob, Standing, lineage
 from fairsteer.model.findings import Finding, Level
 from fairsteer.model.knobs import Field, Kind, Knob, number
 from fairsteer.model.plan import Position
@@ -79,18 +80,31 @@ class GpuCaps(Lever):
         queue, now = self.ground.queue, number(self.ground.values[knob])
         index = queue.matcher.domains.index(position.domain)
         limit, waiting = max(limit, 1), queue.waiting[index]
+        starving = position.passed_over >= self.starvation
         options = [(limit, why), (self._widest(knob), f"{why}, but a job asks for more")]
         if waiting and not queue.running[index] and knob in queue.our_caps and now is not None:
             # Slurm can charge more than the queue shows: whole nodes, or all parts of a heterogeneous job.
             stuck = all(job.standing == Standing.CAPPED for job in waiting)
             stuck = stuck and any(job.size.gpus <= now for job in waiting)
-            options.append((2 * now if stuck else now, f"{why}, but none of its jobs could start under that"))
-        if waiting and position.passed_over >= self.starvation:
+            # Its reason for waiting can be stale, so the cap stops where a job is sure to fit.
+            enough = math.inf if starving else self._surely_enough(waiting)
+            raised = max(now, min(2 * now, enough)) if stuck else now
+            options.append((raised, f"{why}, but none of its jobs could start under that"))
+        if waiting and starving:
             # A capped job gets no reservation, so narrower ones can pass it for ever.
             oldest = min(waiting, key=lambda job: job.eligible).size
             whole_nodes = oldest.nodes * max((node.size.gpus for node in queue.nodes), default=0)
             options.append((limit + max(oldest.gpus, whole_nodes), f"{why}, but its oldest job is starving"))
         return max(options, key=lambda option: option[0])
+
+    def _surely_enough(self, waiting: Sequence[QueuedJob]) -> float:
+        """The least cap under which one of these jobs starts, even if it is charged for whole nodes."""
+        kinds = {node.size.gpus for node in self.ground.queue.nodes if node.size.gpus}
+        charged = defaultdict[str, float](float)
+        for job in waiting:
+            whole = (each * max(job.size.nodes, math.ceil(job.size.gpus / each)) for each in kinds)
+            charged[job.handle] += max(whole, default=0)
+        return min(charged.values())
 
     def _widest(self, knob: Knob) -> float:
         """The largest ready job that a cap on this knob binds, in scope or not."""
