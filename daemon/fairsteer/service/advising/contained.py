@@ -48,7 +48,7 @@ class _Contained(Lever):
 def advised_levers(config: Config, ground: Ground, store: Store | None) -> tuple[list[Lever], list[Finding]]:
     levers: list[Lever] = []
     findings = []
-    for name in (name for name in ADVISED if name in LEVERS and getattr(config.cluster.levers, name)):
+    for name in (name for name in ADVISED if getattr(config.cluster.levers, name)):
         if not ground.queue.snapshot.detailed:
             said = "it needs details of jobs and nodes that only Slurm's commands give"
             findings.append(Finding(Level.NO_EFFECT, "details", said, "set `slurm.via: commands`", name))

@@ -6,6 +6,7 @@ from fairsteer.control.levers.base import Ground, Lever
 from fairsteer.service.advising import classify, forecast, hints, outlook, placement, runtime, workflow
 from fairsteer.service.advising.chore import Chore
 from fairsteer.settings.config import Config
+from fairsteer.settings.levers import ADVISED
 from fairsteer.store.store import Store
 
 CHORES: list[Callable[[Config], list[Chore]]] = [
@@ -32,6 +33,4 @@ def chores(config: Config) -> list[Chore]:
 def needs_details(config: Config) -> bool:
     advisers, levers = config.advisers, config.cluster.levers
     readers = (advisers.classify, advisers.placement, advisers.hints)
-    return any(
-        (*readers, levers.job_hints, levers.job_placement, levers.class_priority, levers.workflow_deadlines)
-    )
+    return any(readers) or any(getattr(levers, name) for name in ADVISED)
