@@ -74,7 +74,11 @@ def test_a_failure_is_reported_with_what_it_blocks_and_a_retry_runs_only_the_res
     folder.mkdir()
     tasks = {
         odd: {"command": ["printf", "<%s>", *words], "runtime": "1s"},
-        "train": {"command": "echo $TZ.$LC_ALL; test -e fixed || exit 3", "runtime": "1s", "after": [odd]},
+        "train": {
+            "command": "echo $TZ.$LC_ALL$OMP_WAIT_POLICY; test -e fixed || exit 3",
+            "runtime": "1s",
+            "after": [odd],
+        },
         "aside": {"command": "echo once >> aside", "runtime": "1s", "after": [odd], "gpus": 1},
         "score": {"command": ["true"], "runtime": "1s", "after": ["train"]},
         "report": {"command": ["true"], "runtime": "1s", "after": ["score", "aside"]},

@@ -39,6 +39,7 @@ from fairsteer.cli import (
 )
 from fairsteer.errors import FairsteerError
 from fairsteer.model.text import printable
+from fairsteer.threads import spare_busy_host
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -116,6 +117,7 @@ def _run() -> None:
 
 
 def main() -> None:
+    spare_busy_host()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:] == [completion.REQUEST]:

@@ -16,7 +16,7 @@ from fairsteer.model.times import show_duration
 from fairsteer.service.polling import STOPPING, Interrupted
 
 _T = TypeVar("_T")
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Bounds(NamedTuple):

@@ -22,6 +22,7 @@ from fairsteer.schedulers.slurm.tables import (
     settings,
     understanding,
 )
+from fairsteer.threads import callers_environment
 
 SCRIPT = '#!/bin/sh\nfor word do shift; set -- "$@" "${word#+}"; done\nexec "$@"\n'
 """Every task's. The command is its arguments, so no shell reads it. Each comes with a `+` before it,
@@ -83,7 +84,9 @@ class OwnJobs:
     def __init__(self) -> None:
         self.uid = os.geteuid()
         self._runner = Runner({}, _TIMEOUT)
-        self._sbatch = _Sbatch({k: v for k, v in os.environ.items() if k not in _NOT_ONE_JOB_HERE}, _TIMEOUT)
+        self._sbatch = _Sbatch(
+            {k: v for k, v in callers_environment().items() if k not in _NOT_ONE_JOB_HERE}, _TIMEOUT
+        )
 
     def cluster(self) -> str:
         return settings(self._runner.ask("scontrol", "--local", "show", "config")).get("ClusterName", "")
