@@ -1,4 +1,4 @@
-"""Compares ways of placing jobs in the simulator, and prints the tables of docs/placement.md.
+"""Compares ways of placing jobs in the simulator, and prints the tables of docs/placement-simulated.md.
 
     python benchmarks/placement.py methods assumptions classes
 

@@ -54,10 +54,14 @@ def visit(browser, address, **options):
 @pytest.fixture(scope="module")
 def crowded(tmp_path_factory):
     """Sixty domains with hard names, on two clusters, behind a token and a path prefix."""
-    scene = Scene(tmp_path_factory.mktemp("crowded") / "s.db", many(60, FOREIGN + HOSTILE))
+    folder = tmp_path_factory.mktemp("crowded")
+    (folder / "nodes.yaml").write_text("nodes: {n: {gpus: 8}}")
+    config = folder / "fairsteer.yaml"
+    config.write_text("clusters: {c: {}, second: {}}\nreports: {energy: {nodes_file: nodes.yaml}}")
+    scene = Scene(folder / "s.db", many(60, FOREIGN + HOSTILE))
     scene.busy(user=HOSTILE[2]).cycle(2).troubled(HOSTILE[0]).cycle()
-    Scene(scene.url, cluster="second").busy().cycle()
-    with served(scene.app(Access(token=TOKEN), "/gpus")) as address:
+    Scene(scene.url, scene.names, "second").busy().cycle()
+    with served(scene.app(Access(token=TOKEN), "/gpus", config_file=config)) as address:
         yield f"{address}gpus/"
 
 
