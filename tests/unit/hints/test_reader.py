@@ -16,7 +16,7 @@ from fairsteer.model.hints import Method
 from fairsteer.settings.advisers.hints import KEY_VARIABLE, Hints
 from support.receivers import HOST, closed_port, slow_server
 
-INDIRECT = "the node should not sit behind a NAT box"
+INDIRECT = "anybody on earth should be able to visit the demo online"
 PLAIN = "keep off rack r12"
 RACK = {"name": "avoid_racks", "value": ["r12"], "strength": 1.5, "confidence": 0.7, "words": "rack r12"}
 needs_extra = pytest.mark.skipif(bool(lacking("tokenizers", "huggingface_hub")), reason="no extra `hints`")
@@ -34,7 +34,7 @@ def with_encoder():
     ("text", "name"),
     [
         (INDIRECT, "prefer_public_ip"),
-        ("gpu12 has murdered two of my simulations", "avoid_nodes"),
+        ("gpu12 is a relic", "avoid_nodes"),
         ("denk an die Erderwärmung", "prefer_low_carbon"),
     ],
 )

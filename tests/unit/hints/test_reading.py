@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from fairsteer.advisers.hints.cues import Cue, forget_combinations
 from fairsteer.advisers.hints.evaluation import read_labelled, score
-from fairsteer.advisers.hints.lexicon import lexicon
+from fairsteer.advisers.hints.lexicon import fold, lexicon
 from fairsteer.advisers.hints.reader import by_rules
+from fairsteer.advisers.hints.spelling import meant
 from fairsteer.model.hints import MOST_NAMES, NO_NAMES, Intent, IntentName, Reading, SiteNames, hint_in
 
 DEVELOPMENT = Path(__file__).parents[3] / "benchmarks" / "hint_development.jsonl"
@@ -92,6 +93,52 @@ def test_the_sites_own_names_come_before_the_looks_of_a_name(text, wanted):
 )
 def test_orders_syntax_and_absurd_amounts_ask_for_nothing(text):
     assert values(text) == {}
+
+
+@pytest.mark.parametrize(
+    ("word", "language"),
+    [("streaming", "en"), ("reporting", "en"), ("spawn", "en"), ("económico", "es"), ("verschieben", "de")],
+)
+def test_a_real_word_is_not_taken_for_a_slip(word, language):
+    assert meant(fold(word), language) == (fold(word),)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("done in 30 min.", {"finish_within": 0.5}),
+        ("min. 30 cores", {"prefer_cpus": 30}),
+        ("within 02:30:00", {"finish_within": 2.5}),
+        ("by the end of the day", {}),
+        ("between 64 and 128 GB of RAM", {"prefer_memory": 64}),
+        ("raise the memory from 64 GB to 1 TB", {"prefer_memory": 1024}),
+        (
+            "RAM=128G scratch=1T VRAM=24G",
+            {"prefer_memory": 128, "prefer_scratch": 1024, "prefer_gpu_memory": 24},
+        ),
+        ("use fat01, it has 2 TB of RAM", {"prefer_nodes": ("fat01",)}),
+        ("2 GPUs, oops 4", {"prefer_gpus": 4}),
+    ],
+)
+def test_an_amount_is_the_one_that_is_meant(text, wanted):
+    assert values(text) == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("racks r1-r3. Sorry for the trouble", "prefer_racks"),
+        ("to avoid crashes, rack r1", "prefer_racks"),
+        ("rack r1 or it won't work", "prefer_racks"),
+        ("my data is in zone b. Don't run it anywhere else", "prefer_zones"),
+        ("avoid, if possible, the T4s", "avoid_gpu_types"),
+        ("no consumer cards (RTX 3090)", "avoid_gpu_types"),
+        ("it shouldn't compete with the backup job", "avoid_jobs"),
+        ("skip nodes that don't have an SSD", "prefer_ssd"),
+    ],
+)
+def test_a_wish_is_not_turned_into_its_opposite(text, name):
+    assert list(values(text)) == [name]
 
 
 def test_a_wish_beside_shell_syntax_keeps_only_the_plain_name():

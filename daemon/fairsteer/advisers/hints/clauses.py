@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairsteer.advisers.hints.context import settle_breaks, settle_clause
+from fairsteer.advisers.hints.corrections import correct
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.runons import part_run_ons
 from fairsteer.advisers.hints.tokens import EDGE, Token, Tokens, cues_in
-from fairsteer.model.hints import IntentName, Value
+from fairsteer.model.hints import IntentName, Kind, Value
 
 
 @dataclass(eq=False)
@@ -18,6 +20,7 @@ class Clause:
     previous: "Clause | None" = None
     following: "Clause | None" = None
     mentions: list["Mention"] = field(default_factory=list)
+    is_in_a_question: bool = False
 
     @property
     def cues(self) -> Cue:
@@ -85,13 +88,19 @@ class Mention:
     def token(self) -> Token:
         return self.clause.tokens[self.place]
 
+    @property
+    def is_an_amount(self) -> bool:
+        return self.name.kind in (Kind.COUNT, Kind.GB, Kind.GBIT, Kind.HOURS)
+
 
 def words_of(clauses: Sequence[Clause], text: str) -> str:
     return text[clauses[0].tokens[0].start : clauses[-1].tokens[-1].end]
 
 
 def split(tokens: Tokens) -> list[Clause]:
+    correct(tokens)
     settle_breaks(tokens)
+    part_run_ons(tokens)
     clauses: list[Clause] = []
     opener, body = Cue.STOP, Tokens()
     for token in [*tokens, EDGE]:
@@ -100,6 +109,8 @@ def split(tokens: Tokens) -> list[Clause]:
                 settle_clause(body, opener)
                 clauses.append(Clause(body, opener, clauses[-1] if clauses else None))
                 opener, body = Cue.NONE, Tokens()
+            if token.text == "?":
+                _mark_a_question(clauses)
             opener |= token.cues
             if token.has(Cue.NOT | Cue.WEAK):
                 body.append(Token(token.text, token.start, token.end, token.cues & ~Cue.BREAK))
@@ -109,3 +120,10 @@ def split(tokens: Tokens) -> list[Clause]:
         assert clause.previous
         clause.previous.following = clause
     return clauses
+
+
+def _mark_a_question(clauses: list[Clause]) -> None:
+    for clause in reversed(clauses):
+        clause.is_in_a_question = True
+        if clause.opener & Cue.STOP:
+            break

@@ -10,6 +10,7 @@ class Cue(Flag):
     STOP = auto()
     PAUSE = auto()
     COLON = auto()
+    BRACKET = auto()
     AND = auto()
     OR = auto()
     BUT = auto()
@@ -63,6 +64,9 @@ class Cue(Flag):
     AVAILABLE = auto()
     PAST = auto()
     REMARK = auto()
+    ABOUT = auto()
+    """What stands with it is talked about, and not asked for."""
+    CORRECTION = auto()
     FOREIGN = auto()
     """An order that is no wish for placement."""
     WEAK = auto()
@@ -96,6 +100,7 @@ class Cue(Flag):
     NETWORK = auto()
     FABRIC = auto()
     PUBLIC_IP = auto()
+    PRIVATE_IP = auto()
     ADDRESS = auto()
     OUTSIDE = auto()
     REACH = auto()
@@ -142,8 +147,11 @@ class Cue(Flag):
     UNIT = SIZE | SPEED | TIME
     CONTENT = WORD | TOPIC | IDENTIFIER | DATA | JUNK
     SMALL = THE | A | ON | OF | GLUE | QUOTE
+    FLIPS = EXCEPT | WITHOUT | LESS | INSTEAD
+    WAIVED = INDIFFERENT | UNNEEDED
     AGAINST = NOT | AVOID | BAD
     ASKING = WANT | NEED | PLEASE | WEAK | STRONG
+    THING = NAMED | LEVEL | DEVICE | STORE | UNIT | FABRIC | GREEN | PUBLIC_IP | ADDRESS
 
 
 def forget_combinations(most: int = 20_000) -> None:

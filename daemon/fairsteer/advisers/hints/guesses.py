@@ -7,6 +7,7 @@ from typing import Protocol
 from fairsteer.advisers.hints.clauses import Clause, Mention, words_of
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.namelists import LEVELS
+from fairsteer.advisers.hints.remarks import is_a_remark
 from fairsteer.advisers.hints.stance import Stance
 from fairsteer.advisers.hints.tokens import cues_in
 from fairsteer.model.hints import PLAIN, STRONG, WEAK, Intent, Kind, checked_value
@@ -15,7 +16,8 @@ from fairsteer.model.hints import IntentName as Name
 STAND_IN = "X1"
 """Takes the place of the thing that the encoder is asked about, so that only the words around it count."""
 
-_SURE_ALONE, _SURE_BESIDE, _SURE_OF_STANCE = 0.6, 0.85, 0.65
+_SURE, _VERY_SURE = 0.65, 0.85
+"""The second is for a guess that no word in the hint backs, or that goes against the rules' own."""
 _MOST_CONFIDENCE = 0.75
 _UNITS = {Kind.GB: Cue.SIZE, Kind.HOURS: Cue.TIME}
 _SAYING = Cue.CONTENT | Cue.NUMBER | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.NAMED | Cue.QUEUE
@@ -51,11 +53,22 @@ def guessed_stance(mention: Mention, text: str, guesser: Guesser) -> tuple[Stanc
     is_open = clause.has(Cue.CONTENT | Cue.PAST) or any(aside.has(Cue.CONTENT) for aside in stretch[1:])
     if not token.has(Cue.NAMED) or is_counted or not is_open or clause.opener & Cue.OR:
         return None
+    if (
+        clause.has(Cue.PAST)
+        and clause.following
+        and clause.following.opener & Cue.BUT
+        and clause.has(Cue.WANT)
+    ):
+        return None  # I used to ask for V100s, but
     words = (
         text[clause.tokens[0].start : token.start] + STAND_IN + text[token.end : stretch[-1].tokens[-1].end]
     )
     answer, chance = _likeliest(guesser.chances("stance", words))
-    return (Stance[answer.upper()], _confidence(chance)) if chance >= _SURE_OF_STANCE else None
+    stance = Stance[answer.upper()] if answer else Stance.UNSTATED
+    is_bold = is_a_remark(mention) if stance is not Stance.NEITHER else not is_a_remark(mention)
+    if chance < (_VERY_SURE if is_bold else _SURE) or (stance is Stance.FOR and clause.has(Cue.REMARK)):
+        return None
+    return stance, _confidence(chance)
 
 
 def guessed_wish(
@@ -71,9 +84,12 @@ def guessed_wish(
     if known and not cues & (Cue.WANT | Cue.NEED | Cue.WEAK | Cue.STRONG | Cue.SIZE):
         return None
     answer, chance = _likeliest(_at_level(guesser.chances("wish", words), cues))
-    if answer not in tuple(Name) or chance < (_SURE_BESIDE if known else _SURE_ALONE):
+    is_backed = not known and cues & (Cue.ASKING | Cue.MEMBER | Cue.SIZE | Cue.DEADLINE | Cue.CARBON)
+    if answer not in tuple(Name) or chance < (_SURE if is_backed else _VERY_SURE):
         return None
     name = Name(answer)
+    if _family(name) == "group" and not _is_of_a_group(cues):
+        return None
     if name.kind is Kind.COUNT and cues & (Cue.GPU | Cue.NOT):
         return None
     if any(_family(intent.name) == _family(name) for intent in known):
@@ -89,6 +105,13 @@ def guessed_wish(
         return None
     strength = WEAK if cues & Cue.WEAK else STRONG if cues & Cue.STRONG else PLAIN
     return Intent(name, value, strength, _confidence(chance), words)
+
+
+def _is_of_a_group(cues: Cue) -> bool:
+    is_anywhere = cues & Cue.ANY and not cues & Cue.AGAINST
+    return (
+        bool(cues & (Cue.ASKING | Cue.MEMBER | Cue.JOB | Cue.ALL | Cue.NOT | Cue.SURVIVE)) and not is_anywhere
+    )
 
 
 def _at_level(chances: Mapping[str, float], cues: Cue) -> Mapping[str, float]:

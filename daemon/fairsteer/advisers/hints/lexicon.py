@@ -11,6 +11,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.roles import Role
 
 LANGUAGES = ("en", "es", "de")
 _CHOICE = re.compile(r"\(([^()]*)\)")
@@ -42,14 +43,21 @@ def fold(text: str) -> str:
 
 class Lexicon:
     def __init__(self) -> None:
-        shared = _read("any")
-        self._own = {language: _read(language) for language in LANGUAGES}
+        lists = {language: _load(language) for language in ("any", *LANGUAGES)}
+        shared = _senses(lists["any"])
+        self._own = {language: _senses(lists[language]) for language in LANGUAGES}
+        self.roles: dict[str, Role] = {}
+        for data in lists.values():
+            for key, listed in data["roles"].items():
+                for phrase in _phrases(listed, data.get("endings", {})):
+                    self.roles[phrase] = self.roles.get(phrase, Role.NONE) | Role[key.upper()]
         self._shared = shared
+        self.shorthand: dict[str, dict[str, str]] = {key: lists[key]["shorthand"] for key in LANGUAGES}
         self._words_of: dict[str, set[str]] = {}
         tables = [shared, *self._own.values()]
         self.single = {phrase for table in tables for phrase in table if " " not in phrase}
         several = [phrase.split() for table in tables for phrase in table if " " in phrase]
-        self.words = self.single.union(*several)
+        self.words = self.single.union(*several, *map(str.split, self.roles))
         self._starts = {" ".join(words[:count]) for words in several for count in range(1, len(words))}
 
     def words_of(self, language: str) -> set[str]:
@@ -91,8 +99,11 @@ def lexicon() -> Lexicon:
     return Lexicon()
 
 
-def _read(language: str) -> dict[str, Sense]:
-    data = tomllib.loads((files(__package__) / "words" / f"{language}.toml").read_text("utf-8"))
+def _load(language: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "words" / f"{language}.toml").read_text("utf-8"))
+
+
+def _senses(data: Mapping[str, Any]) -> dict[str, Sense]:
     table: dict[str, Sense] = {}
     for key, listed in data["words"].items():
         sense = _sense_of(key)

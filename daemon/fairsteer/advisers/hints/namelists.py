@@ -6,6 +6,7 @@ from fairsteer.advisers.hints import shapes
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.landmarks import BY_A_JOB
 from fairsteer.advisers.hints.lexicon import lexicon
+from fairsteer.advisers.hints.roles import Role
 from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import SiteNames, is_plain_name
 
@@ -19,6 +20,8 @@ _NOT_A_JOB |= (
 )
 _NOT_A_JOB |= BY_A_JOB | Cue.SAME | Cue.DIFFERENT | Cue.SPREAD | Cue.ACROSS | Cue.JUNK | Cue.MUTUAL | Cue.GOOD
 _NOT_A_JOB |= Cue.UNIT | Cue.DEVICE | Cue.CALLED | Cue.EXCEPT | Cue.WITHOUT | Cue.PAST | Cue.LASTS | Cue.LOW
+_AFTER_AN_ARTICLE = Cue.CONTENT | Cue.GLUE | Cue.THE | Cue.NUMBER | Cue.MODEL | Cue.OUTSIDE | Cue.CLEAN
+_AFTER_AN_ARTICLE |= Cue.THING | Cue.NETWORK | Cue.SAME | Cue.DIFFERENT
 
 
 class Lists:
@@ -45,25 +48,27 @@ class Lists:
             return kind != "jobs" or is_called or not shapes.kind_by_looks(token.text.partition("[")[0])
         if kind == "jobs":
             is_word = is_called or not token.has(_NOT_A_JOB) or self._is_corrected(token)
-            return is_word and token.text not in ("array", "arrays", "group", "heavy", "intensive")
+            return is_word and not token.plays(Role.NO_NAME)
         if len(token.text) == 1:
-            is_grammar = after.has(
-                Cue.CONTENT | Cue.DEVICE | Cue.GLUE | Cue.THE | Cue.NUMBER | Cue.LEVEL | Cue.MODEL
-            )
+            is_grammar = after.has(_AFTER_AN_ARTICLE)
             if after.has(Cue.AND | Cue.OR) and tokens.before(place).has(Cue.ZONE | Cue.RACK):
                 return True
+            if (
+                token.has(Cue.TO) and after.has(Cue.AVOID | Cue.WANT) and after.text.endswith("r")
+            ):  # zonas a evitar
+                return False
             is_capital = self.text[token.start].isupper() and token.text != "i"
             return is_capital or (
                 not token.has(Cue.BREAK | Cue.GLUE) and not (token.text == "a" and is_grammar)
             )
-        if token.has(Cue.GEOGRAPHY | Cue.COMPASS) or token.text in ("este", "us"):
+        if token.has(Cue.GEOGRAPHY | Cue.COMPASS) or token.plays(Role.PLACE_NAME):
             return True
         return is_called or (token.has(Cue.WORD) and not _INFLECTED.fullmatch(token.text))
 
     @staticmethod
     def _is_corrected(token: Token) -> bool:
         return (
-            len(token.text) > 4
+            len(token.text) > 2
             and token.text not in lexicon().words
             and not token.has(Cue.JOB | Cue.LEVEL | Cue.ASKING | BY_A_JOB)
         )
@@ -76,7 +81,7 @@ class Lists:
         if len(places) > 1 and self._starts_anew(start, places, kind):
             places.pop()
         words: list[str] = []
-        is_between = tokens.before(start).text == "between" and tokens.before(start - 1).has(Cue.PLACE)
+        is_between = tokens.before(start).plays(Role.BETWEEN) and tokens.before(start - 1).has(Cue.PLACE)
         for previous, place in zip([first, *places], places, strict=False):
             word = _spelt(tokens[place], kind)
             link = tokens[previous + 1 : place]
@@ -86,6 +91,8 @@ class Lists:
                 words[-1] = span
             elif word.isdigit() and words and (numbered := re.fullmatch(r"(.*\D)(\d+)", words[-1])):
                 words.append(numbered[1] + word)
+            elif words and (sibling := shapes.sibling(words[-1], word)):
+                words.append(sibling)
             else:
                 words.append(word)
         self.name(start, places[-1], kind, words)
@@ -113,7 +120,10 @@ class Lists:
         if shapes.stem(item.text) == shapes.stem(last.text) or cues_in(tokens[link:following]) & Cue.TO:
             return following
         is_followed = (
-            tokens.after(following).has(Cue.CONTENT) and len(item.text) > 1 and item.has(Cue.WORD | Cue.TOPIC)
+            tokens.after(following).has(Cue.CONTENT)
+            and len(item.text) > 1
+            and item.has(Cue.WORD | Cue.TOPIC)
+            and not tokens.after(following).plays(Role.LIKE_A_JOB)
         )
         if following == link or is_followed:
             return 0
@@ -133,7 +143,8 @@ class Lists:
             is_whole = tokens.after(following, Cue.QUOTE).has(
                 Cue.BREAK | Cue.ASKING | Cue.IS | Cue.AVOID | Cue.JOB
             )
-            is_alike = is_whole and item.has(Cue.CONTENT | Cue.REMARK)
+            is_whole |= tokens.after(following).plays(Role.LIKE_A_JOB)
+            is_alike = is_whole and (item.has(Cue.CONTENT | Cue.REMARK) or self._is_corrected(item))
         return following if is_joined and is_alike else 0
 
     def _is_letter(self, place: int, kind: str) -> bool:
@@ -144,12 +155,15 @@ class Lists:
         if token.has(Cue.TO) or token.text == "-":
             ends = self.tokens.before(place).text, self.tokens.after(place, Cue.THE).text
             is_a_choice = token.text == "a" and self.tokens.after(place).has(Cue.THE)
+            is_a_choice |= self.tokens.play(Role.CHANGING) and self.tokens.before(place - 1, Cue.PLACE).plays(
+                Role.FROM
+            )
             return kind != "gpu_types" and not is_a_choice and bool(shapes.between(*ends))
-        is_noch = token.text == "noch" and "weder" in self.text.lower()
+        is_noch = token.plays(Role.NOR) and self.tokens.play(Role.NEITHER)
         return (
             token.text == ","
             or is_noch
-            or (token.has(Cue.AND | Cue.OR) and token.text not in ("then", "also"))
+            or (token.has(Cue.AND | Cue.OR) and not token.plays(Role.THEN | Role.ALSO))
         )
 
     def _starts_anew(self, start: int, places: list[int], kind: str) -> bool:
@@ -159,6 +173,13 @@ class Lists:
         before, after = tokens.opening(start), tokens.rest(places[-1])
         if link & Cue.NOT:
             return False
+        is_set_off = link & Cue.PAUSE and not link & (Cue.AND | Cue.OR)
+        if (
+            is_set_off
+            and after & (Cue.NOT | Cue.IS)
+            and cues_in(tokens[places[0] : places[-2]]) & (Cue.AND | Cue.OR)
+        ):
+            return True
         if link & (Cue.AND | Cue.OR):
             return bool(link & Cue.PAUSE and before & (Cue.AGAINST | Cue.ASKING) and after & Cue.IS)
         if (

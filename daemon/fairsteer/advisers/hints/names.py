@@ -1,44 +1,58 @@
 """Makes one token of each list of names, such as `racks r1, r2 and r5 to r7` or `the backup job`."""
 
-import re
-
 from fairsteer.advisers.hints import shapes
+from fairsteer.advisers.hints.barenames import BareNames
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.landmarks import BY_A_JOB, is_by_a_job
+from fairsteer.advisers.hints.landmarks import BY_A_JOB
+from fairsteer.advisers.hints.lexicon import lexicon
 from fairsteer.advisers.hints.namelists import NOUNS, Lists
+from fairsteer.advisers.hints.roles import Role
 from fairsteer.advisers.hints.tokens import Tokens, cues_in
 from fairsteer.model.hints import SiteNames
-
-_LIKE_A_JOB = (
-    "run",
-    "runs",
-    "process",
-    "processes",
-    "pipeline",
-    "instance",
-    "server",
-    "tasks",
-    "task",
-    "pods",
-)
-_SERVICES = ("redis", "postgres", "jupyter", "backup", "etl", "spark")
 
 
 class Names:
     def __init__(self, tokens: Tokens, text: str, site: SiteNames) -> None:
         self.tokens, self.site, self.lists = tokens, site, Lists(tokens, text, site)
+        self._bare = BareNames(self.lists)
 
     def join(self) -> None:
-        for step in (self._model, self._after_noun, self._before_noun, self._alone):
+        for step in (
+            self._spaced,
+            self._model,
+            self._after_noun,
+            self._before_noun,
+            self._after_is,
+            self._alone,
+        ):
             place = 0
             while place < len(self.tokens):
                 step(place)
                 place += 1
 
+    def _spaced(self, place: int) -> None:
+        """`a 100` after a maker is an `a100`, and `avoid gpu 11` is about `gpu11`."""
+        tokens, token, number = self.tokens, self.tokens[place], self.tokens.after(place)
+        if not number.has(Cue.NUMBER) or number.has(Cue.UNIT) or not token.text.isalpha():
+            return
+        name = token.text + (number.text if number.text.isdigit() else f"{number.value:.0f}")
+        is_counting = tokens.after(place + 1, Cue.OF | Cue.TIMES).has(Cue.THING | Cue.MODEL | Cue.MEMBER)
+        if len(token.text) == 1 and (model := shapes.gpu_model(name, self.site)):
+            if token.text != "a" or tokens.before(place).has(Cue.MAKER | Cue.A | Cue.NUMBER):
+                tokens.join(place, place + 1, Cue.MODEL).names = (model,)
+        elif (
+            shapes.kind_by_looks(name) and not token.has(Cue.LEVEL | Cue.STORE | Cue.AND) and not is_counting
+        ):
+            is_placed = tokens.before(place, Cue.THE).has(Cue.AGAINST | Cue.ON | Cue.LEVEL | Cue.EXCEPT)
+            if is_placed or number.text.startswith("0"):
+                tokens.join(place, place + 1, Cue.IDENTIFIER).text = name
+
     def _model(self, place: int) -> None:
         """`Tesla V100` is a `v100`, and `RTX 2080 Ti` is an `rtx2080ti`."""
         tokens, token = self.tokens, self.tokens[place]
         last = tokens.past(place, 1, Cue.MAKER) if token.has(Cue.MAKER) else place
+        is_a_family = tokens.at(last).has(Cue.MODEL) and tokens.at(last).text.isalpha()
+        last += is_a_family and tokens.after(last).has(Cue.MODEL) and not tokens.after(last).text.isalpha()
         model = tokens.at(last)
         if model.has(Cue.MODEL | Cue.NUMBER) and not model.has(Cue.UNIT):
             series = tokens.at(last - 1).text if tokens.at(last - 1).text in ("rtx", "gtx") else ""
@@ -46,6 +60,8 @@ class Names:
             name = shapes.gpu_model(series + (model.names or [model.text])[0] + "ti" * is_ti, self.site)
             is_other = tokens.after(last).has(Cue.CPU) or tokens.before(place).has(Cue.PLACE | Cue.JOB)
             if model.has(Cue.MODEL) or (name and not is_other):
+                family = tokens.after(last)  # RTX 6000 Ada
+                last += not model.text.isalpha() and family.has(Cue.MODEL) and family.text.isalpha()
                 tokens.join(place, last + is_ti, Cue.MODEL).names = (name,) if name else model.names
                 return
         if token.has(Cue.MAKER):
@@ -59,14 +75,24 @@ class Names:
         """`rack r12`, `nodes: a1, a2`, `the job called etl`."""
         tokens, noun = self.tokens, self.tokens[place]
         kind = next((kind for cue, kind in NOUNS.items() if noun.has(cue)), "")
-        if not kind:
+        if not kind or noun.plays(Role.ADJECTIVE):
             return
         first = place + (tokens.after(place).has(Cue.IS) and tokens.after(place + 1).has(Cue.CALLED))
         first = tokens.past(first, 1, Cue.CALLED | Cue.QUOTE)
         is_called = first > place + 1
-        if tokens.at(first).text in (":", "=", "(") or (kind == "jobs" and tokens.at(first).text == "de"):
+        is_set_off = (
+            tokens.at(first).text == ","
+            and tokens.after(first).has(Cue.IDENTIFIER)
+            and tokens.after(first + 1).text == ","
+        )
+        if (
+            tokens.at(first).text in (":", "=", "(")
+            or (is_set_off and kind == "jobs")
+            or (kind == "jobs" and tokens.at(first).has(Cue.OF) and tokens.at(first).plays(Role.FROM))
+        ):
             first = tokens.past(first, 1, Cue.QUOTE)
-            if kind != "jobs" and tokens.at(first).has(Cue.WORD):
+            is_a_value = len(tokens.at(first).text) == 1 or tokens.before(first).text == "="
+            if kind != "jobs" and tokens.at(first).has(Cue.WORD) and not is_a_value:
                 return
         if (
             kind != "jobs"
@@ -98,6 +124,7 @@ class Names:
                 and not before.has(BY_A_JOB | Cue.OF | Cue.ON)
                 and after.has(Cue.CONTENT | Cue.THE | Cue.A | Cue.NUMBER | Cue.ON)
             )
+            is_a_verb |= name.has(Cue.DEADLINE) and name.text.endswith("s")
             return name.has(Cue.NUMBER) or not (is_a_verb or (before.has(Cue.CONTENT)))
         if name.has(Cue.WORD) and len(name.text) > 1:
             is_plural = tokens[noun].text.endswith("s")
@@ -105,7 +132,7 @@ class Names:
             is_introduced = kind != "nodes" or bool(
                 tokens.opening(noun)
                 or tokens.before(noun).has(Cue.AND | Cue.OR)
-                or tokens.rest(first) & (Cue.IS | Cue.ASKING | Cue.AGAINST)
+                or tokens.rest(first + 2 * is_listed) & (Cue.IS | Cue.ASKING | Cue.AGAINST)
             )
             return not after.has(Cue.CONTENT) and (is_listed or not is_plural) and is_introduced
         return True
@@ -115,7 +142,7 @@ class Names:
         tokens = self.tokens
         kind = next((kind for cue, kind in NOUNS.items() if tokens[place].has(cue)), "")
         first = tokens.past(place, -1, Cue.QUOTE)
-        if not kind or not self._precedes_well(first, kind):
+        if not kind or tokens[place].plays(Role.ADJECTIVE) or not self._precedes_well(first, kind):
             return
         while tokens.before(first, Cue.QUOTE).has(Cue.AND | Cue.OR) or tokens.before(first).text == ",":
             earlier = tokens.past(first, -1, Cue.AND | Cue.OR | Cue.PAUSE | Cue.QUOTE)
@@ -135,56 +162,42 @@ class Names:
         if kind == "jobs":
             return not before.has(Cue.THIS) and not token.has(Cue.DEADLINE)
         if token.has(Cue.IDENTIFIER):
-            return shapes.kind_by_looks(token.text) == kind or kind != "nodes"
-        is_name = token.has(Cue.GEOGRAPHY | Cue.COMPASS) or token.text == "us" or before.has(Cue.QUOTE)
+            is_an_adjective = lexicon().sense(token.text.rpartition("-")[2]).cues & (
+                Cue.GOOD | Cue.BAD | Cue.GLUE | Cue.TOPIC
+            )
+            return shapes.kind_by_looks(token.text) == kind or (kind != "nodes" and not is_an_adjective)
+        is_name = (
+            token.has(Cue.GEOGRAPHY | Cue.COMPASS)
+            or (token.plays(Role.PLACE_NAME) and not token.has(Cue.THIS))
+            or before.has(Cue.QUOTE)
+        )
         is_name |= (
-            before.has(Cue.THE) and not token.has(Cue.A) and not token.text.endswith(("est", "en", "e"))
+            before.has(Cue.THE)
+            and not token.has(Cue.A)
+            and not token.text.endswith(("est",) if before.text == "the" else ("en", "e"))
         )
         return is_name and kind != "nodes"
 
+    def _after_is(self, place: int) -> None:
+        """`my preferred zone is c`, `the node that I want is called bigbird`."""
+        tokens = self.tokens
+        kind = next((kind for cue, kind in NOUNS.items() if tokens[place].has(cue)), "")
+        verb = tokens.past(place, 1, Cue.SMALL | Cue.ASKING | Cue.TO | Cue.NOT | BY_A_JOB)
+        first = tokens.past(verb, 1, Cue.THE | Cue.CALLED | Cue.QUOTE)
+        if not (kind and tokens.at(verb).has(Cue.IS) and self.lists.fits(first, kind)):
+            return
+        name, said = tokens[first], tokens.opening(verb)
+        is_chosen = said & (BY_A_JOB if kind == "jobs" else Cue.WANT | Cue.AVOID) and said & Cue.THE
+        is_plain = not (
+            kind == "jobs"
+            or name.has(Cue.NUMBER | Cue.IDENTIFIER)
+            or (name.has(Cue.WORD) and len(name.text) > 1)
+        )
+        is_called = tokens.after(verb).has(Cue.CALLED) and kind != "jobs"
+        if (is_chosen or is_plain or is_called) and tokens.after(first, Cue.QUOTE).has(Cue.BREAK):
+            self.lists.take(first, first, kind)
+
     def _alone(self, place: int) -> None:
         """A name without a noun to say what it names."""
-        if kind := self._kind_alone(place):
+        if kind := self._bare.kind_at(place):
             self.lists.take(place, place, kind)
-
-    def _kind_alone(self, place: int) -> str:
-        tokens, token = self.tokens, self.tokens[place]
-        if token.has(Cue.MODEL):
-            return "gpu_types"
-        first = (shapes.written_out(token.text, self.site) or [token.text.partition("[")[0] + "0"])[0]
-        lead = tokens.before(place, Cue.THE | Cue.QUOTE)
-        if token.has(Cue.CONTENT | Cue.GEOGRAPHY | Cue.COMPASS) and (
-            kind := shapes.kind_at(first, self.site)
-        ):
-            return kind
-        if token.has(Cue.GEOGRAPHY):
-            return "regions" if lead.has(Cue.ON | Cue.TO | Cue.AGAINST | Cue.WANT | Cue.EXCEPT) else ""
-        if not token.has(Cue.IDENTIFIER | Cue.WORD | Cue.TOPIC):
-            return ""
-        if kind := shapes.kind_by_looks(first):
-            return kind
-        is_landmark = is_by_a_job(tokens, place)
-        if token.has(Cue.IDENTIFIER) and shapes.could_be_host(first):
-            if is_landmark and cues_in(tokens[max(place - 4, 0) : place]) & (
-                Cue.NEAR | Cue.WHERE | Cue.WITH | Cue.THAN
-            ):
-                return "jobs"
-            is_placed = lead.has(
-                Cue.ON | Cue.TO | Cue.OF | Cue.AGAINST | Cue.ASKING | Cue.EXCEPT | Cue.INSTEAD
-            )
-            is_judged = cues_in(tokens[place + 1 : place + 5]) & (Cue.AGAINST | Cue.PLEASE | Cue.WEAK)
-            is_numbered = "[" in token.text or re.search(r"(0\d+|\d{3})$", first)
-            return "nodes" if is_numbered or ((is_placed or is_judged) and lead.text != "for") else ""
-        if token.has(Cue.IDENTIFIER):
-            is_adjective = tokens.after(place).has(
-                Cue.NAMED | Cue.LEVEL | Cue.DEVICE | Cue.STORE | Cue.MODEL | Cue.NETWORK
-            )
-            return "jobs" if is_landmark and not is_adjective and not token.text[0].isdigit() else ""
-        is_whole = tokens.after(place, Cue.QUOTE).has(Cue.BREAK | Cue.ASKING | Cue.IS | Cue.WHERE | Cue.JOB)
-        if tokens.after(place).text in _LIKE_A_JOB and token.has(Cue.WORD | Cue.TOPIC):
-            return "jobs" if is_landmark else ""
-        is_beside = tokens.before(place, Cue.TO | Cue.OF | Cue.QUOTE | Cue.WITH).has(Cue.NEAR | Cue.TOGETHER)
-        is_known = token.has(Cue.WORD) or lead.has(Cue.QUOTE) or token.text in _SERVICES
-        return (
-            "jobs" if is_landmark and is_whole and is_known and (is_beside or token.text in _SERVICES) else ""
-        )

@@ -3,13 +3,17 @@
 import re
 
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.tokens import Tokens
+from fairsteer.advisers.hints.roles import Role
+from fairsteer.advisers.hints.tokens import Token, Tokens
 
 _COUNTED = Cue.UNIT | Cue.DEVICE | Cue.MODEL
+_MIN = ("min", "min .")
+"""Minutes, or a minimum."""
+_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)")
 
 
 def join_numbers(tokens: Tokens, text: str) -> None:
-    for step in (_digits, _words, _range, _measure, _sum_of_times):
+    for step in (_digits, _clock, _words, _range, _measure, _sum_of_times, _unit_from_before):
         place = 0
         while place < len(tokens):
             if not step(tokens, place, text):
@@ -33,6 +37,21 @@ def _digits(tokens: Tokens, place: int, text: str) -> bool:
     return True
 
 
+def _clock(tokens: Tokens, place: int, text: str) -> bool:
+    """`within 02:30:00`."""
+    is_a_span = tokens.before(place).has(Cue.DEADLINE | Cue.LESS) or tokens.before(place).plays(Role.IN)
+    if (
+        is_a_span
+        and (found := _CLOCK.match(text, tokens[place].start))
+        and tokens.at(place + 4).end == found.end()
+    ):
+        days, hours, minutes, seconds = (float(part or 0) for part in found.groups())
+        tokens.join(
+            place, place + 4, Cue.NUMBER | Cue.TIME, 24 * days + hours + minutes / 60 + seconds / 3600
+        )
+    return False
+
+
 def _words(tokens: Tokens, place: int, text: str) -> bool:
     """`two hundred and fifty six`, `half a dozen`, `one and a half`."""
     token, following = tokens[place], tokens.at(place + 1)
@@ -47,7 +66,7 @@ def _words(tokens: Tokens, place: int, text: str) -> bool:
     elif following.has(Cue.SCALE):
         tokens.join(place, place + 1, Cue.NUMBER, token.value * following.value)
     elif half := _and_a_half(tokens, place):
-        tokens.join(place, half, Cue.NUMBER, token.value + 0.5)
+        tokens.join(place, half, Cue.NUMBER, token.value + _part(tokens[half]))
     else:
         last = place + 1 + following.has(Cue.AND)
         more = tokens.at(last)
@@ -62,7 +81,11 @@ def _words(tokens: Tokens, place: int, text: str) -> bool:
 
 def _and_a_half(tokens: Tokens, place: int) -> int:
     last = tokens.past(place + 1, 1, Cue.A)
-    return last if tokens.at(place + 1).has(Cue.AND) and tokens.at(last).has(Cue.HALF) else 0
+    return last if tokens.at(place + 1).has(Cue.AND) and _part(tokens.at(last)) else 0
+
+
+def _part(token: Token) -> float:
+    return 0.5 if token.has(Cue.HALF) else 0.25 if token.plays(Role.QUARTER) else 0
 
 
 def _range(tokens: Tokens, place: int, text: str) -> bool:
@@ -72,7 +95,9 @@ def _range(tokens: Tokens, place: int, text: str) -> bool:
         last, ends = place, [float(span[1]), float(span[2])]
     elif (
         token.has(Cue.NUMBER)
-        and tokens.after(place).has(Cue.TO | Cue.OR)
+        and tokens.after(place).has(
+            Cue.TO | Cue.OR | (Cue.AND if tokens.before(place).has(Cue.ACROSS) else Cue.NONE)
+        )
         and tokens.at(place + 2).has(Cue.NUMBER)
     ):
         last, ends = place + 2, [token.value, tokens[place + 2].value]
@@ -92,16 +117,21 @@ def _range(tokens: Tokens, place: int, text: str) -> bool:
 def _amount_of(tokens: Tokens, place: int) -> tuple[int, float] | None:
     """Where the amount of a unit starts, and what it is."""
     unit = tokens[place]
-    first = place - 1 - (tokens.before(place).text in ("full", "whole", "more", "short", "solo"))
+    first = place - 1 - (tokens.before(place).plays(Role.WHOLE))
     if tokens.at(first).has(Cue.A) and 0 < tokens.before(first).value < 1:
         first -= 1
     amount = tokens.at(first)
     if amount.has(Cue.NUMBER) and not amount.has(Cue.UNIT):
-        is_minimum = unit.text == "min" and tokens.after(place).has(_COUNTED | Cue.STORE)
-        return None if is_minimum else (first, amount.value)
-    is_word = (len(unit.text) > 2 and unit.text != "min") or unit.text == "tb"
-    if is_word and (amount.has(Cue.A | Cue.SAME) or amount.text in ("the", "next")):
+        is_minimum = unit.text in _MIN and tokens.after(place).has(_COUNTED | Cue.STORE)
+        is_a_model = unit.text == "ti" and amount.value > 500
+        return None if is_minimum or is_a_model else (first, amount.value)
+    is_word = (len(unit.text) > 2 and unit.text not in _MIN) or unit.text == "tb"
+    is_next = amount.plays(Role.NEXT) and not tokens.before(first).has(Cue.OF)  # not the end of the day
+    if is_word and (amount.has(Cue.A | Cue.SAME) or is_next):
         return first, 1
+    if is_word and amount.has(Cue.DIFFERENT) and amount.plays(Role.MORE_THAN):  # more than one day
+        amount.cues = Cue.GLUE
+        return place, 1
     is_a_link = unit.text == "gigabit" and tokens.after(place).has(Cue.FABRIC | Cue.NETWORK)
     return (place, 1) if is_a_link or (unit.has(Cue.TIME) and _and_a_half(tokens, place)) else None
 
@@ -114,12 +144,13 @@ def _measure(tokens: Tokens, place: int, text: str) -> bool:
     first, value = amount
     last = place
     if half := _and_a_half(tokens, place):
-        last, value = half, value + 0.5
+        last, value = half, value + _part(tokens[half])
     if unit.has(Cue.SPEED) and re.search(r"[GMT]i?B/s", text[unit.start : unit.end]):
         value *= 8
     if tokens.after(last).text == "+" and tokens.after(last).start == tokens[last].end:
         last += 1
-    tokens.join(first, last, Cue.NUMBER | (unit.cues & Cue.UNIT), value * unit.value).names = unit.names
+    amount_with_unit = tokens.join(first, last, Cue.NUMBER | (unit.cues & Cue.UNIT), value * unit.value)
+    amount_with_unit.names, amount_with_unit.unit = unit.names, unit.value
     return True
 
 
@@ -137,3 +168,26 @@ def _sum_of_times(tokens: Tokens, place: int, text: str) -> bool:
     else:
         return False
     return True
+
+
+def _unit_from_before(tokens: Tokens, place: int, text: str) -> bool:
+    """`it died with 64 GB, so try 128`."""
+    token, earlier = tokens[place], tokens.at(tokens.seek(place, -1, Cue.NUMBER))
+    is_bare = token.cues is Cue.NUMBER and tokens.after(place, Cue.GLUE | Cue.PLEASE).has(Cue.BREAK)
+    is_asked = (
+        tokens.before(place, Cue.GLUE).has(Cue.WANT | Cue.NEED | Cue.TO)
+        and not tokens.opening(place) & Cue.SIZE
+    )
+    if is_bare and is_asked and earlier.has(Cue.SIZE) and token.value * earlier.unit > earlier.value:
+        token.cues, token.value = earlier.cues, token.value * earlier.unit
+    is_labelled = not tokens.opening(place) & Cue.SIZE
+    if (
+        is_bare
+        and is_labelled
+        and tokens.before(place, Cue.GLUE | Cue.COLON).has(Cue.MEMORY | Cue.RAM | Cue.VRAM)
+    ):  # RAM 96
+        token.cues |= Cue.SIZE if 8 <= token.value < 4000 else Cue.NONE
+    lead = tokens.before(place)
+    if is_bare and earlier.has(Cue.TIME) and lead.plays(Role.WITHIN | Role.IN):  # takes 5 hours, wanted in 8
+        token.cues, token.value = earlier.cues, token.value * earlier.unit
+    return False

@@ -35,10 +35,11 @@ def _refused(text: str) -> Reading | None:
 
 
 def _cleaned(text: str) -> str:
-    """Without its prefix, colour codes and the characters that cannot be seen."""
+    """Without its prefix, quotes around it all, colour codes and the characters that cannot be seen."""
     text = re.sub(r"\x1b\[[\d;]*m", "", text)
     text = "".join(c for c in text if unicodedata.category(c) not in ("Cf", "Cs"))
-    return (text[found.end() :] if (found := _PREFIX.match(text)) else text).strip()
+    text = (text[found.end() :] if (found := _PREFIX.match(text)) else text).strip()
+    return text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
 
 
 class Reader:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.lexicon import Sense, fold, lexicon
+from fairsteer.advisers.hints.roles import Role
 from fairsteer.advisers.hints.shapes import gpu_model, kind_at, kind_by_looks
 from fairsteer.advisers.hints.spelling import meant
 from fairsteer.advisers.hints.tokens import Token, Tokens
@@ -22,7 +23,13 @@ _SCAN = re.compile(
 )
 _NUMBER = re.compile(r"\d+(\.\d+)*")
 _COUNTED = re.compile(r"(\d+(?:\.\d+)?(?:-\d+)?)-?([a-z].*)")
-_SIGNS = {",": Cue.PAUSE, "(": Cue.PAUSE, ")": Cue.PAUSE, "\u2013": Cue.PAUSE, "\u2014": Cue.PAUSE}
+_SIGNS = {
+    ",": Cue.PAUSE,
+    "(": Cue.PAUSE | Cue.BRACKET,
+    ")": Cue.PAUSE,
+    "\u2013": Cue.PAUSE,
+    "\u2014": Cue.PAUSE,
+}
 _SIGNS |= {"...": Cue.PAUSE, "\n": Cue.STOP} | dict.fromkeys('"`“”„«»\u2018', Cue.QUOTE) | {"": Cue.QUOTE}
 _DOUBTFUL = (
     Cue.CLEAN | Cue.GOOD | Cue.BAD | Cue.TOPIC | Cue.MEMBER | Cue.PAST | Cue.REMARK | Cue.DATA | Cue.LASTS
@@ -35,8 +42,9 @@ _ALIASES = {
     "ethernet": ("eth",),
 }
 _AFTER_NUMBER = Cue.UNIT | Cue.DEVICE | Cue.TIMES | Cue.LEVEL | Cue.SCALE | Cue.MEMBER
+_BEFORE_NUMBER = Cue.NEED | Cue.WITH | Cue.DEADLINE | Cue.AND
 _HEADS = Cue.LEVEL | Cue.JOB | Cue.DEVICE | Cue.STORE | Cue.NETWORK | Cue.MEMBER | Cue.BAD | Cue.POWER
-_IN_NAMES = _DOUBTFUL | Cue.GLUE | Cue.WANT | Cue.JOB
+_IN_NAMES = _DOUBTFUL | Cue.WORD | Cue.GLUE | Cue.WANT | Cue.JOB
 _JUNK = "$$"
 """Stands for shell syntax, markup, an address or a path, none of which is read."""
 
@@ -59,6 +67,8 @@ def tokenise(text: str, site: SiteNames) -> Tokens:
         is_named |= place + 1 < len(chunks) and bool(beside[-1] & Cue.JOB)
         is_named |= text[chunk.start - 1 : chunk.start] in ('"', "'", "“", "„", "«", "`")
         pieces = _pieces(chunk.text, text[chunk.start : chunk.end], is_named, site)
+        if not is_named and text[chunk.start].islower() and not _is_the_sites(chunk.text, site):
+            pieces = [known.shorthand[language].get(piece, piece) for piece in pieces]
         for piece in pieces:
             is_sure = piece in known.words or _is_the_sites(piece, site)
             parts = (piece,) if is_sure else meant(piece, language)
@@ -77,13 +87,19 @@ def _chunks(text: str) -> Iterator[_Word]:
             word = "!="
         elif found[0].endswith(("'s", "\u2019s")) and _is_an_owner(word):
             word = "his"
+        elif word == "were" and len(found[0]) > len(word):  # we're
+            word = "are"
+        elif word not in lexicon().words and (
+            short := re.fullmatch(r"(\w+)['\u2019](?:ll|d|ve|re)", found[0])
+        ):
+            word = fold(short[1])
         yield _Word("..." if word.startswith("...") else word, found.start(), found.end())
 
 
 def _is_an_owner(word: str) -> bool:
     """`Tom's`, unlike `it's` or `GPU's`."""
     cues = lexicon().sense(word).cues & ~(Cue.TOPIC | Cue.DATA | Cue.MEMBER)
-    return word.isalpha() and not cues and word not in ("theres", "whats")
+    return word.isalpha() and not cues
 
 
 def _is_the_sites(word: str, site: SiteNames) -> bool:
@@ -95,6 +111,10 @@ def _pieces(word: str, typed: str, is_named: bool, site: SiteNames) -> list[str]
     known = lexicon()
     if word in known.words or "[" in word or _is_the_sites(word, site) or gpu_model(word, site):
         return [word]
+    if len(parts := word.split(".")) == 2 and all(len(part) > 1 and part in known.single for part in parts):
+        return [parts[0], ".", parts[1]]
+    if (glued := re.fullmatch(r"([a-z]{3,})(\d.*)", word)) and known.sense(glued[1]).cues & _BEFORE_NUMBER:
+        return [glued[1], *_pieces(glued[2], typed, False, site)]
     return _with_a_number(word, typed, is_named, site) or _hyphenated(word, typed, is_named, site)
 
 
@@ -104,6 +124,8 @@ def _with_a_number(word: str, typed: str, is_named: bool, site: SiteNames) -> li
         if glued := re.fullmatch(r"(x|h|d)-?(\d.*|(?<=x)[a-z].+)", counted[2]):
             rest = _pieces(re.sub(r"^(\d+)m$", r"\1min", glued[2]), typed, False, site)
             return [counted[1], glued[1], *rest]
+        if counted[2] == "c" and counted[1].isdigit() and int(counted[1]) % 4 == 0:
+            return [counted[1], "cores"]
         rest = _pieces(counted[2], typed, False, site)
         if sense(meant(rest[0], "en")[0]).cues & _AFTER_NUMBER or gpu_model(rest[0], site) or rest == ["way"]:
             return [counted[1], *rest]
@@ -118,18 +140,27 @@ def _hyphenated(word: str, typed: str, is_named: bool, site: SiteNames) -> list[
     parts = re.split(r"[-_]" if gpu_model(word.partition("_")[0], site) else "-", word)
     if len(parts) == 1 or not all(parts):
         return [word]
-    if _is_phrase(parts):
-        return parts
     lead, head = known.sense(parts[0]).cues, known.sense(parts[-1], "de").cues
+    if _is_phrase(parts) or (lead & (Cue.ACROSS | Cue.SAME) and head & Cue.LEVEL):  # multi-region
+        return parts
     typed_lead, _, typed_head = typed.rpartition("-")
     if head & _HEADS and typed_head[:1].isupper():  # Backup-Job
         return [*_pieces(word.rpartition("-")[0], typed_lead, bool(head & Cue.JOB), site), parts[-1]]
+    if Role.NAME_ENDING in known.roles.get(parts[-1], Role.NONE) and not lead & (
+        Cue.PER | Cue.NUMBER | Cue.ACROSS | Cue.SAME
+    ):
+        return [word]
     split = [piece for part in parts for piece in _pieces(part, typed, False, site)]
     if is_named or _NUMBER.fullmatch(split[-1]) or (kind_by_looks(word) and not head & Cue.GLUE):
         return [word]
-    is_hardware = lead & (Cue.STORE | Cue.FABRIC) or gpu_model(parts[0], site)
+    is_a_service = lead & (Cue.SCRATCH | Cue.MEMORY) and parts[-1] not in known.words  # storage-gateway
+    is_hardware = (lead & (Cue.STORE | Cue.FABRIC) and not is_a_service) or gpu_model(parts[0], site)
     if parts[-1].isalpha() and (is_hardware or (lead and typed_head[:1].isupper() and len(typed_head) > 3)):
         return split  # SSD-rich, RAM-Verbrauch
+    if len(parts[-1]) == 1 or (
+        head & (Cue.NODE | Cue.MEMBER) and not lead & ~Cue.CONTENT
+    ):  # sim-a, model-server
+        return [word]
     are_words = all(p in known.words or gpu_model(p, site) or _NUMBER.fullmatch(p) for p in split)
     is_telling = any(known.sense(p).cues & ~_IN_NAMES or gpu_model(p, site) for p in split)
     return split if are_words and is_telling else [word]
@@ -144,6 +175,10 @@ def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> It
     place = 0
     while place < len(words):
         count, sense = lexicon().longest([word.text for word in words[place : place + 8]], language)
+        if count > 1 and _ends_a_sentence(words[place + count - 1], text, language):
+            count, sense = lexicon().longest(
+                [word.text for word in words[place : place + count - 1]], language
+            )
         first, last = words[place], words[place + count - 1]
         if not sense.cues or text[first.start : last.end] == "US":
             sense = _by_shape(first.text, text[first.start : first.end], site)
@@ -156,8 +191,17 @@ def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> It
                 (other for other in (typed, name, *_ALIASES.get(name, ())) if other in site.features), name
             )
         if sense.cues:
-            yield Token(typed, first.start, last.end, sense.cues, sense.value, (name,) if name else ())
+            roles = lexicon().roles.get(
+                " ".join(word.text for word in words[place : place + count]), Role.NONE
+            )
+            names = (name,) if name else ()
+            yield Token(typed, first.start, last.end, sense.cues, sense.value, names, roles=roles)
         place += count
+
+
+def _ends_a_sentence(word: _Word, text: str, language: str) -> bool:
+    """The dot of `max.` or `etc.` may do so too. A capital shows it, but not in German."""
+    return word.text == "." and language != "de" and bool(re.match(r"\s+[A-Z][a-z]", text[word.end :]))
 
 
 def _by_shape(word: str, typed: str, site: SiteNames) -> Sense:

@@ -2,6 +2,8 @@
 
 import re
 
+from fairsteer.advisers.hints.lexicon import lexicon
+from fairsteer.advisers.hints.roles import Role
 from fairsteer.model.hints import MOST_NAMES, SiteNames, is_plain_name
 from fairsteer.model.hostlist import expand
 
@@ -11,7 +13,7 @@ _MODEL = re.compile(
     r"|(rtx|gtx)-?\d{3,4}(-?ti)?|[1-5]0[6-9]0-?ti|(10|20|30|40|50)[789]0)s?"
 )
 _COMPASS = r"(north|south|east|west|central|nord|sued|sud|ost|norte|sur|este|oeste|centro|mitte)"
-_REGION = rf"([a-z]{{2,12}}-{_COMPASS}{{1,2}}|{_COMPASS}{{1,2}}-?(us|europe|asia|eu))(-?\d)?"
+_REGION = rf"((?!{_COMPASS}-)[a-z]{{2,12}}-{_COMPASS}{{1,2}}|{_COMPASS}{{1,2}}-?(us|europe|asia|eu))(-?\d)?"
 _KINDS = {
     "zones": re.compile(rf"{_REGION}(?<=\d)-?[a-f]|(zone|zona|az)([-_]\w+|\d+[a-z]?)|z-?\d+"),
     "regions": re.compile(rf"{_REGION}|region([-_]\w+|\d+)|(eu|us)-\w+"),
@@ -19,13 +21,9 @@ _KINDS = {
     "nodes": re.compile(
         r"([a-z]+[-_]?)?(node|nodo|knoten|host|gpu|cpu|compute|dgx|mem|fat|srv|server|login|blade)"
         r"[-_]?[a-z]?\d[\w.-]*|(n|cn|gn|nid|c|g|wn|worker|hpc)-?\d+|[a-z]\d+[a-z]\d+([a-z]\d+)?"
+        r"|(node|nodo|knoten|host|server)[-_][a-z]"
     ),
 }
-_NOT_A_HOST = re.compile(
-    r"(fp|bf|tf|int|float|avx|sse|cuda|cu|sm|py|python|gcc|gpt|llama|resnet|vgg|yolov?|hdf|md|sha|utf|x|v"
-    r"|covid|hg|grch|chr|run|exp|test|step|epoch|seed|fold|phase|rev|try|ddr|gen|cifar|cmip|era|ubuntu"
-    r"|rhel|centos|rocky|zen|arm|amd|aarch|mp|q|cp|gaussian|alphafold|[a-z]+net)[-_]?\d.*|s3|t5|h5|\d.*"
-)
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 _SPAN = re.compile(r"(?P<stem>.*?)(?P<first>\d+)(?:-|\.\.)(?P<again>(?P=stem))?(?P<last>\d+)")
 
@@ -35,7 +33,7 @@ def gpu_model(word: str, site: SiteNames) -> str:
     for name in (word, word.removesuffix("s")):
         if name in site.gpu_types and not (name != word and word == "l40s"):
             return name
-    found = _MODEL.fullmatch(word)
+    found = _MODEL.fullmatch(re.sub(r"(?<=^[ahv])-?1[0o]{2}(?=s?$)", "100", word))
     return re.sub(r"^rtx(?=a)", "", found["model"].replace("-", "")) if found else ""
 
 
@@ -46,11 +44,21 @@ def kind_at(name: str, site: SiteNames) -> str:
 
 
 def kind_by_looks(name: str) -> str:
-    return next((kind for kind, shape in _KINDS.items() if shape.fullmatch(name)), "")
+    kind = next((kind for kind, shape in _KINDS.items() if shape.fullmatch(name)), "")
+    return "" if kind == "nodes" and _is_software(name) and "node" not in name else kind
 
 
 def could_be_host(name: str) -> bool:
-    return bool(re.fullmatch(r"[a-z][a-z0-9.-]*\d[a-z]?", name)) and not _NOT_A_HOST.fullmatch(name)
+    return bool(re.fullmatch(r"[a-z][a-z0-9.-]*\d[a-z]?", name)) and not _is_software(name)
+
+
+def _is_software(name: str) -> bool:
+    """`cuda12`, `resnet50`, `bwa-mem2`."""
+    letters = re.split(r"[^a-z]", name)[0]
+    roles = lexicon().roles
+    return letters.endswith("net") or any(
+        Role.SOFTWARE in roles.get(word, Role.NONE) for word in (letters, name)
+    )
 
 
 def stem(name: str) -> str:
@@ -62,7 +70,11 @@ def written_out(word: str, site: SiteNames) -> tuple[str, ...]:
     span = None if kind_at(word, site) else _SPAN.fullmatch(word)
     if span and (span["again"] is not None or len(span["first"]) == len(span["last"])):
         is_model = _MODEL.fullmatch(span["stem"] + span["first"])
-        if int(span["first"]) < int(span["last"]) and not is_model:
+        if (
+            int(span["first"]) < int(span["last"])
+            and not is_model
+            and not (span["stem"] + span["first"]).endswith("-0")
+        ):
             word = f"{span['stem']}[{span['first']}-{span['last']}]"
     try:
         names = expand(word.replace(" ", ""), MOST_NAMES)
@@ -79,6 +91,12 @@ def between(first: str, last: str) -> str:
     if start and end and end[1] in ("", start[1]) and int(start[2]) < int(end[2]):
         return f"{start[1]}[{start[2]}-{end[2]}]"
     return ""
+
+
+def sibling(name: str, ending: str) -> str:
+    """The second name in `us-east-1a or 1b`. Empty if the ending is a name of its own."""
+    found = re.fullmatch(r"(.+-)\d[a-f]", name)
+    return found[1] + ending if found and re.fullmatch(r"\d[a-f]", ending) else ""
 
 
 def as_site_has_it(name: str, known: frozenset[str]) -> str:

@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 
 from rapidfuzz import process
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Indel
 
 from fairsteer.advisers.hints.cues import Cue
 from fairsteer.advisers.hints.lexicon import LANGUAGES, lexicon
@@ -25,6 +25,21 @@ _PARTS = (
     | Cue.BAD
 )
 _TELLING = _PARTS | Cue.AVOID | Cue.NOT | Cue.SPREAD | Cue.SAME | Cue.UNIT | Cue.NEED | Cue.NEAR
+_WORTH_TWO_SLIPS = _TELLING & ~(Cue.BAD | Cue.FOREIGN) | Cue.DIFFERENT | Cue.TOGETHER | Cue.WEAK | Cue.STRONG
+_LEADING = (
+    Cue.AVOID
+    | Cue.NOT
+    | Cue.ASKING
+    | Cue.SAME
+    | Cue.DIFFERENT
+    | Cue.ON
+    | Cue.WITH
+    | Cue.PER
+    | Cue.UNIT
+    | Cue.ACROSS
+    | Cue.THE
+)
+_TRAILING = _THINGS | Cue.ACROSS | Cue.PLEASE | Cue.THE
 
 
 @cache
@@ -42,7 +57,9 @@ def meant(word: str, language: str) -> tuple[str, ...]:
     if not word.isalpha() or not 3 <= len(word) <= 40:
         return (word,)
     is_german = language == "de"
-    found = _corrected(word, language, 1) or _run_together(word) or (_parts(word) if is_german else ())
+    found = (
+        _corrected(word, language, 1) or _run_together(word, language) or (_parts(word) if is_german else ())
+    )
     found = found or _corrected(word, language, 2) or _foreign(word, language)
     return found or (_half_known(word) if is_german else ()) or (word,)
 
@@ -56,10 +73,19 @@ def _foreign(word: str, language: str) -> tuple[str, ...]:
     return ()
 
 
-def _run_together(word: str) -> tuple[str, ...]:
+def _run_together(word: str, language: str) -> tuple[str, ...]:
+    """`keepoff`, `samenode`, `gbram`."""
+    known = lexicon()
     for cut in range(2, len(word) - 1):
-        if lexicon().sense(f"{word[:cut]} {word[cut:]}").cues & (_PARTS | Cue.PUBLIC_IP):
-            return word[:cut], word[cut:]
+        parts = word[:cut], word[cut:]
+        if known.sense(" ".join(parts)).cues & (_TELLING | Cue.PUBLIC_IP | Cue.ASKING):
+            return parts
+        if known.words_of(language).issuperset(parts):
+            head, tail = (known.sense(part, language).cues for part in parts)
+            if (head & _LEADING and tail & _THINGS) or (
+                head & (_THINGS | Cue.SPREAD | Cue.NEED | Cue.AVOID) and cut > 2 and tail & _TRAILING
+            ):
+                return parts
     return ()
 
 
@@ -83,7 +109,8 @@ def _is_slip(word: str, known: str, language: str, slips: int) -> bool:
     """Short words are close to many others, so only the commonest slips count for them."""
     cues = lexicon().sense(known, language).cues
     if slips > 1:
-        return bool(cues & (_TELLING | Cue.DIFFERENT | Cue.TOGETHER | Cue.WEAK | Cue.STRONG))
+        is_close = word[:2] == known[:2] and Indel.distance(word, known) < 4  # streaming is not spreading
+        return is_close and bool(cues & _WORTH_TWO_SLIPS)
     if sorted(word) == sorted(known):
         return True
     if len(word) == 3 and not cues & (Cue.LEVEL | Cue.NEED | Cue.SAME | Cue.NEAR):
@@ -124,6 +151,7 @@ def _parts(word: str) -> tuple[str, ...]:
 def _half_known(word: str) -> tuple[str, ...]:
     """`Hochleistungsnetz` is a net, and `Rackgrenzen` are about racks."""
     for cut in range(4, len(word) - 3):
-        if any(lexicon().sense(part, "de").cues & _THINGS for part in (word[:cut], word[cut:])):
+        head, tail = (lexicon().sense(part, "de").cues for part in (word[:cut], word[cut:]))
+        if (head | tail) & _THINGS or (tail & Cue.BAD and len(word) - cut > 5):
             return word[:cut], word[cut:]
     return ()

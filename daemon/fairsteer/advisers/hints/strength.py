@@ -2,7 +2,8 @@
 
 from fairsteer.advisers.hints.clauses import Clause, Mention
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.stance import closer_of, leader_of, scope_of
+from fairsteer.advisers.hints.roles import Role
+from fairsteer.advisers.hints.scope import closer_of, leader_of, scope_of
 from fairsteer.advisers.hints.tokens import cues_in
 from fairsteer.model.hints import PLAIN, STRONG, WEAK
 
@@ -36,14 +37,18 @@ def _in_asides(clause: Clause) -> float:
         if not aside.is_reason and not is_heading and (found := _in_aside(aside)):
             return found
     for aside in clause.asides(-1)[:1]:
+        if aside.has(Cue.UNNEEDED) and not aside.has(Cue.CONTENT | Cue.THING) and clause.opener & Cue.BUT:
+            return WEAK
         if aside.opener & _NEW_THOUGHT and not clause.opener & (Cue.STOP | Cue.BUT):
             return 0 if aside.has(Cue.UNNEEDED) else _in_aside(aside)
     return 0
 
 
 def _in_aside(aside: Clause) -> float:
-    if aside.has(Cue.CONTENT):
+    if aside.has(Cue.CONTENT) and not aside.tokens.play(Role.THERE):
         return 0
+    if aside.has(Cue.INDIFFERENT) and aside.opener & Cue.BUT and not aside.has(Cue.THING | Cue.ANY):
+        return WEAK
     return WEAK if aside.has(Cue.WEAK | Cue.UNNEEDED) else STRONG if aside.has(Cue.STRONG) else 0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fairsteer.advisers.hints.cues import Cue
+from fairsteer.advisers.hints.roles import Role
 
 
 @dataclass(slots=True)
@@ -17,9 +18,15 @@ class Token:
     names: tuple[str, ...] = ()
     kind: str = ""
     """For a list of names, what they name."""
+    roles: Role = Role.NONE
+    unit: float = 1
+    """For an amount, what the number was multiplied by."""
 
     def has(self, cues: Cue) -> bool:
         return bool(self.cues._value_ & cues._value_)  # Much faster than `&` on the flags.
+
+    def plays(self, roles: Role) -> bool:
+        return bool(self.roles._value_ & roles._value_)
 
 
 EDGE = Token("", 0, 0, Cue.STOP)
@@ -42,6 +49,9 @@ class Tokens(list[Token]):
         while 0 <= place < len(self) and not self[place].has(wanted):
             place += step
         return place
+
+    def play(self, roles: Role) -> bool:
+        return any(token.plays(roles) for token in self)
 
     def opening(self, place: int) -> Cue:
         """The cues from the start of the clause up to this place."""
