@@ -35,6 +35,27 @@ def test_the_hints_that_the_rules_were_developed_on_are_still_read():
     assert scores["strength_right"] > 0.98
 
 
+@pytest.mark.parametrize("thing", ["gpu03", "rack r4", "zone b", "the V100s"])
+def test_a_remark_on_a_name_does_not_turn_the_wish_round(thing):
+    against = ["avoid {}", "anything except {}", "anywhere but {}", "without {}", "move it off {}"]
+    blame = ["", " which is broken", " that keeps failing", " which does not have my data", " like last time"]
+    in_favour = ["only {}", "nothing but {}", "nowhere except {}", "I want {}", "don't move it off {}"]
+    praise = ["", " which is fast", " which is not busy", " that never fails", " like last time"]
+    for stance, wishes, remarks in (("avoid", against, blame), ("prefer", in_favour, praise)):
+        expected = values(f"{stance} {thing}")
+        assert [name.startswith(stance) for name in expected] == [True]
+        texts = [wish.format(thing) + remark for wish in wishes for remark in remarks]
+        assert [text for text in texts if values(text) != expected] == []
+
+
+@pytest.mark.parametrize("name", ["compactor", "spreader", "sharder", "nearly", "racker"])
+def test_a_jobs_name_is_not_taken_for_a_slip(name):
+    assert values(f"near job feeder, away from job {name}") == {
+        "prefer_jobs": ("feeder",),
+        "avoid_jobs": (name,),
+    }
+
+
 def test_each_intent_has_its_strength_and_its_words():
     reading = by_rules("hint: ideally A100s with 80 GB, never rack r12. Sing me a song")
     assert [(i.name, i.value, i.strength, i.words) for i in reading.intents] == [

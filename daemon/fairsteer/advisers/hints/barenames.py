@@ -40,6 +40,8 @@ class BareNames:
             return "regions" if is_placed and not is_of_others else ""
         if not (token.has(Cue.IDENTIFIER | Cue.WORD | Cue.TOPIC) or token.plays(Role.SERVICE)):
             return ""
+        if lead.has(Cue.QUEUE) and lead is tokens.before(place):  # project bio-2291
+            return ""
         if kind := shapes.kind_by_looks(first):
             return kind
         is_landmark = is_by_a_job(tokens, place)

@@ -179,8 +179,8 @@ def _on_one(clause: Clause, place: int, lead: Token) -> Cue:
     tokens = clause.tokens
     if clause.has(Cue.PER) and clause.has(Cue.MEMBER | Cue.JOB) and not clause.has(Cue.DEVICE | Cue.SIZE):
         return Cue.PER
-    if tokens.at(place - 2).has(Cue.TO) and tokens.at(place - 4).value == 1:  # one job to a node
-        return Cue.PER
+    if tokens.at(place - 2).has(Cue.TO) and 1 in (tokens.at(place - 3).value, tokens.at(place - 4).value):
+        return Cue.PER  # one job to a node
     if clause.has(Cue.TOGETHER):
         return Cue.SAME
     if tokens.at(place - 2).has(Cue.OF) and tokens.at(place - 3).has(Cue.DEVICE | Cue.STORE):

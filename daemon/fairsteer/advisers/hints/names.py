@@ -3,7 +3,7 @@
 from fairsteer.advisers.hints import shapes
 from fairsteer.advisers.hints.barenames import BareNames
 from fairsteer.advisers.hints.cues import Cue
-from fairsteer.advisers.hints.landmarks import BY_A_JOB
+from fairsteer.advisers.hints.landmarks import BY_A_JOB, is_by_a_job
 from fairsteer.advisers.hints.lexicon import lexicon
 from fairsteer.advisers.hints.namelists import NOUNS, Lists
 from fairsteer.advisers.hints.roles import Role
@@ -100,6 +100,9 @@ class Names:
             and tokens.after(first, Cue.THE).has(Cue.GEOGRAPHY | Cue.COMPASS)
         ):
             first = tokens.past(first, 1, Cue.THE)
+        if kind == "jobs" and is_by_a_job(tokens, place) and tokens.after(first).has(Cue.BREAK):
+            # `away from job compactor`, where the name was taken for a slip.
+            is_called |= tokens.at(first).text.isalpha() and tokens.at(first).text not in lexicon().words
         if self.lists.fits(first, kind, is_called) and (is_called or self._follows_well(place, first, kind)):
             self.lists.take(place, first, kind)
 

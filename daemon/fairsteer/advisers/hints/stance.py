@@ -103,6 +103,8 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
         since = cues_in(tokens[flip + 1 : mention.place])
         if since & (Cue.NOT | Cue.AVOID) or before & Cue.INSTEAD:
             return Stance.AGAINST
+        if _is_left_out_for_a_fault(mention, before, after):
+            return Stance.AGAINST
         if since & (Cue.NEED | Cue.WANT) and not since & Cue.WHERE:
             return Stance.FOR
         if is_against and before & Cue.EXCEPT and cues_in(tokens[:flip]) & Cue.NAMED:
@@ -119,6 +121,14 @@ def _in_clause(mention: Mention, before: Cue, after: Cue) -> Stance:
         if cues & (Cue.ASKING | Cue.GOOD | Cue.CARE | Cue.NEAR | Cue.SAME | Cue.TOGETHER)
         else Stance.UNSTATED
     )
+
+
+def _is_left_out_for_a_fault(mention: Mention, before: Cue, after: Cue) -> bool:
+    """`except gpu03 which is broken`, unlike `except gpu03 all are broken` or `without an SSD it crawls`."""
+    link = mention.clause.tokens.after(mention.place)
+    is_relative = link.plays(Role.WHICH) or (link.has(Cue.WHERE | Cue.THE) and not link.plays(Role.ARTICLE))
+    is_of_others = before & Cue.AGAINST or after & (Cue.ALL | Cue.ANY | Cue.OTHER)
+    return bool(after & (Cue.BAD | Cue.NOT) and (before & Cue.EXCEPT or is_relative) and not is_of_others)
 
 
 def _is_a_first_choice(mention: Mention) -> bool:
