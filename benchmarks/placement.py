@@ -78,6 +78,7 @@ CLASSES_FROM = {
     "The same, `scoring: tchebycheff`": {"settings": '{"scoring": "tchebycheff"}'},
     "The same, `pool_worth: 0s`": {"settings": '{"pool_worth": "0s"}'},
     "The same, `pool_worth: 30d`": {"settings": '{"pool_worth": "30d"}'},
+    "The same, `likely_to_fail: 1`": {"settings": '{"likely_to_fail": 1}'},
     "The classifier, trained on the earlier jobs": {"classes": "classifier"},
     "Drawn at random": {"classes": "random"},
     "Known beforehand": {"classes": "known"},

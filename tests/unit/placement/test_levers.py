@@ -198,7 +198,8 @@ def test_a_job_that_may_run_long_leaves_the_faster_pool_only_as_that_fills(
     stage.alter(job.job_id, timelimit=9 * HOUR)
     classed(store, stage, job)
     levers = {"job_placement": {"table": str(tmp_path / "table")}}
-    daemon, done = cycle(stage, store, levers, advisers=ON | {"placement": {"hardware": FAST}})
+    settings = {"hardware": FAST, "likely_to_fail": 1}
+    daemon, done = cycle(stage, store, levers, advisers=ON | {"placement": settings})
     advised(daemon, store)
     (change,) = store.cycles.plan(done)
     assert change.new == pool and ("more at stake as ai" in change.reason) == (not used)

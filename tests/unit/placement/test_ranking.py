@@ -95,14 +95,22 @@ def test_a_small_chance_of_a_long_job_keeps_it_on_the_best_pool_while_that_has_r
     chance, seconds, used, first, scoring
 ):
     nodes = [node("g", "gpu", used=used), node("s", "standard"), node("i", "isolation")]
-    assert order(fleet(*nodes, hardware=FAST, scoring=scoring), maybe_long(chance, seconds))[0] == first
+    cluster = fleet(*nodes, hardware=FAST, scoring=scoring, likely_to_fail=1)
+    assert order(cluster, maybe_long(chance, seconds))[0] == first
+
+
+@pytest.mark.parametrize(("sure", "first"), [(0.9, "i"), (0.51, "i"), (0.5, "g")])
+def test_a_job_that_is_more_likely_than_not_to_fail_stays_off_even_an_empty_best_pool(sure, first):
+    cluster = fleet(node("g", "gpu"), node("i", "isolation"), hardware=FAST)
+    assert order(cluster, task("abnormal", sure=sure, seconds=10**6))[0] == first
 
 
 def test_nothing_is_at_stake_where_the_nodes_that_a_job_could_use_are_equally_fast():
     nodes = [node("g", "gpu"), node("i", "isolation"), node("c", "high-cpu", gpus=0)]
 
     def placed_as(gpus, **hardware):
-        return Ranker(fleet(*nodes, hardware=hardware)).placed_as(maybe_long(0.4, 36_000, gpus))
+        cluster = fleet(*nodes, hardware=hardware, likely_to_fail=1)
+        return Ranker(cluster).placed_as(maybe_long(0.4, 36_000, gpus))
 
     assert placed_as(1) == placed_as(1, gpu=FAST["gpu"], isolation=FAST["gpu"]) == "abnormal"
     assert Ranker(fleet(*nodes, hardware=FAST)).placed_as(task("light", 0, sure=0.4, cpus=1)) == "light"
@@ -111,7 +119,8 @@ def test_nothing_is_at_stake_where_the_nodes_that_a_job_could_use_are_equally_fa
 
 def test_more_time_a_higher_chance_or_more_room_never_pushes_a_job_off_the_best_pool():
     def stays(chance, hours, free):
-        cluster = fleet(node("g", "gpu", used=round(8 - 8 * free)), node("s", "standard"), hardware=FAST)
+        nodes = (node("g", "gpu", used=round(8 - 8 * free)), node("s", "standard"))
+        cluster = fleet(*nodes, hardware=FAST, likely_to_fail=1)
         return Ranker(cluster).placed_as(maybe_long(0.6 * chance**2, 36_000 * hours)) == "ai"
 
     pairs = np.sort(np.random.default_rng(0).uniform(size=(100, 2, 3)), axis=1)

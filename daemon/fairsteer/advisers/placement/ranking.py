@@ -61,6 +61,8 @@ class _Stakes:
         predicted, confidence, chances = task.prediction
         if predicted not in _SHORT_CLASSES or not self._lost_part:
             return predicted
+        if predicted is JobClass.ABNORMAL and confidence > self._fleet.settings.likely_to_fail:
+            return predicted
         free = float(self._fleet.free[self._row] @ self._best) / self._size if self._size else 1.0
         worth = self._fleet.settings.pool_worth * _WHEN_EMPTY**free
         if_long = chances[self._long] * (worth + task.seconds * self._lost_part)

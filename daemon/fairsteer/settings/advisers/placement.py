@@ -145,6 +145,8 @@ class Placement(Section):
     pool_worth: Duration = written("1h")
     """What a place in the best pool is worth while that is full, against the time that a job may lose
     elsewhere. While it is empty, a tenth counts. More keeps more short jobs off it."""
+    likely_to_fail: Unit = 0.5
+    """A job predicted `abnormal` with more confidence than this is placed so, whatever is at stake."""
     scoring: Annotated[Literal["sum", "tchebycheff"], BeforeValidator(lower)] = "sum"
     """A score is the sum of the weighted terms, or the largest of them."""
     weights: ScoreWeights = ScoreWeights()
