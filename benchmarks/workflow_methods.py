@@ -86,10 +86,10 @@ def main():
     print(
         f"\n{len(rows) * len(scores)} schedules checked. The winner is {winner(scores, comparison.SHIPPED)}."
     )
-    for name in comparison.SHIPPED:
-        for rival in dict.fromkeys([best_baseline(scores, comparison.SHIPPED), "pcp"]):
-            contrast(rows, name, rival)
-    contrast(rows, "gat-ppo", "plain-ppo")
+    print(f"The best baseline is {best_baseline(scores, comparison.SHIPPED)}.")
+    for rival in ("heft", "edf", "pcp", "lookahead", "plain-ppo"):
+        contrast(rows, "gat-ppo", rival)
+    contrast(rows, "lookahead", "pcp")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def seconds(method, size):
 def main():
     methods = {"plan": None} | comparison.contestants(1, comparison.SHIPPED)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=["plan", "heft", "pcp", "gat-ppo"])
+    parser.add_argument("methods", nargs="*", default=["plan", "heft", "pcp", "lookahead", "gat-ppo"])
     for name in parser.parse_args().methods:
         seconds(methods[name], 20)
         small, large = seconds(methods[name], 1000), seconds(methods[name], 10_000)

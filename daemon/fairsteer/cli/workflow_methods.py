@@ -101,8 +101,7 @@ def train(
     course = Course(rounds, seed, attention, episodes)
 
     def progress(done: int, score: "Score") -> None:
-        doing = "imitating pcp" if done <= course.imitation else "exploring"
-        tell(f"round {done} of {rounds}, {doing}: {score.met:.0%} of deadlines met")
+        tell(f"round {done} of {rounds}: {score.met:.0%} of deadlines met")
 
     data = _verdict(checkpoints.train(output, course, workflows, progress), [checkpoints.TRAINED])
     heading = f"Saved {output}. On {2 * episodes} new episodes like those of its training:"

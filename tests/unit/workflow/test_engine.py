@@ -125,7 +125,7 @@ def test_every_baseline_makes_sound_schedules(graphs, stretch, noise):
 
 @pytest.mark.parametrize("name", baselines())
 def test_no_method_sees_a_speed_before_the_task_ends(name, monkeypatch):
-    episode = practices(3, 1, (60, 80))[0]._replace(noise=0.3)
+    episode = Episode([Request(generate("layers", 70, 30, np.random.default_rng(3)), 3)], [0.0], 0.3, 1)
     usual = engine.simulate(episode, baselines()[name])
     slowed = usual.runs[len(usual.runs) // 2]
 
@@ -137,7 +137,6 @@ def test_no_method_sees_a_speed_before_the_task_ends(name, monkeypatch):
     monkeypatch.setattr(engine, "draw_paces", paces)
     other = engine.simulate(episode, baselines()[name])
     early = [[run[:4] for run in s.runs if run.assigned < slowed.end] for s in (usual, other)]
-    assert len(episode.requests) == 1
     assert early[0] == early[1] and len(early[0]) > len(usual.runs) // 2
     assert usual.runs != other.runs
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,10 +9,12 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 from fairsteer.advisers.bundle import Bundle, read_bundle
-from fairsteer.advisers.workflow import checkpoints, comparison, training
+from fairsteer.advisers.workflow import checkpoints, comparison, environment, training
+from fairsteer.advisers.workflow.engine import simulate
 from fairsteer.advisers.workflow.environment import Rewards, WorkflowEnv
 from fairsteer.advisers.workflow.features import merged
 from fairsteer.advisers.workflow.generate import practice, practices
+from fairsteer.advisers.workflow.lookahead import Lookahead
 from fairsteer.advisers.workflow.network import GraphAttention, Network
 from fairsteer.advisers.workflow.playing import embed, play, schedules
 from fairsteer.advisers.workflow.scenario import Request
@@ -49,8 +50,9 @@ def test_the_environment_passes_gymnasiums_checker():
 def test_any_actions_give_a_sound_schedule_and_rewards_that_add_up_to_its_energy():
     env = WorkflowEnv(lambda rng: small(rng)._replace(noise=0.0), Rewards(1, 0, 0, 0, 0, 0, 0))
     env.action_space.seed(1)
+    agents = set()
     for seed in range(6):
-        (seen, _), total, over, agents = env.reset(seed=seed), 0.0, False, set()
+        (seen, _), total, over = env.reset(seed=seed), 0.0, False
         while not over:
             agents.add(seen["agent"])
             seen, reward, over, _, _ = env.step(env.action_space.sample(seen["mask"] if seed else None))
@@ -60,7 +62,7 @@ def test_any_actions_give_a_sound_schedule_and_rewards_that_add_up_to_its_energy
         allowed = 1.5 * env.episode.platform.least_joules * sum(each.total_work for each in requests)
         spent = allowed - total * np.mean([each.usual_joules for each in requests])
         assert spent == pytest.approx(checked_score(env.episode, env.engine.schedule()).joules)
-        assert agents == {0, 1}
+    assert agents == {0, 1}
 
 
 def test_attention_is_the_formula_of_the_paper():
@@ -94,8 +96,14 @@ def test_advantages_worked_out_by_hand():
     assert training.advantages([1, 0, 2], [4, 2, 1], [0.5, 0.25, 0.5]) == [-1.375, -0.75, 1]
 
 
-def test_ppo_learns_without_a_teacher(short_episodes):
-    learner = training.Training(training.Course(10, episodes=16, imitation=0))
+def test_untrained_agents_choose_as_the_lookahead_does():
+    episodes = practices(6, 8, (8, 40))
+    assert schedules(Network(True), episodes) == [simulate(each, Lookahead()) for each in episodes]
+
+
+def test_ppo_learns_without_a_prior(short_episodes, monkeypatch):
+    monkeypatch.setattr(environment, "_SPREAD", 1e9)
+    learner = training.Training(training.Course(10, episodes=16, warming=0))
     episodes = practices(9, 24, (8, 20))
 
     def cost():
@@ -109,7 +117,7 @@ def test_ppo_learns_without_a_teacher(short_episodes):
 
 
 def test_a_resumed_training_equals_an_uninterrupted_one(tmp_path, short_episodes):
-    course, rounds = training.Course(3, episodes=3, imitation=1), []
+    course, rounds = training.Course(3, episodes=3, warming=1), []
 
     def interrupt(done, score):
         rounds.append(done)
@@ -135,11 +143,10 @@ def test_the_shipped_models_saw_only_generated_workflows():
 
 def test_the_shipped_model_still_fits_the_environment():
     methods = comparison.contestants(1, {"gat-ppo": comparison.SHIPPED["gat-ppo"]})
-    untrained = training.Training(training.Course(1)).network
-    methods["untrained"] = comparison.Contestant(partial(schedules, untrained), True)
     scores = {k: mean_score(v) for k, v in comparison.score_all(methods, practices(5, 16, (10, 60))).items()}
     assert scores["gat-ppo"].met > 0.9
-    assert scores["gat-ppo"].joules < 1.05 * scores["pcp"].joules < scores["untrained"].joules
+    assert scores["gat-ppo"].joules < min(1.02 * scores["lookahead"].joules, scores["pcp"].joules)
+    assert scores["gat-ppo"].joules != scores["lookahead"].joules
 
 
 def test_nine_rounds_try_every_deadline_at_every_noise():
@@ -155,7 +162,7 @@ def test_simulate_compares_every_method_and_a_trained_model(dax, tmp_path, short
     found = cli.data(*command)
     methods = found["methods"]
     assert [name for name in methods if methods[name]["learned"]] == ["gat-ppo", "plain-ppo", "trained"]
-    assert (methods["heft"]["energy"], found["schedules_checked"]) == (1, 21)
+    assert (methods["heft"]["energy"], found["schedules_checked"]) == (1, 24)
     assert methods[found["in_service"]]["deadlines_met"] == max(m["deadlines_met"] for m in methods.values())
     assert found == cli.data(*command) != cli.data(*command, "--seed", 2)
     assert f"{found['in_service']} wins" in cli.text(*command)

@@ -1,7 +1,6 @@
-"""The methods that learn nothing. `benchmarks/workflow_tuning.py` found their settings."""
+"""The methods that learn nothing. `benchmarks/workflow_tuning.py` tunes their settings."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
@@ -11,6 +10,7 @@ import numpy as np
 
 from fairsteer.advisers.workflow.engine import Method
 from fairsteer.advisers.workflow.heft import heft
+from fairsteer.advisers.workflow.lookahead import Lookahead
 from fairsteer.advisers.workflow.offer import Offer, Option
 from fairsteer.advisers.workflow.platform import HostType, SlotType
 from fairsteer.advisers.workflow.scenario import Request
@@ -42,19 +42,14 @@ class Thrifty:
         return self.share * request.deadline - min(self.lag, self.share * request.stretch) * rest
 
     def choose(self, offer: Offer) -> Option | None:
-        return self.pick(offer, offer.everywhere(), offer.may_wait)
-
-    def pick(self, offer: Offer, options: Sequence[Option], may_wait: bool) -> Option | None:
-        flow, now = offer.flow, offer.floor.now
+        flow, now, options = offer.flow, offer.floor.now, offer.everywhere()
         due, spread = flow.arrival + self.due(offer), self.safety * offer.floor.noise
         ends = [option.safe_end(spread) for option in options]
         limit = max(due, min(ends) + self.hurry * (min(ends) - now))
         timely = (option for option, end in zip(options, ends, strict=True) if end <= limit)
         best = min(timely, key=lambda option: option.joules(self.blame))
-        if may_wait and best.host is None:
-            cleared = max(flow.expected_ends / flow.flying - now, 0) + flow.ready_work / flow.speed
-            if cleared + best.end - now < self.patience * (due - now):
-                return None
+        if offer.may_wait and not best.host and offer.backlog + best.end - now < self.patience * (due - now):
+            return None
         return best
 
 
@@ -147,7 +142,8 @@ class Chance:
 def baselines(seed: int = 0) -> dict[str, Method]:
     return {
         "heft": Heft(share=0.9, safety=2.0, spare=1.0),
-        "edf": Thrifty("edf", share=0.9, safety=4.0, blame=0.75, patience=1.0, hurry=0.0, lag=5.0),
-        "pcp": PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0, hurry=0.0, borrow=0.0),
+        "edf": Thrifty("edf", share=0.95, safety=4.0, blame=1.0, patience=1.0, hurry=0.0, lag=5.0),
+        "pcp": PartialPaths("heft", share=0.95, safety=4.0, blame=1.0, patience=1.0, hurry=0.0, borrow=0.15),
+        "lookahead": Lookahead(),
         "random": Chance(reuse=1.0, rng=Random(seed)),
     }

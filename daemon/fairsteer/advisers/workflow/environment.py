@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -11,17 +10,10 @@ from gymnasium import spaces
 from numpy.random import Generator
 
 from fairsteer.advisers.workflow.engine import Engine
-from fairsteer.advisers.workflow.features import (
-    BLAME,
-    CAUTION,
-    OPTION_FEATURES,
-    STATE_FEATURES,
-    merged,
-    observe,
-    outlook,
-)
+from fairsteer.advisers.workflow.features import OPTION_FEATURES, STATE_FEATURES, merged, observe, outlook
 from fairsteer.advisers.workflow.floor import Flow
 from fairsteer.advisers.workflow.generate import practice
+from fairsteer.advisers.workflow.lookahead import Lookahead
 from fairsteer.advisers.workflow.luck import chance_of_over
 from fairsteer.advisers.workflow.offer import Offer, Option
 from fairsteer.advisers.workflow.platform import SlotType
@@ -31,23 +23,16 @@ from fairsteer.advisers.workflow.scores import MISS
 TASK_AGENT, HOST_AGENT = 0, 1
 ACTIONS = len(PLATFORM.slots) * (len(PLATFORM.hosts) + 1) + 2
 """A new slot of each type, an open one of each type on each type of host, the parent's, and waiting."""
-ORDER = "heft"
+_GUIDE = Lookahead()
 _BOUND = 6.0
 _MOST_NODES = 1 << 30
+_SPREAD = 0.1
+"""A place that is dearer by this part of the task's least energy starts out e times less likely."""
+_UNLIKELY = -6.0
+"""Places with a lower prior are masked."""
+_WAITING = {True: 3.0, False: -4.0}
+"""The prior of waiting, by whether the prices favour it."""
 Observation = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Caution:
-    """Masks a place that, `safety` standard deviations slow, takes over `borrow` of the later slack."""
-
-    safety: float = 2.5
-    borrow: float = 0.5
-
-
-EXPLORING = Caution()
-SERVING = Caution(safety=5.0, borrow=0.0)
-"""Tuned as the baselines are."""
 
 
 class Rewards(NamedTuple):
@@ -66,14 +51,14 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
     """The task agent picks a slot, a type of new slot, or to wait. The host agent places each new slot.
 
     An action is a row of `options`, and `mask` tells which rows are allowed. One that is masked counts as the
-    first. `node` is the task's row in `graph`. `reset(options={"episode": e})` plays a given episode.
+    first. `prior` is each row's logit by the lookahead's prices. `node` is the task's row in `graph`.
+    A turn with one choice is taken unasked. `reset(options={"episode": e})` plays a given episode.
     """
 
     def __init__(
         self,
         episodes: Callable[[Generator], Episode] = practice,
         rewards: Rewards | None = None,
-        caution: Caution = EXPLORING,
     ) -> None:
         self.action_space = spaces.Discrete(ACTIONS)  # type: ignore[assignment]
         self.observation_space = spaces.Dict(
@@ -81,9 +66,10 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
             node=spaces.Discrete(_MOST_NODES),
             state=spaces.Box(-_BOUND, _BOUND, (STATE_FEATURES,)),
             options=spaces.Box(-_BOUND, _BOUND, (ACTIONS, OPTION_FEATURES)),
+            prior=spaces.Box(_UNLIKELY, _WAITING[True], (ACTIONS,)),
             mask=spaces.MultiBinary(ACTIONS),
         )
-        self._episodes, self._rewards, self._caution = episodes, rewards or Rewards(), caution
+        self._episodes, self._rewards = episodes, rewards or Rewards()
         self._agent: int = TASK_AGENT
         self.options: Sequence[Option | None] = ()
 
@@ -93,7 +79,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         super().reset(seed=seed)
         self.episode: Episode = (options or {}).get("episode") or self._episodes(self.np_random)
         requests = self.episode.requests
-        self.engine, self.graph = Engine(self.episode, ORDER), merged(requests)
+        self.engine, self.graph = Engine(self.episode, _GUIDE.order), merged(requests)
         self._first_node = np.cumsum([0, *(len(request.work) for request in requests)]).tolist()
         self._usual = sum(request.usual_joules for request in requests) / len(requests)
         self._next_task()
@@ -104,17 +90,21 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         if not self.options:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         masked = not 0 <= action < len(self.options)
-        option = self.options[0 if masked else action]
+        reward = self._take(self.options[0 if masked else action])
+        while len(self.options) == 1:
+            reward += self._take(self.options[0])
+        before, self._owed = self._owed, self._debt()
+        return self._observation(), reward + before - self._owed, not self.options, False, {"masked": masked}
+
+    def _take(self, option: Option | None) -> float:
         reward = self._shaping(option) if option else 0.0
         if option and option.slot is None and self._agent == TASK_AGENT:
             self._agent, self.options = HOST_AGENT, self._openings[option.slot_type]
-        else:
-            reward -= self._rewards.risk * self._needless_risk(option) if option else 0.0
-            self.engine.take(self.offer, option)
-            self._next_task()
-            before, self._owed = self._owed, self._debt()
-            reward += before - self._owed
-        return self._observation(), reward, not self.options, False, {"masked": masked}
+            return reward
+        reward -= self._rewards.risk * self._needless_risk(option) if option else 0.0
+        self.engine.take(self.offer, option)
+        self._next_task()
+        return reward
 
     def outlooks(self) -> list[Sequence[float]]:
         """For a critic, in training only: it covers workflows that have yet to arrive."""
@@ -126,18 +116,19 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         self._agent, self.options = TASK_AGENT, ()
         if offer := self.engine.advance():
             self.offer: Offer = offer
-            self.places, self.may_wait = _unmasked(offer, self._caution)
+            prices = _GUIDE.price(offer)
+            p, lowest = offer.floor.platform, min(prices.joules)
+            unit = _SPREAD * (offer.work + p.slot_boot) * p.least_joules
+            priors = {o: (lowest - j) / unit for o, j in zip(prices.options, prices.joules, strict=True)}
+            self._places = sorted((o for o in priors if priors[o] >= _UNLIKELY), key=lambda o: -priors[o])
+            self._priors = dict([*priors.items(), (None, _WAITING[prices.wait])])
             self._openings: dict[SlotType, list[Option]] = {}
-            for option in self.places:
+            for option in self._places:
                 if not option.slot:
                     self._openings.setdefault(option.slot_type, []).append(option)
-            fresh = [self._likeliest(places) for places in self._openings.values()]
-            self.options = [*fresh, *(o for o in self.places if o.slot), *([None] if self.may_wait else [])]
-
-    def _likeliest(self, places: Sequence[Option]) -> Option:
-        """A new slot is judged on the cheapest host that is in time, or else on the quickest."""
-        due, spread = self.offer.sub_deadline, CAUTION * self.offer.floor.noise
-        return min(places, key=lambda option: (max(option.safe_end(spread), due), option.joules(BLAME)))
+            # A new slot is judged on the host that is cheapest for it.
+            firsts = [o for o in self._places if o.slot or o is self._openings[o.slot_type][0]]
+            self.options = [*firsts, *([None] if prices.can_wait else [])]
 
     def _needless_risk(self, option: Option) -> float:
         """Of making the workflow late. Charged at once, it teaches much faster than the rare miss itself."""
@@ -146,7 +137,7 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
         def risk(o: Option) -> float:
             return chance_of_over((latest - o.start) / (o.end - o.start + 1e-9), noise)
 
-        return max(0.0, risk(option) - risk(min(self.places, key=lambda o: o.end)))
+        return max(0.0, risk(option) - risk(min(self._places, key=lambda o: o.end)))
 
     def _debt(self) -> float:
         """Energy beyond the usual, and lateness, as far as they are settled. The reward is its fall."""
@@ -169,28 +160,19 @@ class WorkflowEnv(gymnasium.Env[Observation, int]):
 
     def _observation(self) -> Observation:
         state, rows = np.zeros(STATE_FEATURES, np.float32), np.zeros((ACTIONS, OPTION_FEATURES), np.float32)
-        mask = np.zeros(ACTIONS, np.int8)
+        prior, mask = np.zeros(ACTIONS, np.float32), np.zeros(ACTIONS, np.int8)
         if count := len(self.options):
             state[:], rows[:count] = observe(self.offer, self.options, self._agent == HOST_AGENT)
-            mask[:count] = 1
+            prior[:count], mask[:count] = [self._priors[option] for option in self.options], 1
         node = self._first_node[self.offer.flow.id] + self.offer.task
         return {
             "agent": self._agent,
             "node": node,
             "state": _tame(state),
             "options": _tame(rows),
+            "prior": prior,
             "mask": mask,
         }
-
-
-def _unmasked(offer: Offer, caution: Caution) -> tuple[list[Option], bool]:
-    """The places that are not reckless, and whether waiting is not. A late task keeps the quickest few."""
-    options, now = offer.everywhere(), offer.floor.now
-    ends = [option.safe_end(caution.safety * offer.floor.noise) for option in options]
-    due, soonest = offer.due(caution.borrow), min(ends)
-    limit = max(due, soonest + (soonest - now) / 10)
-    places = [option for option, end in zip(options, ends, strict=True) if end <= limit]
-    return places, offer.may_wait and soonest + offer.longest_wait <= due
 
 
 def _tame(values: Any) -> Any:

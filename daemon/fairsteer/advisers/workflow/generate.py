@@ -12,7 +12,8 @@ from fairsteer.model.workflow import Task, Workflow, build_workflow
 
 Stages = Iterator[Sequence[Sequence[int]]]
 """Stage by stage, each task's parents, as positions in the stage before."""
-SIZES = (10, 300)
+SIZES = (10, 1000)
+_MOST_IN_COMPANY = 150
 
 
 def _between(rng: Generator, low: float, high: float) -> float:
@@ -24,6 +25,15 @@ def _fork_join(rng: Generator, size: int) -> Stages:
         width = max(2, round(size / _between(rng, 1, 6)))
         yield [[0]] * width
         yield [range(width)]
+
+
+def _fan(rng: Generator, size: int) -> Stages:
+    """Nearly all of it side by side, and then a short chain."""
+    width = max(1, size - int(rng.integers(2, 6)))
+    yield [[0]] * width
+    yield [range(width)]
+    while True:
+        yield [[0]]
 
 
 def _pipelines(rng: Generator, size: int) -> Stages:
@@ -64,6 +74,7 @@ def _groups(rng: Generator, size: int) -> Stages:
 
 FAMILIES: Mapping[str, Callable[[Generator, int], Stages]] = {
     "fork-join": _fork_join,
+    "fan": _fan,
     "pipelines": _pipelines,
     "layers": _layers,
     "tree": _tree,
@@ -72,29 +83,33 @@ FAMILIES: Mapping[str, Callable[[Generator, int], Stages]] = {
 
 
 def generate(family: str, size: int, seconds: float, rng: Generator) -> Workflow:
-    """Exactly `size` tasks of about `seconds` each. A stage's tasks are alike, and stages differ widely."""
+    """Exactly `size` tasks of about `seconds` each. Stages differ widely, and some mix two kinds of task."""
     tasks: list[Task] = []
     links: dict[tuple[str, str], int] = {}
-    rate, first = _between(rng, 1e3, 2e7), 0
+    rate, firsts = _between(rng, 1e3, 1e8), [0]
     stages = FAMILIES[family](rng, size)
     if rng.random() < 0.5:
         tasks.append(Task("0", seconds * rng.lognormal(-1, 1)))
     while len(tasks) < size:
         stage, start = next(stages)[: size - len(tasks)], len(tasks)
-        mean, spread = seconds * rng.lognormal(0, 1.2), _between(rng, 0.03, 1)
+        means, spread = seconds * rng.lognormal(0, 1.3, 2), _between(rng, 0.03, 1)
+        odd, skips = rng.choice([0, 0, rng.random()]), len(firsts) > 2 and rng.random() < 0.2
         data = min(seconds, 100) * rate * rng.lognormal(0, 1)
         for at, parents in zip(count(start), stage):
-            tasks.append(Task(str(at), mean * rng.lognormal(0, spread)))
-            for parent in parents if start else ():
-                links[str(first + parent), str(at)] = int(data * rng.lognormal(0, 0.5))
-        first = start
+            tasks.append(Task(str(at), float(means[int(rng.random() < odd)]) * rng.lognormal(0, spread)))
+            sources = [firsts[-1] + parent for parent in parents if start]
+            for parent in sources + ([int(rng.integers(firsts[-2], firsts[-1]))] if skips else []):
+                links[str(parent), str(at)] = int(data * rng.lognormal(0, 0.5))
+        firsts.append(start)
     return build_workflow(family, tasks, links)
 
 
 def practice(rng: Generator, own: Sequence[Workflow] = (), sizes: tuple[int, int] = SIZES) -> Episode:
     """One to three workflows, with any deadline and noise. Given `own`, half of the episodes use those."""
-    seconds, size = _between(rng, 2, 2000), _between(rng, *sizes)
-    number = int(rng.choice([1, 1, 2, 3])) if size < sizes[1] / 2 else 1
+    seconds = _between(rng, 0.5, 2000)
+    # Large workflows are rarer, as each costs as much to play as many small ones.
+    size = min(_between(rng, *sizes), _between(rng, *sizes))
+    number = int(rng.choice([1, 1, 2, 3])) if size < _MOST_IN_COMPANY else 1
     if own and rng.random() < 0.5:
         workflows = [own[int(rng.integers(len(own)))]] * number
     else:

@@ -16,6 +16,7 @@ from fairsteer.advisers.workflow.features import (
     STATE_FEATURES,
 )
 
+MASKED = -1e9
 _HEADS = 4
 _EMBEDDING = 16
 _WIDTH = 48
@@ -63,19 +64,20 @@ class Encoder(nn.Module):
 
 
 class Agent(nn.Module):
-    """The actor scores each option with one small network, so their number and order do not matter."""
+    """Corrects each option's prior, by nothing at first. One small network scores them all, in any order."""
 
     def __init__(self) -> None:
         super().__init__()
-        seen = STATE_FEATURES + _EMBEDDING
+        seen, last = STATE_FEATURES + _EMBEDDING, nn.Linear(32, 1, bias=False)
+        nn.init.zeros_(last.weight)
         self.state = nn.Sequential(nn.Linear(seen, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
         self.option = nn.Linear(OPTION_FEATURES, _WIDTH)
-        self.score = nn.Sequential(nn.ReLU(), nn.Linear(_WIDTH, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.score = nn.Sequential(nn.ReLU(), nn.Linear(_WIDTH, 32), nn.ReLU(), last)
 
     def logits(self, seen: Tensor, options: Tensor, mask: Tensor) -> Tensor:
         turn, place = mask.nonzero(as_tuple=True)
         scores = self.score(self.state(seen).index_select(0, turn) + self.option(options[turn, place]))
-        return torch.full(mask.shape, -1e9).index_put((turn, place), scores[:, 0])
+        return torch.full(mask.shape, MASKED).index_put((turn, place), scores[:, 0])
 
 
 class Critic(nn.Module):
@@ -108,6 +110,7 @@ class Turns(NamedTuple):
     node: Tensor
     state: Tensor
     options: Tensor
+    prior: Tensor
     mask: Tensor
 
 
@@ -126,7 +129,7 @@ class Network(nn.Module):
             if len(rows := (turns.agent == number).nonzero()[:, 0]):
                 own = agent.logits(seen.index_select(0, rows), turns.options[rows], turns.mask[rows])
                 logits = logits.index_copy(0, rows, own)
-        return logits.log_softmax(1)
+        return (logits + turns.prior).log_softmax(1)
 
 
 def network_of(bundle: Bundle, source: object) -> Network:

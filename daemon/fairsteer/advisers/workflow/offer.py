@@ -1,5 +1,6 @@
 """The places that a ready task could go to, each with its expected time and energy."""
 
+import math
 from dataclasses import dataclass
 
 from fairsteer.advisers.workflow.floor import Floor, Flow, Host, Slot
@@ -20,10 +21,14 @@ class Option:
     received: float
     start: float
     end: float
+    exposed: float
+    """The seconds that noise acts on: its own, and those of a task that it queues behind."""
     own: float
     """Joules in the slot."""
     stay: float
-    """Static joules for the time by which it keeps the host on longer."""
+    """Static joules for keeping the host on longer."""
+    room: float
+    """The work that the host could do in that time, if it were full of such slots."""
     fair: float
     """Its cores' part of the host's static joules."""
     company: int
@@ -97,6 +102,12 @@ class Offer:
             request.deadline / 40, (self.sub_deadline - self.floor.now - request.reference[self.task]) / 4
         )
 
+    @property
+    def backlog(self) -> float:
+        """Seconds in which the workflow's slots would clear its ready tasks. It must have some."""
+        flow = self.flow
+        return max(flow.expected_ends / flow.flying - self.floor.now, 0) + flow.ready_work / flow.speed
+
     def due(self, borrow: float) -> float:
         """The sub-deadline, put off by this part of the slack of the tasks that follow."""
         return self.sub_deadline + borrow * (self.latest_end - self.sub_deadline)
@@ -139,8 +150,13 @@ class Offer:
         end = start + takes
         watts = machine.watts * kind.cores / machine.cores
         own = watts * (1 - p.static) * (takes + p.idle * (start - since))
-        longer = end - (host.until if host else now - p.linger)
-        stay = machine.watts * p.static * longer if longer > 0 else 0.0
-        company = min(len(self.flow.ready), machine.cores // kind.cores)
+        exposed = math.hypot(takes, slot.runs[0].takes) if slot and slot.runs else takes
+        until = host.until if host else now - p.linger
+        longer = end - until if end > until else 0.0
+        stay = machine.watts * p.static * longer
+        places = machine.cores // kind.cores
+        room, company = longer * places * kind.speed * machine.speed, min(len(self.flow.ready), places)
         fair = watts * p.static * (end - since)
-        return Option(slot, kind, host, machine, received, start, end, own, stay, fair, company)
+        return Option(
+            slot, kind, host, machine, received, start, end, exposed, own, stay, room, fair, company
+        )

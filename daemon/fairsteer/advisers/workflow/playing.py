@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from fairsteer.advisers.workflow.environment import EXPLORING, SERVING, Caution, Observation, WorkflowEnv
+from fairsteer.advisers.workflow.environment import Observation, WorkflowEnv
 from fairsteer.advisers.workflow.features import Graph
 from fairsteer.advisers.workflow.network import Network, Turns
 from fairsteer.advisers.workflow.scenario import Episode, Schedule
@@ -24,8 +24,8 @@ class Game:
     rewards: list[float] = field(default_factory=list)
 
     @classmethod
-    def of(cls, episode: Episode, caution: Caution = EXPLORING) -> "Game":
-        env = WorkflowEnv(caution=caution)
+    def of(cls, episode: Episode) -> "Game":
+        env = WorkflowEnv()
         return cls(env, env.reset(options={"episode": episode})[0])
 
     @property
@@ -65,14 +65,12 @@ def embed(network: Network, graphs: Sequence[Graph]) -> tuple[torch.Tensor, torc
     return network.encoder(torch.from_numpy(nodes), torch.from_numpy(edges)), torch.from_numpy(firsts)
 
 
-def play(
-    network: Network, episodes: Sequence[Episode], rng: Generator | None = None, caution: Caution = EXPLORING
-) -> list[Game]:
+def play(network: Network, episodes: Sequence[Episode], rng: Generator | None = None) -> list[Game]:
     """With `rng` the agents explore, and every step is kept. Without, they take their best action.
 
     A task attends only to its successors, so embedding all workflows at the start shows none of them early.
     """
-    games = [Game.of(episode, caution) for episode in episodes]
+    games = [Game.of(episode) for episode in episodes]
     with one_thread(), torch.inference_mode():
         embeddings, firsts = embed(network, [game.env.graph for game in games])
         while live := [at for at, game in enumerate(games) if not game.over]:
@@ -85,5 +83,5 @@ def play(
     return games
 
 
-def schedules(network: Network, episodes: Sequence[Episode], caution: Caution = SERVING) -> list[Schedule]:
-    return [game.env.engine.schedule() for game in play(network, episodes, None, caution)]
+def schedules(network: Network, episodes: Sequence[Episode]) -> list[Schedule]:
+    return [game.env.engine.schedule() for game in play(network, episodes)]

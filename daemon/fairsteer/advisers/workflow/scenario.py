@@ -8,13 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsteer.advisers.workflow.platform import HostType, Platform, SlotType
-from fairsteer.advisers.workflow.timing import Timing, time_workflow
+from fairsteer.advisers.workflow.timing import Timing, remaining, time_workflow, widths
 from fairsteer.model.workflow import Workflow
 
 DEADLINES = {"tight": 1.5, "medium": 3.0, "loose": 6.0}
 """As multiples of the reference length."""
 NOISES = (0.05, 0.15, 0.3)
 PLATFORM = Platform()
+
+
+class Ahead(NamedTuple):
+    """What comes after a task, at the reference speed."""
+
+    seconds: float
+    work: float
+    """Of the tasks that need not start until it must have ended."""
+    exposed: float
+    """The seconds that noise acts on. A wide stage counts for more, as its slowest task ends it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +60,15 @@ class Request:
     @cached_property
     def timing(self) -> Timing:
         return time_workflow(self.workflow, self.deadline, self.reference, self.platform.between_hosts)
+
+    @cached_property
+    def ahead(self) -> Sequence[Ahead]:
+        work, starts, ends = map(np.array, (self.work, self.timing.latest_start, self.timing.latest_end))
+        order = starts.argsort()
+        after = np.append(work[order][::-1].cumsum()[::-1], 0)[starts[order].searchsorted(ends - 1e-6)]
+        slowest = work / self.platform.top_speed * np.sqrt(1 + 2 * np.log(widths(self.timing)))
+        exposed = remaining(self.workflow, slowest.tolist())
+        return list(map(Ahead, (self.deadline - ends).tolist(), after.tolist(), exposed))
 
     @cached_property
     def usual_joules(self) -> float:

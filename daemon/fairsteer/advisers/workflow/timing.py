@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fairsteer.model.workflow import Edge, Workflow
 
 
@@ -64,6 +67,17 @@ def remaining(workflow: Workflow, takes: Sequence[float], bandwidth: float = mat
     for parent, child, size in reversed(workflow.edges):
         after[parent] = max(after[parent], size / bandwidth + takes[child] + after[child])
     return after
+
+
+def widths(timing: Timing) -> NDArray[np.float64]:
+    """For each task, how many run on average while it does, if all start as early as they can."""
+    starts, ends = np.array(timing.earliest_start), np.array(timing.earliest_end)
+    moments = np.sort(np.concatenate([starts, ends]))
+    running = np.sort(starts).searchsorted(moments, "right") - np.sort(ends).searchsorted(moments, "right")
+    done = np.append(0, (running[:-1] * np.diff(moments)).cumsum())
+    beside = np.interp(ends, moments, done) - np.interp(starts, moments, done)
+    found: NDArray[np.float64] = np.maximum(1, beside / np.maximum(ends - starts, 1e-9))
+    return found
 
 
 def _partial_critical_paths(

@@ -1,4 +1,4 @@
-"""Trains both agents: a few rounds of imitating a baseline, and then PPO."""
+"""Trains both agents by PPO, starting from the choices of the lookahead."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,12 @@ from torch import Tensor
 
 from fairsteer.advisers.bundle import Bundle
 from fairsteer.advisers.devices import load_weights, weights_of
-from fairsteer.advisers.workflow.baselines import PartialPaths
 from fairsteer.advisers.workflow.comparison import KIND
 from fairsteer.advisers.workflow.environment import HOST_AGENT
 from fairsteer.advisers.workflow.features import Graph
 from fairsteer.advisers.workflow.generate import practice
-from fairsteer.advisers.workflow.network import Network, Turns
+from fairsteer.advisers.workflow.network import MASKED, Network, Turns
 from fairsteer.advisers.workflow.playing import Game, embed, one_thread, play, stacked
-from fairsteer.advisers.workflow.scenario import Episode
 from fairsteer.advisers.workflow.scores import Score, checked_score, mean_score
 from fairsteer.model.workflow import Workflow
 
@@ -29,11 +27,11 @@ _TYPICAL_GAIN = 0.02
 """A fixed scale, since a batch's own spread is that of its few missed deadlines."""
 _MOST_GAIN = 15
 _CLIP = 0.2
-_ENTROPY = 0.02
+_LEASH = 0.15
+"""The weight of the divergence from the prior, which keeps noise from moving the policy."""
 _RATE = 1.5e-3
 _EPOCHS = 4
 _BATCHES = 6
-_TEACHER = PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0)
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -46,8 +44,8 @@ class Course:
     attention: bool = True
     episodes: int = 48
     """In each round."""
-    imitation: int = 4
-    """So many of the first rounds."""
+    warming: int = 4
+    """In so many of the first rounds, only the critic learns."""
 
 
 class Lesson(NamedTuple):
@@ -86,15 +84,14 @@ class Training:
     def round(self) -> Score:
         course, rng = self.course, np.random.default_rng([self.course.seed, self.done, 0])
         episodes = [practice(rng, self.own) for _ in range(course.episodes)]
-        imitating = self.done < course.imitation
-        games = [_shown(each) for each in episodes] if imitating else play(self.network, episodes, rng)
-        rate = 4 * _RATE if imitating else _RATE * (1.05 - self.done / course.rounds)
+        games, warming = play(self.network, episodes, rng), self.done < course.warming
+        rate = 4 * _RATE if warming else _RATE * (1.05 - self.done / course.rounds)
         self._optimiser.param_groups[0]["lr"] = rate
         with one_thread():
             lessons = [self._lesson(game, _LAMBDA) for game in games]
             for batch in _batches(lessons, rng, _EPOCHS):
                 self._optimiser.zero_grad()
-                (self._actor_loss(batch, imitating) + self._critic_loss(batch)).backward()  # type: ignore[no-untyped-call]
+                (self._critic_loss(batch) + (0 if warming else self._actor_loss(batch))).backward()  # type: ignore[no-untyped-call]
                 for part in self.network.children():
                     torch.nn.utils.clip_grad_norm_(part.parameters(), 1.0)
                 self._optimiser.step()
@@ -120,23 +117,23 @@ class Training:
         values = self.network.critic(torch.cat([lesson.outlooks for lesson in batch]), of, firsts[-1])
         return torch.nn.functional.mse_loss(values, torch.cat([lesson.returns for lesson in batch]))
 
-    def _actor_loss(self, batch: Sequence[Lesson], imitating: bool) -> Tensor:
+    def _actor_loss(self, batch: Sequence[Lesson]) -> Tensor:
         embeddings, firsts = embed(self.network, [lesson.graph for lesson in batch])
         moved = [
             each.turns._replace(node=each.turns.node + at) for each, at in zip(batch, firsts, strict=True)
         ]
-        odds: Tensor = self.network(Turns(*map(torch.cat, zip(*moved, strict=True))), embeddings)
+        turns = Turns(*map(torch.cat, zip(*moved, strict=True)))
+        odds: Tensor = self.network(turns, embeddings)
         parts = ((lesson.actions, lesson.odds, lesson.advantages) for lesson in batch)
         actions, old, gains = map(torch.cat, zip(*parts, strict=True))
         taken = odds.gather(1, actions[:, None])[:, 0]
-        entropy = -(odds.exp() * odds).sum(1).mean()
-        if imitating:
-            return -taken.mean() - 0.3 * entropy
+        prior = turns.prior.masked_fill(turns.mask == 0, MASKED).log_softmax(1)
+        divergence = (odds.exp() * (odds - prior)).sum(1).mean()
         gains = (gains / _TYPICAL_GAIN).clamp(-_MOST_GAIN, _MOST_GAIN)
         gains -= gains.mean()
         ratio = (taken - old).exp()
         actor = torch.minimum(ratio * gains, ratio.clamp(1 - _CLIP, 1 + _CLIP) * gains).mean()
-        return -actor - _ENTROPY * entropy
+        return _LEASH * divergence - actor
 
     def bundle(self, facts: Mapping[str, object]) -> Bundle:
         """An unfinished one has the optimiser's state too."""
@@ -154,22 +151,6 @@ class Training:
             if f"step.{name}" in bundle.arrays:
                 moments = {moment: torch.tensor(bundle.arrays[f"{moment}.{name}"]) for moment in _MOMENTS}
                 self._optimiser.state[weights] = moments
-
-
-def _shown(episode: Episode) -> Game:
-    """The partial-critical-path heuristic plays."""
-    game = Game.of(episode)
-    while not game.over:
-        wish, options = _TEACHER.pick(game.env.offer, game.env.places, game.env.may_wait), game.env.options
-        if wish is None:
-            game.step(options.index(None))
-            continue
-        game.step([o and (o.slot, o.slot_type) for o in options].index((wish.slot, wish.slot_type)))
-        if game.observation["agent"] == HOST_AGENT:
-            game.step(
-                [o and (o.host, o.host_type) for o in game.env.options].index((wish.host, wish.host_type))
-            )
-    return game
 
 
 def _batches(lessons: Sequence[Lesson], rng: Generator, epochs: int) -> Iterator[list[Lesson]]:
