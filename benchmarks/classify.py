@@ -2,7 +2,7 @@
 
     python benchmarks/classify.py [--only venus] [--keep DIR]
 
-It takes about seven minutes of one core. With --keep it goes on from where it was stopped.
+It takes about ten minutes of one core. With --keep it goes on from where it was stopped.
 """
 
 import argparse
@@ -16,12 +16,14 @@ import pyarrow as pa
 from classify_data import TRACES, load
 
 from fairsteer.advisers.classify.drift import renewed
-from fairsteer.advisers.classify.evaluation import LAST_JOB, as_last_job, later_jobs, usual_split
+from fairsteer.advisers.classify.evaluation import LAST_JOB, as_last_job, evaluate, later_jobs, usual_split
 from fairsteer.advisers.classify.features import Submissions
+from fairsteer.advisers.classify.history import HISTORY, Lives, Submitted
 from fairsteer.advisers.classify.model import FUSION, NETWORK, RULES, TREES
 from fairsteer.advisers.classify.scores import Guesses, Scores
 from fairsteer.advisers.classify.training import Examples, fit, train
 from fairsteer.control.outcomes import ABNORMAL, AI, COMPUTE, LIGHT, has_failed
+from fairsteer.model.grouping import numbered
 from fairsteer.model.times import DAY
 from fairsteer.settings.advisers.classify import Classify
 
@@ -60,6 +62,41 @@ def pooled(parts):
 def by_time(trace):
     found = trace.guesses(trace.model(trace.split), trace.later)
     return trace.label, found | {LIKELIEST: Guesses.likeliest(found[FUSION].chances)}
+
+
+def small_logs(trace):
+    """The later jobs are cut into logs of about 1,000. Each is evaluated alone; the answers are pooled."""
+    parts, labels = [], []
+    for rows in np.array_split(trace.later, round(len(trace.later) / 1000)):
+        jobs = Submissions(trace.jobs.jobs.take(rows), trace.jobs.labels, trace.jobs.requests)
+        result = evaluate(jobs, usual_split(jobs.submit), SETTINGS)
+        found = dict.fromkeys((NETWORK, TREES, FUSION), result.guesses[RULES]) | result.guesses
+        parts.append(found | {IN_USE: found[result.model.in_use]})
+        labels.append(jobs.label[result.rows])
+    return np.concatenate(labels), pooled(parts)
+
+
+def with_an_oracle(trace):
+    """It is told how the user's four jobs before will end, and when, even of those that still run."""
+    jobs = trace.jobs
+    users = Submitted(Lives(jobs.submit, *[None] * 5), numbered(jobs.jobs.arrow, ["user"])[0], 0)
+
+    def examples(rows):
+        found, (before, there) = Examples.of(jobs, rows), users.before(rows, 4, HISTORY)
+        truths = (jobs.label == ABNORMAL, np.log1p(jobs.jobs.numbers("elapsed")))
+        told = np.hstack([np.where(there, truth[before], np.nan) for truth in truths], dtype=np.float32)
+        names = [*found.features.names, *(f"request.oracle_{n}" for n in range(told.shape[1]))]
+        numbers = np.hstack([found.features.numbers, told])
+        return found._replace(features=replace(found.features, names=names, numbers=numbers))
+
+    return trace.label, fit(examples(trace.earlier), jobs.labels).guesses(examples(trace.later).features)
+
+
+def calibrated_by_construction(trace):
+    """The labels are drawn from the fusion's own chances, 20 times. What error is left is noise."""
+    guesses, random = trace.guesses(trace.model(trace.split), trace.later)[FUSION], np.random.default_rng(0)
+    drawn = [random.multinomial(1, guesses.chances).argmax(axis=1) for _ in range(20)]
+    return drawn, {FUSION: guesses}
 
 
 def unseen_users(trace):
@@ -126,8 +163,8 @@ def _as_the_paper(trace, sees_state):
         label = np.where(failed[rows], ABNORMAL, np.where(small, LIGHT, np.where(gpus, AI, COMPUTE)))
         if sees_state:
             numbers = np.column_stack([features.numbers, failed[rows]])
-            features = replace(features, names=[*features.names, "state.failed"], numbers=numbers)
-        return Examples(features, label, jobs.submit[rows])
+            features = replace(features, names=[*features.names, "request.failed"], numbers=numbers)
+        return Examples(features, label, jobs.submit[rows], jobs.brief[rows])
 
     later = examples(trace.later)
     found = fit(
@@ -144,12 +181,18 @@ CONDITIONS = {
     "stale model": stale_model,
     "stale, then checked": kept_fresh,
     "label noise": label_noise,
+    "small logs": small_logs,
+    "with an oracle": with_an_oracle,
+    "calibrated by construction": calibrated_by_construction,
     "paper's labels": lambda trace: _as_the_paper(trace, False),
     "paper's labels, state as a feature": lambda trace: _as_the_paper(trace, True),
 }
 
 
 def figures(label, guesses):
+    """For a list of labellings, the mean."""
+    if isinstance(label, list):
+        return np.mean([figures(each, guesses) for each in label], axis=0).tolist()
     scores = Scores.of(label, guesses)
     abnormal = scores.classes["abnormal"]
     return [scores.macro_f1, abnormal.precision, abnormal.recall, scores.ece, scores.brier]

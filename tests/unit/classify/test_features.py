@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from fairsteer.advisers.classify.fates import BRIEF, COUNTED, FAILED, LONG
 from fairsteer.advisers.classify.features import Submissions
 from fairsteer.advisers.classify.history import HISTORY
 from fairsteer.control.outcomes import ABNORMAL, AI, COMPUTE, LIGHT, UNKNOWN, classes_of
@@ -44,9 +45,16 @@ def test_a_site_edits_the_rules():
     assert classes_of(JobTable.of(jobs), labels).tolist() == [ABNORMAL, LIGHT, AI]
 
 
-def any_fate(job, draw, not_before=0):
-    start = job.submit + draw.choice([0, 0, 60, DAY])
-    seconds = max(draw.choice([0, 1, 60, 120, HOUR, 3 * DAY]), not_before - start)
+def any_fate(job, draw, now=0):
+    """It keeps what had happened to it before `now`."""
+    if job.end is not None and job.end < now:
+        return job
+    if job.start is not None and job.start < now:
+        end = now + draw.choice([0, 1, 600, DAY])
+        state = draw.choice(["COMPLETED", "FAILED", "CANCELLED"])
+        return job._replace(end=draw.choice([end, end, None]), elapsed=end - job.start, state=state)
+    start = max(job.submit, now) + draw.choice([0, 0, 0, 60, DAY])
+    seconds = draw.choice([0, 1, 60, 120, 540, 600, 601, HOUR, 3 * DAY])
     state = draw.choice(["COMPLETED", "FAILED", "CANCELLED"])
     job = job._replace(start=start, end=start + seconds, elapsed=seconds, state=state)
     return job._replace(**draw.choice([{}] * 6 + [{"end": None}, {"start": None, "elapsed": 0}]))
@@ -56,31 +64,68 @@ def any_jobs(draw, count=150):
     """Many come and end in the same second."""
     submit, found = START, []
     for number in range(count):
-        submit += draw.choice([0, 0, 60, 60, HOUR, DAY])
+        submit += draw.choice([0, 0, 1, 60, 60, 60, 300, 540, HOUR, DAY])
         job = ran(number, submit, 0, user=draw.choice("ab"), gpus=draw.choice([0, 1, 8]))
         found.append((any_fate(job, draw), draw.choice(["", "one", "two"])))
     return found
 
 
-def numbers_at(named, job_id):
+def known_at(named, job_id):
     jobs = submissions(named)
-    return jobs.features(np.flatnonzero(jobs.jobs.among("job_id", [job_id]))).numbers
+    features = jobs.features(np.flatnonzero(jobs.jobs.among("job_id", [job_id])))
+    return np.append(features.numbers, features.fates)
 
 
-@pytest.mark.parametrize("seed", range(12))
+def as_recorded(job, now):
+    if job.end is not None and job.end < now:
+        return job
+    if job.start is None or job.start >= now:
+        return job._replace(start=None, end=None, elapsed=0, state="PENDING")
+    return job._replace(end=None, elapsed=now - job.start, state="RUNNING")
+
+
+@pytest.mark.parametrize("seed", range(20))
 def test_nothing_that_came_after_a_submission_changes_its_features(seed):
     draw = random.Random(seed)
     named, at = any_jobs(draw), draw.randrange(60, 140)
     now = named[at][0].submit
-    changed = [
-        (job if job.end is not None and job.end < now else any_fate(job, draw, now), name)
-        for job, name in named[: at + 1]
-    ]
+    changed = [(any_fate(job, draw, now), name) for job, name in named[: at + 1]]
     later = [(any_fate(job._replace(user="a"), draw), "one") for job, _ in named[at + 1 :: 2]]
     recent = [(job, name) for job, name in named if (job.end or now) >= now - HISTORY]
-    expected = numbers_at(named, str(at))
-    for other in (changed + later, recent, draw.sample(named, len(named))):
-        np.testing.assert_array_equal(numbers_at(other, str(at)), expected)
+    live = [(as_recorded(job, now), name) for job, name in named[: at + 1]]
+    expected = known_at(named, str(at))
+    for other in (changed + later, recent, live, draw.sample(named, len(named))):
+        np.testing.assert_array_equal(known_at(other, str(at)), expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fates_are_those_of_a_plain_count(seed):
+    jobs = submissions(any_jobs(random.Random(seed)))
+    fates, records = jobs.features(np.arange(len(jobs))).fates, list(jobs.jobs)
+    certain = []
+    for row, job in enumerate(records):
+        if job.start is not None:
+            over = job.end is not None and job.elapsed <= 600
+            fate = (FAILED if job.state == "FAILED" else BRIEF) if over else LONG
+            certain.append((job.end if over else job.start + 600, row, job.user, fate))
+    for row, job in enumerate(records):
+        for name, last, within in (("user.last_10", 10, HISTORY), ("user.just_now", 3, 300)):
+            mine = [
+                f for at, _, user, f in sorted(certain) if user == job.user and 0 < job.submit - at <= within
+            ]
+            assert fates[row, COUNTED.index(name)].tolist() == [mine[-last:].count(f) for f in range(3)]
+
+
+def test_a_job_that_still_runs_counts_as_long_the_more_the_longer_it_has_run():
+    def long_after(seconds):
+        jobs = submissions([(ran(1, START, DAY), ""), (ran(2, START + seconds, 9), "")])
+        return jobs.features(np.array([1])).fates[
+            0, [*map(COUNTED.index, ("size.latest", "size.last_1"))], LONG
+        ]
+
+    partly, surely = np.transpose([long_after(seconds) for seconds in (0, 30, 300, 601)])
+    assert partly[0] == 0 < partly[1] < partly[2] < partly[3] == 1
+    assert surely.tolist() == [0, 0, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -9,11 +9,14 @@ from hypothesis import strategies as st
 
 from fairsteer.advisers.bundle import Damaged, unpack
 from fairsteer.advisers.classify import drift
-from fairsteer.advisers.classify.fusion import EPSILON, best_favours, best_temperature, mixed, softmax
+from fairsteer.advisers.classify.fates import class_chances, fates_of
+from fairsteer.advisers.classify.forgetting import with_newcomers
+from fairsteer.advisers.classify.fusion import EPSILON, Logits, best_scaling, expected_f1, mixed, picked
+from fairsteer.advisers.classify.habits import USUAL, fit_habits, habit_logits
 from fairsteer.advisers.classify.model import FUSION, KIND, NETWORK, RULES, TREES, Classifier
 from fairsteer.advisers.classify.reasons import reasons
 from fairsteer.advisers.classify.request import by_request
-from fairsteer.advisers.classify.scores import Guesses, Scores
+from fairsteer.advisers.classify.scores import Guesses, Scores, macro_f1, softmax
 from fairsteer.advisers.classify.training import train
 from fairsteer.model.classes import CLASSES, Classes, JobClass, Prediction
 from fairsteer.model.cluster import QueuedJob, Standing
@@ -35,11 +38,34 @@ def test_scores_by_hand():
     assert (scores.classes["ai"], scores.classes["abnormal"]) == ((2, 2 / 3, 1, 0.8), (0, 0, None, 0))
 
 
-def test_the_temperature_undoes_overconfidence():
+def test_scaling_undoes_overconfidence_and_a_few_jobs_hardly_move_it():
     random = np.random.default_rng(0)
-    logits = random.normal(size=(5000, 4))
-    label = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    assert best_temperature(2.5 * logits, label, np.ones(5000)) == pytest.approx(2.5, rel=0.08)
+    start, added = random.normal(size=(2, 20_000, 3))
+    label = np.array([0, 2, 3])[(start + added + random.gumbel(size=start.shape)).argmax(axis=1)]
+    logits = Logits(2 * start, 4 * added[:, None], np.tile([True, False, True, True], (len(label), 1)))
+    assert best_scaling(logits, 0, label, np.ones(len(label))) == pytest.approx((0.5, 2), rel=0.08)
+    assert best_scaling(logits, 0, label, np.full(len(label), 0.001))[1] == pytest.approx(1, rel=0.08)
+
+
+def test_a_brief_job_is_light_only_if_it_is_small():
+    possible = np.array([[True, False, True, True], [False, True, False, True]])
+    chances = class_chances(np.tile([0.5, 0.375, 0.125], (2, 1)), possible)
+    assert chances.tolist() == [[0.5, 0, 0.375, 0.125], [0, 0.875, 0, 0.125]]
+
+
+def test_habits_are_sound_untrained_and_learn_what_a_site_does():
+    """Here each failure is followed by a success."""
+    jobs = submissions(
+        [(ran(n, START + n * HOUR, 9, "FAILED" if n % 2 else "COMPLETED"), "") for n in range(300)]
+    )
+    features = jobs.features(np.arange(300))
+    fate = fates_of(jobs.label, jobs.brief, features.possible[:, 2])
+    learnt = np.exp(habit_logits(fit_habits(features, fate, np.ones(300)), features))
+    assert learnt[np.arange(300), fate][20:].min() > 0.8
+    failing = submissions([(ran(n, START + n * HOUR, 9, "FAILED"), "") for n in range(9)])
+    failure = np.exp(habit_logits(USUAL, failing.features(np.arange(9))))[:, 2]
+    assert failure[0] < 0.25 and failure[-1] > 0.8
+    assert np.exp(habit_logits(USUAL, failing.features(np.array([8])), "size"))[0, 2] < failure[-1] - 0.02
 
 
 def test_fusion_weighs_by_entropy_and_calibration_error():
@@ -50,10 +76,14 @@ def test_fusion_weighs_by_entropy_and_calibration_error():
     )
 
 
-def test_a_rare_class_is_favoured_only_where_that_helps():
-    chances = np.array([[0.99, 0, 0, 0.01]] * 90 + [[0.6, 0, 0, 0.4]] * 10)
-    assert best_favours(chances, np.array([0] * 96 + [3] * 4))[3] > 1
-    assert best_favours(softmax(np.eye(4) * 9), np.arange(4)) == (1, 1, 1, 1)
+@pytest.mark.parametrize("seed", range(3))
+def test_picks_raise_macro_f1_and_are_never_far_less_likely_than_another_class(seed):
+    random = np.random.default_rng(seed)
+    logits = random.normal(size=(20_000, 4)) + np.array([2, -np.inf, 0.5, -1])
+    chances, label = softmax(logits), (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    chosen = picked(chances, *expected_f1(chances))
+    assert macro_f1(label, chosen) > macro_f1(label, chances.argmax(axis=1)) + 0.02
+    assert (Guesses(chosen, chances).confidence >= chances.max(axis=1) / 4).all()
 
 
 def test_each_branch_learns_what_a_name_tells(model):
@@ -66,6 +96,24 @@ def test_each_branch_learns_what_a_name_tells(model):
     assert guesses[FUSION].chances[~features.possible].max() == 0
     topics = [found[0].topic for found in reasons(model, features, guesses[FUSION])]
     assert sum(topic in ("name", "words") for topic in topics) > 150
+
+
+def test_a_known_word_tells_even_in_a_new_users_first_job(model):
+    first = [(ran(900 + n, model.until, 9, user=f"new{n}"), f"{word}_again") for n, word in enumerate(FATES)]
+    guesses = model.guesses_for(submissions(workload(700) + first), np.arange(700, 703))[FUSION]
+    assert [CLASSES[code] for code in guesses.chosen] == ["ai", "light", "abnormal"]
+
+
+def test_a_copy_without_history_is_as_a_new_users_first_job():
+    named = workload(60)
+    features = submissions(named).features(np.arange(60))
+    more, rows = with_newcomers(features, 0)
+    np.testing.assert_array_equal(more.numbers[:60], features.numbers)
+    row = rows[-1]
+    named[row] = (named[row][0]._replace(user="new"), named[row][1])
+    expected = submissions(named).features(rows[-1:])
+    np.testing.assert_array_equal(more.numbers[-1:], expected.numbers)
+    np.testing.assert_array_equal(more.fates[-1:], expected.fates)
 
 
 def test_no_outcome_that_was_unknown_at_the_split_reaches_the_model(model):
@@ -99,8 +147,11 @@ def test_a_model_of_another_make_is_refused(model):
     ]
     faults += [
         whole._replace(arrays=whole.arrays | {name: whole.arrays[name][:1]})
-        for name in ("out.w", "record", "trees")
+        for name in ("out.w", "record", "trees", "habits")
     ]
+    for key in whole.facts["fusion"]:
+        short = whole.facts["fusion"] | {key: whole.facts["fusion"][key][:1] * 3}
+        faults.append(whole._replace(facts=whole.facts | {"fusion": short}))
     faults.append(whole._replace(facts=whole.facts | {"names": ["user.gone"] * len(whole.facts["names"])}))
     for bundle in faults:
         with pytest.raises(Damaged, match="train it again"):

@@ -39,7 +39,7 @@ def renewed(
         return replace(fresh, in_use=RULES, note=note) if fresh.in_use == FUSION else fresh
     if not 0 <= now - model.until < settings.retrain:
         return again(f"the last was not of the past {show_duration(settings.retrain)}")
-    if wins and model.in_use == RULES and scores["fusion_macro_f1"] >= scores["rules_macro_f1"]:
+    if wins and model.in_use == RULES:
         return replace(model, in_use=FUSION, note=f"the model beat the rules {_told(scores, rows)}")
     if scores:
         past, present = model.scores["fusion_brier"], scores["fusion_brier"]

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairsteer.advisers.classify.features import NAMED, Features
+from fairsteer.advisers.classify.habits import habit_logits
 from fairsteer.model.grouping import grouped
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.requests import MOST_WORDS
+from fairsteer.model.shares import Vector
 
 Matrix = NDArray[np.float32]
 FIELDS = (*NAMED, "words")
 _RAREST, _MOST_KNOWN = 20, 2000
 _TREE_WORDS = 48
 _FAR = 5.0
-_RULED_OUT = -20.0
 
 
 class Encoded(NamedTuple):
@@ -29,11 +30,11 @@ class Encoded(NamedTuple):
     """Standardised. NaN is unknown."""
     codes: Indices
     """For each of `NAMED`, then for `MOST_WORDS` words: a place in the vocabulary from 1 up, or 0."""
-    offsets: Matrix
-    """Added to the logits, to rule out the classes that a job cannot be of."""
+    start: Matrix
+    """The logits of each fate by habit, to which a branch adds its own."""
 
     def take(self, rows: Indices | slice) -> "Encoded":
-        return Encoded(self.numbers[rows], self.codes[rows], self.offsets[rows])
+        return Encoded(self.numbers[rows], self.codes[rows], self.start[rows])
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ class Encoder:
     spread: Matrix
     vocabularies: Mapping[str, Sequence[str]]
     """For each of `FIELDS`, the commonest first."""
+    habits: Vector
 
     @classmethod
-    def of(cls, features: Features) -> "Encoder":
+    def of(cls, features: Features, habits: Vector) -> "Encoder":
         numbers = features.numbers
         varied = np.fmax.reduce(numbers) > np.fmin.reduce(numbers)
         varied[0] |= not varied.any()
@@ -59,13 +61,14 @@ class Encoder:
             counts = Counter(" ".join(texts).split() if field == "words" else filter(None, texts))
             vocabularies[field] = [text for text, n in counts.most_common(_MOST_KNOWN) if n >= _RAREST]
         names = [name for name, kept in zip(features.names, varied, strict=True) if kept]
-        return cls(names, np.asarray(mean, np.float32), np.asarray(spread + 1e-3, np.float32), vocabularies)
+        scale = np.asarray(mean, np.float32), np.asarray(spread + 1e-3, np.float32)
+        return cls(names, *scale, vocabularies, habits)
 
     def encode(self, features: Features) -> Encoded:
         numbers = features.numbers.take([features.names.index(name) for name in self.names], axis=1)
         codes = [self._codes(features, field) for field in FIELDS]
-        offsets = np.where(features.possible, 0, _RULED_OUT).astype(np.float32)
-        return Encoded(np.clip((numbers - self.mean) / self.spread, -_FAR, _FAR), np.hstack(codes), offsets)
+        start = habit_logits(self.habits, features)
+        return Encoded(np.clip((numbers - self.mean) / self.spread, -_FAR, _FAR), np.hstack(codes), start)
 
     def _codes(self, features: Features, field: str) -> Indices:
         groups, places = grouped(features.texts, field), self._places[field]
@@ -85,4 +88,5 @@ class Encoder:
         count, words = min(len(self.vocabularies["words"]), _TREE_WORDS), encoded.codes[:, len(NAMED) :]
         present = np.zeros((len(words), count + 1), np.float32)
         np.put_along_axis(present, np.where(words <= count, words, 0), 1, axis=1)
-        return np.hstack([encoded.numbers, encoded.codes[:, : len(NAMED)], present[:, 1:]], dtype=np.float32)
+        parts = (encoded.numbers, encoded.start, encoded.codes[:, : len(NAMED)], present[:, 1:])
+        return np.hstack(parts, dtype=np.float32)

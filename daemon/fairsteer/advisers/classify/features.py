@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fairsteer.advisers.classify.fates import BRIEF, COUNTED, FAILED, FATES, Fates, fates_of
 from fairsteer.advisers.classify.history import NEVER, Columns, Ended, Lives, Submitted
 from fairsteer.control.outcomes import (
     ABNORMAL,
@@ -55,6 +56,8 @@ class Features:
     """`NAMED`, and the `words` of the job's name."""
     possible: Mask
     """A column for each class: whether a job of that size can be of it."""
+    fates: NDArray[np.float32]
+    """For each of `COUNTED`, how many earlier jobs had each fate."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -63,7 +66,8 @@ class Features:
         return self.numbers[:, self.names.index(name)]
 
     def take(self, rows: Indices) -> "Features":
-        return Features(self.names, self.numbers[rows], self.texts.take(rows), self.possible[rows])
+        texts = self.texts.take(rows)
+        return Features(self.names, self.numbers[rows], texts, self.possible[rows], self.fates[rows])
 
 
 class Submissions:
@@ -97,14 +101,15 @@ class Submissions:
         return np.flatnonzero((self.label != UNKNOWN) & (outlasted | (self.end < moment)))
 
     def features(self, rows: Indices) -> Features:
-        columns = dict(self._columns(rows))
+        fates = self._fates.counts(rows)
+        columns = dict(self._columns(rows)) | dict(_shares(fates))
         numbers = np.array([*columns.values()], np.float32).T.copy()
         texts = self.jobs.arrow.select(NAMED).append_column("words", self.requests["words"]).take(rows)
         possible = np.ones((len(rows), UNKNOWN), np.bool_)
         possible[:, AI] = has_gpus(self.jobs)[rows]
         possible[:, COMPUTE] = ~possible[:, AI]
-        possible[:, LIGHT] = is_small(self.jobs.numbers("gpus")[rows], self._cpus[rows], self.labels)
-        return Features([*columns], numbers, texts, possible)
+        possible[:, LIGHT] = self._small[rows]
+        return Features([*columns], numbers, texts, possible, fates)
 
     def _columns(self, rows: Indices) -> Columns:
         jobs, now = self.jobs, self.submit[rows]
@@ -118,10 +123,18 @@ class Submissions:
         turn = 2 * np.pi * (now % DAY // HOUR) / 24
         yield from (("time.sine", np.sin(turn)), ("time.cosine", np.cos(turn)))
         yield "time.weekend", vector((now // DAY + 3) % 7 >= 5)
-        for topic, (ended, submitted) in self._pasts.items():
-            yield from ((f"{topic}.{n}", v) for n, v in ended.columns(rows, _LIKENESSES[topic][1]))
-            if submitted:
-                yield from ((f"{topic}.{n}", v) for n, v in submitted.columns(rows, _SENT))
+        for topic, (_, lasts) in _LIKENESSES.items():
+            yield from ((f"{topic}.{n}", v) for n, v in self._ended[topic].columns(rows, lasts))
+            if lasts is _CLOSE:
+                yield from ((f"{topic}.{n}", v) for n, v in self._submitted[topic].columns(rows, _SENT))
+
+    @cached_property
+    def brief(self) -> Mask:
+        return self.jobs.numbers("elapsed") <= self.labels.short
+
+    @cached_property
+    def _small(self) -> Mask:
+        return is_small(self.jobs.numbers("gpus"), self._cpus, self.labels)
 
     @cached_property
     def _cpus(self) -> Vector:
@@ -129,31 +142,41 @@ class Submissions:
         return np.where(asked > 0, asked, self.jobs.numbers("cpus"))
 
     @cached_property
-    def _pasts(self) -> dict[str, tuple[Ended, Submitted | None]]:
-        arrow, words, lives = self.jobs.arrow, self.requests["words"], self._lives()
+    def _submitted(self) -> dict[str, Submitted]:
+        arrow, words = self.jobs.arrow, self.requests["words"]
         owner = pc.if_else(pc.equal(arrow["user"], ""), arrow["account"], arrow["user"])
         for name, column in (("owner", owner), ("asked", pa.array(self._cpus)), ("words", words)):
             arrow = arrow.append_column(name, column)
-        pasts = {}
-        for topic, (shared, lasts) in _LIKENESSES.items():
+        found = {}
+        for topic, (shared, _) in _LIKENESSES.items():
             group = numbered(arrow, shared)[0]
             if "words" in shared:
                 group = np.where(as_mask(pc.equal(words, "")), -1, group)
-            submitted = Submitted(lives, group, telling(self.labels)) if lasts is _CLOSE else None
-            pasts[topic] = (Ended(lives, group), submitted)
-        return pasts
+            found[topic] = Submitted(self._lives, group, telling(self.labels))
+        return found
 
+    @cached_property
+    def _ended(self) -> dict[str, Ended]:
+        return {topic: Ended(self._lives, found.group) for topic, found in self._submitted.items()}
+
+    @cached_property
+    def _fates(self) -> Fates:
+        fate = fates_of(self.label, self.brief, self._small)
+        return Fates(self._lives, fate, self._submitted, telling(self.labels))
+
+    @cached_property
     def _lives(self) -> Lives:
         jobs, abnormal = self.jobs, self.label == ABNORMAL
         outcomes = {
             "abnormal": vector(abnormal),
-            "brief": vector((jobs.numbers("elapsed") <= self.labels.short) & ~abnormal),
+            "brief": vector(self.brief & ~abnormal),
             "failed": vector(has_failed(jobs, self.labels)),
             "cancelled": vector(jobs.among("state", ["CANCELLED"])),
             "run_time": np.log1p(jobs.numbers("elapsed")),
         }
         request = np.log1p(jobs.numbers("gpus")) + np.log1p(self._cpus)
-        return Lives(self.submit, self.end, jobs.has("start"), outcomes, request)
+        start = np.where(jobs.has("start"), np.fmax(jobs.numbers("start"), self.submit), NEVER)
+        return Lives(self.submit, start.astype(np.int64), self.end, jobs.has("start"), outcomes, request)
 
     def last_finished(self) -> Indices:
         """The class of the user's job that ended last before each, however long ago, or `UNKNOWN`."""
@@ -163,3 +186,16 @@ class Submissions:
         at = np.searchsorted(user[over] * NEVER + self.end[over], user * NEVER + self.submit)
         same = np.append(-1, user[over])[at] == user
         return np.where(same, np.append(UNKNOWN, self.label[over])[at], UNKNOWN)
+
+
+def first_job() -> Features:
+    """Of a job before which there was none."""
+    alone = JobTable.of_columns(1, cluster="", job_id="1", submit=0, account="")
+    return Submissions(alone, Labels()).features(np.arange(1))
+
+
+def _shares(fates: NDArray[np.float32]) -> Columns:
+    """As if there were one more job, of no certain fate."""
+    shares = (fates + 0.15) / (fates.sum(axis=2, keepdims=True) + 1)
+    for at, name in enumerate(COUNTED):
+        yield from ((f"{name}_{FATES[fate]}", shares[:, at, fate]) for fate in (BRIEF, FAILED))

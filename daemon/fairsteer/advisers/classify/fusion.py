@@ -2,35 +2,54 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from fairsteer.advisers.classify.encoding import Matrix
-from fairsteer.advisers.classify.scores import Guesses, calibration_error, macro_f1
-from fairsteer.model.jobtable import Indices
+from fairsteer.advisers.classify.fates import class_chances
+from fairsteer.advisers.classify.scores import Guesses, calibration_error, softmax
+from fairsteer.model.jobtable import Indices, Mask
 from fairsteer.model.shares import Vector, vector
 
 EPSILON = 0.01
 _TEMPERATURES = np.geomspace(0.5, 4, 61)
-_FAVOURS = (1.0, 1.5, 2.0, 3.0)
-_WORTH_IT = 0.005
+_STRENGTHS = (0.5, 0.75, 1.0, 1.5)
+_PULL = 200.0
+_LONGEST_ODDS, _ROUNDS, _FEW = 4, 8, 20
 
 
-def softmax(logits: Matrix | Vector, temperature: float = 1.0) -> Vector:
-    scaled = logits.astype(np.float64) / temperature
-    powers = np.exp(scaled - scaled.max(axis=1, keepdims=True))
-    return vector(powers / powers.sum(axis=1, keepdims=True))
+class Logits(NamedTuple):
+    """A row for each job, and last a column for each fate."""
+
+    start: Matrix
+    added: Matrix
+    """By each branch."""
+    possible: Mask
+    """A column for each class."""
+
+    def chances(self, branch: int, strength: float, temperature: float) -> Vector:
+        logits = vector(self.start + strength * self.added[:, branch]) / temperature
+        return class_chances(softmax(logits), self.possible)
 
 
 def entropy(chances: Vector) -> Vector:
     return vector(-(chances * np.log(np.maximum(chances, 1e-300))).sum(axis=1))
 
 
-def best_temperature(logits: Matrix, label: Indices, weight: Vector) -> float:
+def best_scaling(logits: Logits, branch: int, label: Indices, weight: Vector) -> tuple[float, float]:
+    """How much of what the branch adds is to be taken, and the temperature. Few jobs leave that near 1."""
     rows = np.arange(len(label))
-    losses = [-np.log(softmax(logits, each)[rows, label] + 1e-6) @ weight for each in _TEMPERATURES]
-    return float(_TEMPERATURES[np.argmin(losses)])
+
+    def loss(strength: float, temperature: float) -> float:
+        chances = logits.chances(branch, strength, temperature)[rows, label]
+        return float(_PULL * np.log(temperature) ** 2 - np.log(chances + 1e-3) @ weight)
+
+    temperature = 1.0
+    for _ in range(2):
+        strength = _STRENGTHS[np.argmin([loss(each, temperature) for each in _STRENGTHS])]
+        temperature = float(_TEMPERATURES[np.argmin([loss(strength, each) for each in _TEMPERATURES])])
+    return strength, temperature
 
 
 def mixed(branches: Sequence[Vector], errors: Sequence[float]) -> Vector:
@@ -41,36 +60,47 @@ def mixed(branches: Sequence[Vector], errors: Sequence[float]) -> Vector:
     return vector(np.einsum("bj,bjc->jc", trust / trust.sum(axis=0), np.array(branches)))
 
 
-def best_favours(chances: Vector, label: Indices) -> tuple[float, ...]:
-    """The likeliest class is seldom a rare one. These factors make up for that where it raises macro-F1."""
-    commonest = np.bincount(label).argmax()
-    present = np.bincount(label, minlength=chances.shape[1]) > 0
-    choices = [_FAVOURS if there and code != commonest else (1.0,) for code, there in enumerate(present)]
+def picked(chances: Vector, f1: Sequence[float], counts: Sequence[float]) -> Indices:
+    """The class that is expected to add most to macro-F1, of those that are not far less likely than another.
 
-    def worth(favours: tuple[float, ...]) -> float:
-        return macro_f1(label, (chances * favours).argmax(axis=1)) - _WORTH_IT * float(np.log(favours).sum())
+    A class's F1 is 2 hits / count, so one more job adds (2 chance - F1) / count to it.
+    """
+    gains = (2 * chances - f1) / counts
+    gains[_LONGEST_ODDS * chances < chances.max(axis=1, keepdims=True)] = -np.inf
+    chosen: Indices = gains.argmax(axis=1)
+    return chosen
 
-    return max(product(*choices), key=worth)
+
+def expected_f1(chances: Vector) -> tuple[list[float], list[float]]:
+    """What `picked` needs of each class: its F1, and the count of its jobs plus those picked for it."""
+    chosen = chances.argmax(axis=1)
+    for _ in range(_ROUNDS):
+        said = np.eye(chances.shape[1])[chosen]
+        counts = (chances + said).sum(axis=0) + _FEW
+        f1 = 2 * (chances * said).sum(axis=0) / counts
+        chosen = picked(chances, f1, counts)
+    return f1.tolist(), counts.tolist()
 
 
 @dataclass(frozen=True)
 class Fusion:
-    temperatures: Sequence[float]
+    scalings: Sequence[tuple[float, float]]
     errors: Sequence[float]
     """Of each branch, after scaling."""
-    favours: Sequence[float]
+    f1: Sequence[float]
+    counts: Sequence[float]
     """Of each class. They bear on which is picked, and never on the chances."""
 
     @classmethod
-    def of(cls, logits: Sequence[Matrix], label: Indices, weight: Vector) -> "Fusion":
+    def of(cls, logits: Logits, label: Indices, weight: Vector) -> "Fusion":
         """From jobs on which the branches were not trained."""
-        temperatures = [best_temperature(branch, label, weight) for branch in logits]
-        scaled = [*map(softmax, logits, temperatures)]
+        scalings = [best_scaling(logits, at, label, weight) for at in range(logits.added.shape[1])]
+        scaled = [logits.chances(at, *scaling) for at, scaling in enumerate(scalings)]
         errors = [calibration_error(label, Guesses.likeliest(chances)) for chances in scaled]
-        return cls(temperatures, errors, best_favours(mixed(scaled, errors), label))
+        return cls(scalings, errors, *expected_f1(mixed(scaled, errors)))
 
-    def guesses(self, logits: Sequence[Matrix]) -> list[Guesses]:
+    def guesses(self, logits: Logits) -> list[Guesses]:
         """Of each branch, and last of the mixture."""
-        scaled = [*map(softmax, logits, self.temperatures)]
+        scaled = [logits.chances(at, *scaling) for at, scaling in enumerate(self.scalings)]
         every = [*scaled, mixed(scaled, self.errors)]
-        return [Guesses((chances * self.favours).argmax(axis=1), chances) for chances in every]
+        return [Guesses(picked(chances, self.f1, self.counts), chances) for chances in every]

@@ -25,6 +25,8 @@ class Lives(NamedTuple):
     """Of each job, in the order of submission."""
 
     submit: Whole
+    start: Whole
+    """`NEVER` for a job that has not run."""
     end: Whole
     """`NEVER` for a job that waits or runs."""
     ran: Mask
@@ -77,23 +79,26 @@ class Submitted:
     """The jobs of each group in the order of their submission. Of one that had not ended, only that tells."""
 
     def __init__(self, lives: Lives, group: Indices, telling: int) -> None:
-        self._lives, self._group, self._telling = lives, group, telling
+        self._lives, self.group, self._telling = lives, group, telling
         self._order = np.argsort(group, kind="stable")
         self._place = np.argsort(self._order)
         self._keys = (group * NEVER + lives.submit)[self._order]
 
+    def _count(self, rows: Indices, within: int) -> Indices:
+        group, since = self.group[rows], np.maximum(self._lives.submit[rows] - within, 0)
+        return np.where(group >= 0, self._place[rows] - np.searchsorted(self._keys, group * NEVER + since), 0)
+
+    def before(self, rows: Indices, last: int, within: int) -> tuple[Indices, Mask]:
+        """For each row the jobs before it, the newest first, and which of them are truly there."""
+        back = np.arange(1, last + 1)
+        earlier = self._order[np.maximum(self._place[rows, None] - back, 0)]
+        return earlier, back <= self._count(rows, within)[:, None]
+
     def columns(self, rows: Indices, lasts: tuple[int, ...]) -> Columns:
-        lives, place, group = self._lives, self._place[rows], self._group[rows]
-        now = lives.submit[rows]
-
-        def within(seconds: int) -> Indices:
-            first = np.searchsorted(self._keys, group * NEVER + np.maximum(now - seconds, 0))
-            return np.where(group >= 0, place - first, 0)
-
+        lives, now = self._lives, self._lives.submit[rows]
         for name, seconds in (("minute", MINUTE), ("hour", HOUR), ("day", DAY)):
-            yield f"sent_{name}", np.log1p(within(seconds))
-        back = np.arange(1, max(lasts) + 1)
-        earlier, there = self._order[np.maximum(place[:, None] - back, 0)], back <= within(HISTORY)[:, None]
+            yield f"sent_{name}", np.log1p(self._count(rows, seconds))
+        earlier, there = self.before(rows, max(lasts), HISTORY)
         age, over = now[:, None] - lives.submit[earlier], lives.end[earlier] < now[:, None]
         ages = np.log1p(np.where(there, age, np.nan))
         yield from ((f"sent_ago_{nth}", ages[:, nth - 1]) for nth in lasts[:2])

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairsteer.advisers.bundle import Bundle, Damaged
-from fairsteer.advisers.classify.encoding import Encoded, Encoder, Matrix
-from fairsteer.advisers.classify.features import Features, Submissions
-from fairsteer.advisers.classify.fusion import Fusion
+from fairsteer.advisers.classify.encoding import Encoded, Encoder
+from fairsteer.advisers.classify.features import Features, Submissions, first_job
+from fairsteer.advisers.classify.fusion import Fusion, Logits
 from fairsteer.advisers.classify.network import Weights, network_logits, shapes
 from fairsteer.advisers.classify.rules import NO_RECORD, TrackRecord, by_rules
 from fairsteer.advisers.classify.scores import Guesses
 from fairsteer.advisers.classify.trees import load_trees, tree_logits
 from fairsteer.advisers.extras import lacking
-from fairsteer.model.jobtable import Indices, JobTable
+from fairsteer.model.jobtable import Indices, Mask
 from fairsteer.settings.advisers.classify import Labels
 
 if TYPE_CHECKING:
@@ -32,10 +32,9 @@ class Branches:
     network: Weights
     trees: "Booster"
 
-    def logits(self, jobs: Encoded) -> list[Matrix]:
-        """No temperature brings back a class that is ruled out."""
-        both = (network_logits(self.network, jobs), tree_logits(self.trees, self.encoder, jobs))
-        return [np.where(jobs.offsets < 0, -np.inf, logits) for logits in both]
+    def logits(self, jobs: Encoded, possible: Mask) -> Logits:
+        added = [network_logits(self.network, jobs), tree_logits(self.trees, self.encoder, jobs)]
+        return Logits(jobs.start, np.stack(added, axis=1), possible)
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ class Learned:
     branches: Branches
     fusion: Fusion
 
-    def guesses(self, jobs: Encoded) -> dict[str, Guesses]:
-        found = self.fusion.guesses(self.branches.logits(jobs))
+    def guesses(self, jobs: Encoded, possible: Mask) -> dict[str, Guesses]:
+        found = self.fusion.guesses(self.branches.logits(jobs, possible))
         return dict(zip((NETWORK, TREES, FUSION), found, strict=True))
 
 
@@ -66,7 +65,9 @@ class Classifier:
 
     def guesses(self, features: Features) -> dict[str, Guesses]:
         """By every method that it has."""
-        found = self.learned.guesses(self.learned.branches.encoder.encode(features)) if self.learned else {}
+        found = {}
+        if self.learned:
+            found = self.learned.guesses(self.learned.branches.encoder.encode(features), features.possible)
         return found | {RULES: self.record.guesses(by_rules(features), features)}
 
     def guesses_for(self, jobs: Submissions, rows: Indices) -> dict[str, Guesses]:
@@ -82,7 +83,8 @@ class Classifier:
             branches, encoder = self.learned.branches, self.learned.branches.encoder
             facts |= {"names": encoder.names, "vocabularies": encoder.vocabularies}
             facts["fusion"] = asdict(self.learned.fusion)
-            arrays |= {"mean": encoder.mean, "spread": encoder.spread, **branches.network}
+            arrays |= {"mean": encoder.mean, "spread": encoder.spread, "habits": encoder.habits}
+            arrays |= branches.network
             arrays["trees"] = np.frombuffer(branches.trees.save_raw("ubj"), np.uint8)
         return Bundle(KIND, facts, arrays)
 
@@ -98,7 +100,7 @@ class Classifier:
             elif "trees" in arrays:
                 plain["learned"] = _learned(facts, arrays)
             found = cls(labels, record=TrackRecord(arrays["record"].reshape(NO_RECORD.counts.shape)), **plain)
-            found.guesses(Submissions(_ANY_JOB, labels).features(np.arange(1)))[found.in_use]
+            found.guesses(first_job())[found.in_use]
         except (LookupError, ValueError, TypeError, AttributeError):
             raise Damaged(f"{source} does not fit this release of fairsteer; train it again") from None
         return found
@@ -112,11 +114,12 @@ _PLAIN: dict[str, type] = {
     "until": int,
     "scores": dict,
 }
-_ANY_JOB = JobTable.of_columns(1, cluster="", job_id="1", submit=0, account="")
 
 
 def _learned(facts: Mapping[str, Any], arrays: Mapping[str, Any]) -> Learned:
-    encoder = Encoder(facts["names"], arrays["mean"], arrays["spread"], facts["vocabularies"])
+    encoder = Encoder(
+        facts["names"], arrays["mean"], arrays["spread"], facts["vocabularies"], arrays["habits"]
+    )
     network = {name: arrays[name].reshape(shape) for name, shape in shapes(encoder).items()}
     return Learned(
         Branches(encoder, network, load_trees(arrays["trees"].tobytes())), Fusion(**facts["fusion"])

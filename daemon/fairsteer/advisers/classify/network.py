@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from fairsteer.advisers.classify.encoding import FIELDS, Encoded, Encoder, Matrix
+from fairsteer.advisers.classify.fates import FATES
 from fairsteer.advisers.classify.features import NAMED
-from fairsteer.model.classes import CLASSES
 from fairsteer.model.jobtable import Indices
 from fairsteer.model.shares import Vector
 
 Weights = Mapping[str, Matrix]
 _EMBEDDING, _CROSSES, _DEEP = 8, 3, (96, 48)
 _BATCH, _MOST_STEPS, _FEWEST_STEPS, _PASSES = 256, 1500, 100, 4
-_RATE, _DECAY, _DROPOUT = 3e-3, 0.1, 0.2
+_RATE, _DECAY, _DROPOUT = 2e-3, 0.1, 0.2
 _STRANGERS = 0.5
 """How often a name is hidden in training, so that one never seen is no surprise."""
 
 
 def shapes(encoder: Encoder) -> dict[str, tuple[int, ...]]:
-    width = len(encoder.names) + _EMBEDDING * len(FIELDS)
+    width = len(encoder.names) + len(FATES) + _EMBEDDING * len(FIELDS)
     found: dict[str, tuple[int, ...]] = {
         f"embed.{field}": (len(encoder.vocabularies[field]) + 1, _EMBEDDING) for field in FIELDS
     }
@@ -28,7 +28,7 @@ def shapes(encoder: Encoder) -> dict[str, tuple[int, ...]]:
         found |= {f"cross{at}.w": (width, 1), f"cross{at}.b": (width,)}
     for at, (wide, narrow) in enumerate(zip((width, *_DEEP), _DEEP, strict=False)):
         found |= {f"deep{at}.w": (wide, narrow), f"deep{at}.b": (narrow,)}
-    return found | {"out.w": (width + _DEEP[-1], len(CLASSES)), "out.b": (len(CLASSES),)}
+    return found | {"out.w": (width + _DEEP[-1], len(FATES)), "out.b": (len(FATES),)}
 
 
 def _forward(
@@ -47,15 +47,16 @@ def _forward(
 
 def _squashed(jobs: Encoded) -> Matrix:
     """The cross layers would blow an outlier up."""
-    return np.tanh(np.nan_to_num(jobs.numbers))
+    squashed: Matrix = np.tanh(np.hstack([np.nan_to_num(jobs.numbers), jobs.start / 2 + 1]))
+    return squashed
 
 
 def network_logits(weights: Weights, jobs: Encoded) -> Matrix:
     logits: Matrix = _forward(weights, _squashed(jobs), jobs.codes, np.concatenate, lambda x: x)
-    return logits + jobs.offsets
+    return logits
 
 
-def fit_network(encoder: Encoder, jobs: Encoded, label: Indices, weight: Vector, seed: int) -> Weights:
+def fit_network(encoder: Encoder, jobs: Encoded, fate: Indices, weight: Vector, seed: int) -> Weights:
     """Chance comes from numpy alone, so that a seed gives the same batches on any device."""
     import torch
 
@@ -70,15 +71,15 @@ def fit_network(encoder: Encoder, jobs: Encoded, label: Indices, weight: Vector,
         return values * tensor(random.random(values.shape, np.float32) >= _DROPOUT) / (1 - _DROPOUT)
 
     weights = {name: tensor(_start(name, s, random)).requires_grad_() for name, s in shapes(encoder).items()}
-    steps = int(np.clip(_PASSES * len(label) // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
+    steps = int(np.clip(_PASSES * len(fate) // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
     optimiser = torch.optim.AdamW(weights.values(), _RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
     jobs = jobs._replace(numbers=_squashed(jobs))
-    for rows in random.choice(len(label), (steps, _BATCH), p=weight / weight.sum()):
+    for rows in random.choice(len(fate), (steps, _BATCH), p=weight / weight.sum()):
         batch = jobs.take(rows)
         codes = batch.codes * (random.random(batch.codes.shape) >= _STRANGERS)
         logits = _forward(weights, tensor(batch.numbers), tensor(codes), torch.cat, thin)
-        loss = torch.nn.functional.cross_entropy(logits + tensor(batch.offsets), tensor(label[rows]))
+        loss = torch.nn.functional.cross_entropy(logits + tensor(batch.start), tensor(fate[rows]))
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
@@ -88,5 +89,6 @@ def fit_network(encoder: Encoder, jobs: Encoded, label: Indices, weight: Vector,
 
 
 def _start(name: str, shape: tuple[int, ...], random: np.random.Generator) -> Matrix:
-    scale = 0.0 if name.endswith(".b") else shape[0] ** -0.5 if name.startswith("deep") else 0.01
+    scale = 0.5 if name.startswith("embed") else shape[0] ** -0.5 if name.startswith("deep") else 0.01
+    scale *= not name.endswith(".b")
     return (scale * random.standard_normal(shape)).astype(np.float32)

@@ -12,6 +12,7 @@ import numpy as np
 
 from fairsteer.advisers.classify.encoding import Encoded, Encoder
 from fairsteer.advisers.classify.features import NAMED, Features
+from fairsteer.advisers.classify.habits import HABIT_TOPICS, habit_logits
 from fairsteer.advisers.classify.model import FUSION, Classifier, Learned
 from fairsteer.advisers.classify.rules import recent_share
 from fairsteer.advisers.classify.scores import Guesses
@@ -64,15 +65,17 @@ def _without_echoes(found: list[Reason]) -> list[Reason]:
 def _effects(learned: Learned, features: Features, guesses: Guesses) -> Vector:
     encoder = learned.branches.encoder
     jobs = encoder.encode(features)
-    without = (learned.guesses(_without(topic, jobs, encoder))[FUSION].chances for topic in _TOPICS)
+    blanked = (_without(topic, features, jobs, encoder) for topic in _TOPICS)
+    without = (learned.guesses(each, features.possible)[FUSION].chances for each in blanked)
     return np.array([guesses.confidence - Guesses(guesses.chosen, p).confidence for p in without]).T
 
 
-def _without(topic: str, jobs: Encoded, encoder: Encoder) -> Encoded:
+def _without(topic: str, features: Features, jobs: Encoded, encoder: Encoder) -> Encoded:
     mine = np.array([name.startswith(f"{topic}.") for name in encoder.names])
     codes = jobs.codes.copy()
     codes[:, _CODES.get(topic, slice(0))] = 0
-    return Encoded(np.where(mine & ~np.isnan(jobs.numbers), 0, jobs.numbers), codes, jobs.offsets)
+    start = habit_logits(encoder.habits, features, topic) if topic in HABIT_TOPICS else jobs.start
+    return Encoded(np.where(mine & ~np.isnan(jobs.numbers), 0, jobs.numbers), codes, start)
 
 
 def _by_rule(features: Features, guesses: Guesses) -> Iterator[list[Reason]]:

@@ -7,10 +7,15 @@ import numpy as np
 
 from fairsteer.model.classes import CLASSES
 from fairsteer.model.jobtable import Indices
-from fairsteer.model.shares import Vector
+from fairsteer.model.shares import Vector, vector
 
 BINS = 15
 _COUNT = len(CLASSES)
+
+
+def softmax(logits: Vector) -> Vector:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return vector(powers / powers.sum(axis=1, keepdims=True))
 
 
 class Guesses(NamedTuple):

@@ -7,16 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsteer.advisers.classify.encoding import Encoder
+from fairsteer.advisers.classify.fates import fates_of
 from fairsteer.advisers.classify.features import Features, Submissions
-from fairsteer.advisers.classify.fusion import Fusion
+from fairsteer.advisers.classify.forgetting import with_newcomers
+from fairsteer.advisers.classify.fusion import Fusion, Logits
+from fairsteer.advisers.classify.habits import fit_habits
 from fairsteer.advisers.classify.model import FUSION, RULES, Branches, Classifier, Learned
 from fairsteer.advisers.classify.network import fit_network
 from fairsteer.advisers.classify.rules import TrackRecord, by_rules
-from fairsteer.advisers.classify.scores import Guesses, Scores, squared_errors
+from fairsteer.advisers.classify.scores import Guesses, Scores
 from fairsteer.advisers.classify.trees import fit_trees
 from fairsteer.advisers.extras import lacking
+from fairsteer.control.outcomes import LIGHT
 from fairsteer.model.grouping import numbered
-from fairsteer.model.jobtable import Indices
+from fairsteer.model.jobtable import Indices, Mask
 from fairsteer.model.shares import Vector, vector
 from fairsteer.model.text import counted
 from fairsteer.model.times import DAY, HOUR
@@ -34,13 +38,14 @@ class Examples(NamedTuple):
     features: Features
     label: Indices
     submit: Indices
+    brief: Mask
 
     @classmethod
     def of(cls, jobs: Submissions, rows: Indices) -> "Examples":
-        return cls(jobs.features(rows), jobs.label[rows], jobs.submit[rows])
+        return cls(jobs.features(rows), jobs.label[rows], jobs.submit[rows], jobs.brief[rows])
 
     def take(self, rows: Indices) -> "Examples":
-        return Examples(self.features.take(rows), self.label[rows], self.submit[rows])
+        return Examples(self.features.take(rows), self.label[rows], self.submit[rows], self.brief[rows])
 
     def weights(self) -> Vector:
         """Old jobs count for less. So does each of a user's many jobs in one hour, as they fare alike."""
@@ -48,7 +53,7 @@ class Examples(NamedTuple):
             0
         ]
         age = np.minimum((self.submit[-1] - self.submit) / _HALF_LIFE, 5)
-        return vector(0.5**age / np.sqrt(np.bincount(burst)[burst]))
+        return vector(0.5**age / np.cbrt(np.bincount(burst)[burst]))
 
 
 def train(jobs: Submissions, until: int, settings: Classify, since: int = 0) -> Classifier:
@@ -70,16 +75,14 @@ def fit(examples: Examples, labels: Labels, seed: int = 0) -> Classifier:
     for first, stop in pairwise(cuts):
         earlier, later = examples.take(np.arange(first)), examples.features.take(np.arange(first, stop))
         branches = _branches(earlier, seed)
-        logits.append(branches.logits(branches.encoder.encode(later)))
+        logits.append(branches.logits(branches.encoder.encode(later), later.possible))
         ruled.append(_record(earlier).guesses(by_rules(later), later))
-    held, by_branch = (
-        examples.take(np.arange(cuts[0], count)),
-        [*map(np.concatenate, zip(*logits, strict=True))],
-    )
+    held = examples.take(np.arange(cuts[0], count))
+    by_branch = Logits(*map(np.concatenate, zip(*logits, strict=True)))
     fusion = Fusion.of(by_branch, held.label, held.weights())
     guesses = {FUSION: fusion.guesses(by_branch)[-1], RULES: Guesses.joined(ruled)}
     scores = figures(held.label, guesses)
-    in_use, note = _choice(held.label, guesses, scores, count - cuts[-2])
+    in_use, note = _choice(scores, len(held.label))
     learned = Learned(_branches(examples, seed), fusion)
     return replace(plain, learned=learned, in_use=in_use, note=note, scores=scores)
 
@@ -101,20 +104,19 @@ def _record(examples: Examples) -> TrackRecord:
 
 
 def _branches(examples: Examples, seed: int) -> Branches:
-    encoder = Encoder.of(examples.features)
-    given = (encoder, encoder.encode(examples.features), examples.label, examples.weights(), seed)
+    features, weight = examples.features, examples.weights()
+    fate = fates_of(examples.label, examples.brief, features.possible[:, LIGHT])
+    encoder = Encoder.of(features, fit_habits(features, fate, weight))
+    more, rows = with_newcomers(features, seed)
+    given = (encoder, encoder.encode(more), fate[rows], weight[rows], seed)
     return Branches(encoder, fit_network(*given), fit_trees(*given))
 
 
-def _choice(
-    label: Indices, guesses: dict[str, Guesses], scores: dict[str, float], newest: int
-) -> tuple[str, str]:
-    """The model must be no worse at picking classes, and give better chances for the newest jobs."""
-    f1, rules_f1 = (scores[f"{method}_macro_f1"] for method in (FUSION, RULES))
-    brier, rules_brier = (squared_errors(label, guesses[m])[-newest:].mean() for m in (FUSION, RULES))
-    wins = f1 >= rules_f1 and brier < rules_brier
+def _choice(scores: dict[str, float], held: int) -> tuple[str, str]:
+    """By the Brier score, as in the daemon's checks: a few jobs of a rare class can turn macro-F1."""
+    brier, rules_brier = (scores[f"{method}_brier"] for method in (FUSION, RULES))
+    wins = brier < rules_brier
     return FUSION if wins else RULES, (
-        f"the model {'beat' if wins else 'did not beat'} the rules on {counted(len(label), 'held-out job')}:"
-        f" macro-F1 {f1:.3f} against {rules_f1:.3f}, and on the newest half a Brier score of {brier:.3f}"
-        f" against {rules_brier:.3f}"
+        f"the model {'beat' if wins else 'did not beat'} the rules on {counted(held, 'held-out job')},"
+        f" with a Brier score of {brier:.3f} against {rules_brier:.3f}"
     )
