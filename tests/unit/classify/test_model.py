@@ -14,7 +14,7 @@ from fairsteer.advisers.classify.forgetting import with_newcomers
 from fairsteer.advisers.classify.fusion import EPSILON, Logits, best_scaling, expected_f1, mixed, picked
 from fairsteer.advisers.classify.habits import USUAL, fit_habits, habit_logits
 from fairsteer.advisers.classify.model import FUSION, KIND, NETWORK, RULES, TREES, Classifier
-from fairsteer.advisers.classify.reasons import reasons
+from fairsteer.advisers.classify.reasons import _said, reasons
 from fairsteer.advisers.classify.request import by_request
 from fairsteer.advisers.classify.scores import Guesses, Scores, macro_f1, softmax
 from fairsteer.advisers.classify.training import train
@@ -114,6 +114,16 @@ def test_a_copy_without_history_is_as_a_new_users_first_job():
     expected = submissions(named).features(rows[-1:])
     np.testing.assert_array_equal(more.numbers[-1:], expected.numbers)
     np.testing.assert_array_equal(more.fates[-1:], expected.fates)
+
+
+def test_a_reason_names_a_last_job_that_was_unlike_the_others():
+    past = [(HOUR, "COMPLETED")] * 3 + [(9, "FAILED")] * 2
+    named = [(ran(n, START + 2 * n * HOUR, *fate), "") for n, fate in enumerate(past)]
+    features = submissions(named).features(np.array([3, 4]))
+    assert [_said(features, row, "user") for row in (0, 1)] == [
+        "of this user's last 3 finished jobs, 3 ran long",
+        "of this user's last 4 finished jobs, 1 failed early, 3 ran long; the last failed early",
+    ]
 
 
 def test_no_outcome_that_was_unknown_at_the_split_reaches_the_model(model):

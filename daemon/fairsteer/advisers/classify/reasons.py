@@ -99,7 +99,7 @@ def _plain(features: Features, row: int, name: str) -> float:
 
 def _said(features: Features, row: int, topic: str) -> str:
     if topic in _WHOSE:
-        return _past(features, row, topic, 10) + _unfinished(features, row, topic)
+        return _past(features, row, topic, 10) + _latest(features, row, topic)
     if topic == "request":
         gpus, cpus = (_plain(features, row, f"request.{name}") for name in ("gpus", "cpus"))
         gpu = counted(gpus, "GPU") if gpus >= 1 else "part of a GPU" * bool(features.possible[row, AI])
@@ -131,8 +131,13 @@ def _past(features: Features, row: int, topic: str, last: int) -> str:
     return f"of {_WHOSE[topic].format(f'last {count} finished jobs')}, {told}"
 
 
-def _unfinished(features: Features, row: int, topic: str) -> str:
-    name = f"{topic}.sent_open_old_4"
-    return ", and the latest were still in the queue or running" * bool(
-        name in features.names and features[name][row] >= 0.5
-    )
+def _latest(features: Features, row: int, topic: str) -> str:
+    """The model goes most by the latest jobs, which the last ten may belie."""
+    if f"{topic}.sent_open_old_4" not in features.names:
+        return ""
+    if features[f"{topic}.sent_open_old_4"][row] >= 0.5:
+        return ", and the latest were still in the queue or running"
+    for outcome, what in (("abnormal", "failed early"), ("brief", "ran briefly")):
+        if features[f"{topic}.{outcome}_1"][row] == 1 and features[f"{topic}.{outcome}_10"][row] <= 0.5:
+            return f"; the last {what}"
+    return ""
