@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from fairsteer.advisers.hints.cues import Cue, forget_combinations
 from fairsteer.advisers.hints.evaluation import read_labelled, score
-from fairsteer.advisers.hints.lexicon import lexicon
+from fairsteer.advisers.hints.lexicon import fold, lexicon
 from fairsteer.advisers.hints.reader import by_rules
+from fairsteer.advisers.hints.spelling import meant
 from fairsteer.model.hints import MOST_NAMES, NO_NAMES, Intent, IntentName, Reading, SiteNames, hint_in
 
 DEVELOPMENT = Path(__file__).parents[3] / "benchmarks" / "hint_development.jsonl"
@@ -32,6 +33,27 @@ def test_the_hints_that_the_rules_were_developed_on_are_still_read():
     assert set(scores["intents"]) == set(IntentName)
     assert min(part["wholly_right"] for part in scores["languages"].values()) > 0.96, scores["wrong"]
     assert scores["strength_right"] > 0.98
+
+
+@pytest.mark.parametrize("thing", ["gpu03", "rack r4", "zone b", "the V100s"])
+def test_a_remark_on_a_name_does_not_turn_the_wish_round(thing):
+    against = ["avoid {}", "anything except {}", "anywhere but {}", "without {}", "move it off {}"]
+    blame = ["", " which is broken", " that keeps failing", " which does not have my data", " like last time"]
+    in_favour = ["only {}", "nothing but {}", "nowhere except {}", "I want {}", "don't move it off {}"]
+    praise = ["", " which is fast", " which is not busy", " that never fails", " like last time"]
+    for stance, wishes, remarks in (("avoid", against, blame), ("prefer", in_favour, praise)):
+        expected = values(f"{stance} {thing}")
+        assert [name.startswith(stance) for name in expected] == [True]
+        texts = [wish.format(thing) + remark for wish in wishes for remark in remarks]
+        assert [text for text in texts if values(text) != expected] == []
+
+
+@pytest.mark.parametrize("name", ["compactor", "spreader", "sharder", "nearly", "racker"])
+def test_a_jobs_name_is_not_taken_for_a_slip(name):
+    assert values(f"near job feeder, away from job {name}") == {
+        "prefer_jobs": ("feeder",),
+        "avoid_jobs": (name,),
+    }
 
 
 def test_each_intent_has_its_strength_and_its_words():
@@ -92,6 +114,52 @@ def test_the_sites_own_names_come_before_the_looks_of_a_name(text, wanted):
 )
 def test_orders_syntax_and_absurd_amounts_ask_for_nothing(text):
     assert values(text) == {}
+
+
+@pytest.mark.parametrize(
+    ("word", "language"),
+    [("streaming", "en"), ("reporting", "en"), ("spawn", "en"), ("económico", "es"), ("verschieben", "de")],
+)
+def test_a_real_word_is_not_taken_for_a_slip(word, language):
+    assert meant(fold(word), language) == (fold(word),)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("done in 30 min.", {"finish_within": 0.5}),
+        ("min. 30 cores", {"prefer_cpus": 30}),
+        ("within 02:30:00", {"finish_within": 2.5}),
+        ("by the end of the day", {}),
+        ("between 64 and 128 GB of RAM", {"prefer_memory": 64}),
+        ("raise the memory from 64 GB to 1 TB", {"prefer_memory": 1024}),
+        (
+            "RAM=128G scratch=1T VRAM=24G",
+            {"prefer_memory": 128, "prefer_scratch": 1024, "prefer_gpu_memory": 24},
+        ),
+        ("use fat01, it has 2 TB of RAM", {"prefer_nodes": ("fat01",)}),
+        ("2 GPUs, oops 4", {"prefer_gpus": 4}),
+    ],
+)
+def test_an_amount_is_the_one_that_is_meant(text, wanted):
+    assert values(text) == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("racks r1-r3. Sorry for the trouble", "prefer_racks"),
+        ("to avoid crashes, rack r1", "prefer_racks"),
+        ("rack r1 or it won't work", "prefer_racks"),
+        ("my data is in zone b. Don't run it anywhere else", "prefer_zones"),
+        ("avoid, if possible, the T4s", "avoid_gpu_types"),
+        ("no consumer cards (RTX 3090)", "avoid_gpu_types"),
+        ("it shouldn't compete with the backup job", "avoid_jobs"),
+        ("skip nodes that don't have an SSD", "prefer_ssd"),
+    ],
+)
+def test_a_wish_is_not_turned_into_its_opposite(text, name):
+    assert list(values(text)) == [name]
 
 
 def test_a_wish_beside_shell_syntax_keeps_only_the_plain_name():
