@@ -89,7 +89,8 @@ def main():
     print(f"The best baseline is {best_baseline(scores, comparison.SHIPPED)}.")
     for rival in ("heft", "edf", "pcp", "lookahead", "plain-ppo"):
         contrast(rows, "gat-ppo", rival)
-    contrast(rows, "lookahead", "pcp")
+    for rival in ("edf", "pcp"):
+        contrast(rows, "lookahead", rival)
 
 
 if __name__ == "__main__":

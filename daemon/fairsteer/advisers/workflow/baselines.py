@@ -140,10 +140,11 @@ class Chance:
 
 
 def baselines(seed: int = 0) -> dict[str, Method]:
+    """`edf` and `pcp` are more cautious than the tuner would have them, which suits real workflows better."""
     return {
         "heft": Heft(share=0.9, safety=2.0, spare=1.0),
-        "edf": Thrifty("edf", share=0.95, safety=4.0, blame=1.0, patience=1.0, hurry=0.0, lag=5.0),
-        "pcp": PartialPaths("heft", share=0.95, safety=4.0, blame=1.0, patience=1.0, hurry=0.0, borrow=0.15),
+        "edf": Thrifty("edf", share=0.9, safety=4.0, blame=0.75, patience=1.0, hurry=0.0, lag=5.0),
+        "pcp": PartialPaths("heft", share=0.95, safety=4.0, blame=0.9, patience=1.0, hurry=0.0, borrow=0.0),
         "lookahead": Lookahead(),
         "random": Chance(reuse=1.0, rng=Random(seed)),
     }
