@@ -66,6 +66,27 @@ def test_each_intent_has_its_strength_and_its_words():
     assert reading.not_understood == ("Sing me a song",)
 
 
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        (".5 TB RAM", {"prefer_memory": 512}),
+        ("RAM: .25TB", {"prefer_memory": 256}),
+        ("finish within .5 hours", {"finish_within": 0.5}),
+        ("2 GPUs. 5 TB RAM", {"prefer_gpus": 2, "prefer_memory": 5120}),
+        ("finish within 1 1/2 hours", {"finish_within": 1.5}),
+        ("rack 1 1/2 TB RAM", {"prefer_racks": ("1",), "prefer_memory": 512}),
+        ("3/4 of an hour at most", {"finish_within": 0.75}),
+        ("done in 1/2 a day", {"finish_within": 12}),
+        ("finish within 1:30 hours", {"finish_within": 1.5}),
+        ("fertig in 2:15 Stunden", {"finish_within": 2.25}),
+        ("terminar en 1:45h", {"finish_within": 1.75}),
+        ("finish within 02:30:00 h", {"finish_within": 2.5}),
+    ],
+)
+def test_a_part_of_a_number_is_not_taken_for_the_whole(text, wanted):
+    assert values(text) == wanted
+
+
 @pytest.mark.parametrize("text", ["lots of memory", "finish by Friday", "avoid gpu[0-99999999]", "0 GPUs"])
 def test_a_wish_without_a_usable_value_is_told_as_not_understood(text):
     assert by_rules(text) == Reading(not_understood=(text,))

@@ -10,31 +10,61 @@ _COUNTED = Cue.UNIT | Cue.DEVICE | Cue.MODEL
 _MIN = ("min", "min .")
 """Minutes, or a minimum."""
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)")
+_SIXTIETHS = re.compile(r"(?<!\d:)\d+:[0-5]\d(?!\d)")
 
 
 def join_numbers(tokens: Tokens, text: str) -> None:
-    for step in (_digits, _clock, _words, _range, _measure, _sum_of_times, _unit_from_before):
+    for step in (_point, _digits, _mixed, _clock, _words, _range, _measure, _sum_of_times, _unit_from_before):
         place = 0
         while place < len(tokens):
             if not step(tokens, place, text):
                 place += 1
 
 
+def _point(tokens: Tokens, place: int, text: str) -> bool:
+    """`.5 TB`, unlike `min. 5 TB`."""
+    point, digits = tokens[place], tokens.at(place + 1)
+    is_leading = point.text == "." and re.search(r"(^|[\s=:~<>(])$", text[: point.start])
+    if (
+        is_leading
+        and digits.text.isdigit()
+        and digits.start == point.end
+        and tokens.at(place + 2).has(Cue.UNIT)
+    ):
+        tokens.join(place, place + 1, Cue.NUMBER, float(f"0.{digits.text}"))
+    return False
+
+
 def _digits(tokens: Tokens, place: int, text: str) -> bool:
-    """`1,5 TB`, `1,024 cores` and `1/2 day`. Without a noun, `1,2` is a list."""
+    """`1,5 TB`, `1,024 cores`, `1/2 a day` and `1:30 hours`. Without a noun, `1,2` is a list."""
     first, sign, last = tokens[place], tokens.at(place + 1), tokens.at(place + 2)
     if first.has(Cue.NUMBER) and text[: first.start].endswith(" -") and sign.has(_COUNTED):
         first.cues = Cue.JUNK
     if not (first.text.isdigit() and last.text.isdigit() and last.start == first.end + 1):
         return False
-    if sign.text not in (",", "/") or not tokens.at(place + 3).has(Cue.UNIT | Cue.CPU):
+    is_a_fraction = sign.text == "/" and 0 < first.value < last.value <= 4
+    noun = tokens.past(place + 2, 1, Cue.A | Cue.OF if is_a_fraction else Cue.NONE)
+    if not tokens.at(noun).has(Cue.UNIT | Cue.CPU):
         return False
     if sign.text == "/":
-        value = first.value / last.value if 0 < first.value < last.value <= 4 else first.value
-    else:
+        value = first.value / last.value if is_a_fraction else first.value
+    elif sign.text == ",":
         value = float(first.text + ("" if len(last.text) == 3 and first.value else ".") + last.text)
-    tokens.join(place, place + 2, Cue.NUMBER, value)
+    elif tokens[noun].has(Cue.TIME) and _SIXTIETHS.match(text, first.start):
+        value = first.value + last.value / 60
+    else:
+        return False
+    tokens.join(place, noun - 1, Cue.NUMBER, value)
     return True
+
+
+def _mixed(tokens: Tokens, place: int, text: str) -> bool:
+    """`1 1/2 hours`. In `rack 1 1/2 TB` the first number is a name."""
+    whole, part = tokens[place], tokens.at(place + 1)
+    is_a_fraction = part.has(Cue.NUMBER) and "/" in part.text and part.value < 1
+    if whole.text.isdigit() and is_a_fraction and not tokens.before(place).has(Cue.PLACE | Cue.JOB):
+        tokens.join(place, place + 1, Cue.NUMBER, whole.value + part.value)
+    return False
 
 
 def _clock(tokens: Tokens, place: int, text: str) -> bool:
