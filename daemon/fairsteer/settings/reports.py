@@ -208,7 +208,7 @@ def _named_webhooks(value: Any) -> Any:
 
 class EnergyFiles(Section):
     """Adds each domain's energy to reports and the dashboard. The files are of all the clusters together,
-    and are read again for each report."""
+    and are read again for each report. A time in them that has no offset is in UTC."""
 
     nodes_file: _File
     """The nodes, with their power."""

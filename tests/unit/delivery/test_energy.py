@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 from openpyxl import load_workbook
@@ -114,3 +115,14 @@ def test_one_cluster_of_two_is_not_charged_the_whole_meter(tmp_path):
     assert (both["energy"]["kwh"], kwh(one["energy"])) == (240, pytest.approx(MODELLED))
     assert any("the meter counts for" in warning for warning in one["warnings"])
     office.database.close()
+
+
+def test_the_configured_tables_are_read_alike_in_any_timezone(office):
+    metered(office)
+    for name in ("meter.csv", "grid.csv"):
+        file = office.file.with_name(name)
+        file.write_text(re.sub(r"Z|\+00:00", "", file.read_text()))
+    report = cli.data("report", "--config", office.file, "--timezone", "America/Denver")
+    assert report["energy"] == got(dashboard(office), "report", format="json")["energy"]
+    assert (report["energy"]["kwh"], report["energy"]["carbon_kg"]) == (240, 48)
+    assert not any("grid.csv" in warning for warning in report["warnings"])
