@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -31,8 +31,13 @@ _ROUND_STEPS = np.array(
 )
 
 
-def read_series(path: Path, zone: ZoneInfo, notes: Notes, step: int | None = None) -> Series:
-    """Rows are put on an even grid that ends with the last. Without `step`, it is their usual spacing."""
+def read_series(
+    path: Path, zone: ZoneInfo, notes: Notes, step: int | None = None, wanted: Callable[[str], bool] = bool
+) -> Series:
+    """Rows are put on an even grid that ends with the last. Without `step`, it is their usual spacing.
+
+    Beside `wanted` columns others are not read, unless times repeat: they may then tell the rows apart.
+    """
     missing = "no header names a `time` column and a stream; begin the file with a line such as time,physics"
     (sheet,) = read_sheets(path, (), _header_score, missing, LIMITS)
     header, *rows = sheet.rows
@@ -41,6 +46,8 @@ def read_series(path: Path, zone: ZoneInfo, notes: Notes, step: int | None = Non
         raise InputError(f"{sheet}: there is only a header; add a row for each time")
     clock, columns = _columns(sheet, header, rows)
     times, dated = _times(sheet, rows, clock, Stamps(zone, notes))
+    if len(np.unique(times)) == len(times):
+        columns = {name: column for name, column in columns.items() if wanted(name)} or columns
     values = _values(sheet, rows, list(columns.values()))
     step = step or _usual_step(times)
     start, values = _on_grid(times, values, step, notes)

@@ -126,3 +126,14 @@ def test_the_configured_tables_are_read_alike_in_any_timezone(office):
     assert report["energy"] == got(dashboard(office), "report", format="json")["energy"]
     assert (report["energy"]["kwh"], report["energy"]["carbon_kg"]) == (240, 48)
     assert not any("grid.csv" in warning for warning in report["warnings"])
+
+
+def test_a_column_of_words_is_passed_over_unless_it_may_tell_rows_apart(office):
+    meter = metered(office).file.with_name("meter.csv")
+    meter.write_text(daily("room,kw", "north,10"))
+    meter.with_name("grid.csv").write_text(daily("carbon,source", "200,estimated"))
+    energy = got(dashboard(office), "energy")
+    assert (energy["basis"], energy["kwh"], energy["carbon_kg"]) == ("measured", 240, 48)
+    meter.write_text("\n".join(daily("room,kw", f"{room},10") for room in ("north", "south")))
+    energy = got(dashboard(office), "energy")
+    assert energy["basis"] == "modelled" and "'north' is not a number" in energy["warnings"][0]

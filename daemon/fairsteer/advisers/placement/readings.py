@@ -28,11 +28,15 @@ CARBON = Quantity({"carbon_intensity": 1, "carbon": 1, "intensity": 1}, "grams o
 POWER = Quantity({"watts": 1, "kw": 1000}, "watts", 1e9)
 
 
+def _key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.partition("(")[0].strip().lower())
+
+
 def read_readings(path: Path, quantity: Quantity, zone: ZoneInfo) -> Readings:
     """A gap is filled from its neighbours."""
     notes = Notes()
-    series = read_series(path, zone, notes)
-    keys = [re.sub(r"[\s_-]+", "_", name.partition("(")[0].strip().lower()) for name in series.names]
+    series = read_series(path, zone, notes, wanted=lambda name: _key(name) in quantity.columns)
+    keys = [*map(_key, series.names)]
     if (key := next((name for name in quantity.columns if name in keys), None)) is None:
         wanted = f"name the one with {quantity.unit} `{next(iter(quantity.columns))}`"
         raise InputError(f"{path}: its columns with values are {listed(series.names)}; {wanted}")
