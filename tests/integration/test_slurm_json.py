@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slurm
 
 COLUMNS = (
     "Cluster,JobIDRaw,JobID,Account,User,Group,Partition,QOS,Submit,Eligible,Start,End,ElapsedRaw,Suspended,"
-    "State,AllocTRES,ReqTRES,TimelimitRaw,Reservation,Reason"
+    "State,AllocTRES,ReqTRES,TimelimitRaw,Reservation,ReservationId,Reason"
 )
 
 

@@ -100,6 +100,8 @@ def report(
         raise InputError(f"a terminal cannot show {format}; add --output report.{format}")
     check_output(output, [*(files or ()), policy, config, nodes_file, power, carbon])
     sources = Sources(files or (), config, store, policy, cluster, timezone or o.UTC_ZONE, resource, patience)
+    if sources.applying and (named := sources.applying.reports.energy):
+        check_output(output, [named.nodes_file, named.power, named.carbon])
     sources.reading(columns, delimiter, strict)
     request = Request(start, end, as_of, capacity, domain, hide_users, replay, forecast)
     result = make_report(sources, replace(request, nodes_file=nodes_file, power=power, carbon=carbon))

@@ -12,7 +12,7 @@ from fairsteer.importers.sacct_names import NAMES, XDMOD, full_name, parse_forma
 SACCT_COMMAND = (
     "TZ=UTC SLURM_TIME_FORMAT=%s sacct -a -X -D -P --noconvert -S now-365days -E now -o Cluster,JobIDRaw,"
     "JobID,Account,User,Group,Partition,QOS,Submit,Eligible,Start,End,ElapsedRaw,Suspended,State,AllocTRES,"
-    "ReqTRES,TimelimitRaw,Reservation,Reason > jobs.sacct"
+    "ReqTRES,TimelimitRaw,Reservation,ReservationId,Reason > jobs.sacct"
 )
 MAKE_A_DUMP = f"To make a file that fairsteer reads, run:\n  {SACCT_COMMAND}"
 MAX_PREAMBLE = 100

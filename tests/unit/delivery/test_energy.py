@@ -55,6 +55,16 @@ def kwh(energy):
     return {domain["name"]: domain["kwh"] for domain in energy["domains"]}
 
 
+@pytest.mark.parametrize("name", NAMED.values())
+def test_a_report_is_not_written_over_a_configured_file(office, name):
+    path = metered(office).file.with_name(name)
+    before, result = (
+        path.read_text(),
+        cli.run("report", "--config", office.file, "--format", "csv", "-o", path),
+    )
+    assert "is also an input" in result.err and path.read_text() == before
+
+
 def test_a_kept_report_and_its_workbook_split_the_meters_week(office):
     report, book = kept(metered(office))
     assert (report["energy"]["kwh"], report["energy"]["carbon_kg"]) == (1680, 336)
