@@ -68,8 +68,8 @@ def cluster(way, start_slurm):
         "modify user daemon where account=north-bio set Priority=5 MaxTRES=cpu=4",
     ):
         cluster.run("sacctmgr", "-i", *change.split())
-    cluster.stop("slurmctld")  # In some releases only a start makes it see all that is inherited.
-    cluster.start("slurmctld")
+    # In some releases only a start makes slurmctld see all that is inherited. This waits for the nodes too.
+    cluster.reconfigure({})
     yield cluster
     cluster.down()
 
