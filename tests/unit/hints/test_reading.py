@@ -87,6 +87,11 @@ def test_a_part_of_a_number_is_not_taken_for_the_whole(text, wanted):
     assert values(text) == wanted
 
 
+def test_a_count_is_for_one_node():
+    assert values("2x4 GPUs") == values("2 nodes with 4 GPUs each") == {"prefer_gpus": 4}
+    assert values("2x48 cores") == {"prefer_cpus": 96}
+
+
 @pytest.mark.parametrize("text", ["lots of memory", "finish by Friday", "avoid gpu[0-99999999]", "0 GPUs"])
 def test_a_wish_without_a_usable_value_is_told_as_not_understood(text):
     assert by_rules(text) == Reading(not_understood=(text,))
