@@ -81,3 +81,12 @@ def test_one_lucky_spell_earns_a_challenger_no_share():
     challenger = np.where(np.arange(200) > 175, 5.0, 0.3)[:, None]
     share, gain = share_of(trial_of([0.0, challenger], outcomes, [1]))
     assert (share[0], gain) == (0, 0)
+
+
+@pytest.mark.parametrize("gap", [1395, 1500, 2500])
+def test_filters_remember_a_stream_through_a_long_gap(gap):
+    values, origins, leads = 50 + 5 * noise(4, 4000), np.array([3999]), np.array([1, 48])
+    values[1:, -gap:] = np.nan
+    said = filtered(values, origins, leads)
+    assert np.abs(said[..., 1] - 50).max() < 10 and np.ptp(said, axis=-1).min() > 8
+    assert said[:1] == pytest.approx(filtered(values[:1], origins, leads), rel=1e-9)

@@ -17,6 +17,8 @@ from fairsteer.model.shares import Vector, vector
 
 _SETTLED = 700
 """The steps after which a filter learns no more slowly."""
+_FEW = 200
+"""With fewer recent values than this, a filter also reads what came before the gap."""
 _KEPT = np.array([0.997, 0.95])[:, None, None]
 """What an error counts against the one after it: in the long run, and of late."""
 _TEMPER, _AGAINST_SLOPES = 0.7, 3.0
@@ -66,7 +68,8 @@ def filtered(values: Vector, origins: Steps, leads: Steps) -> Vector:
     """Streams by origins by leads by quantiles. Column `n` of `values` is the last that origin `n` sees."""
     marks, which = np.unique(origins, return_inverse=True)
     begin = max(marks[0] - 2 * _SETTLED, 0)
-    values = values[:, begin : marks[-1] + 1]
+    earlier = _before_a_gap(values[:, : marks[0] + 1], begin)
+    values, begin = np.hstack([earlier, values[:, begin : marks[-1] + 1]]), begin - earlier.shape[1]
     first = np.take_along_axis(values, np.argmax(~np.isnan(values), axis=1, keepdims=True), 1)
     filters, found = _Filters(len(values), vector(leads)), []
     for stretch in np.split((values - first).T, marks[:-1] + 1 - begin):
@@ -74,6 +77,17 @@ def filtered(values: Vector, origins: Steps, leads: Steps) -> Vector:
             filters.see(step[:, None])
         found.append(first[..., None] + filters.ahead())
     return np.stack(found, axis=1)[:, which]
+
+
+def _before_a_gap(values: Vector, begin: int) -> Vector:
+    """For streams with few values from `begin` on, their last stretch before it. The others get NaN."""
+    known = ~np.isnan(values)
+    rows = np.flatnonzero((known[:, begin:].sum(axis=1) < _FEW) & known[:, :begin].any(axis=1))
+    found = np.full((len(values), _SETTLED if len(rows) else 0), np.nan)
+    for row in rows:
+        stretch = values[row, : np.flatnonzero(known[row, :begin])[-1] + 1][-_SETTLED:]
+        found[row, -len(stretch) :] = stretch
+    return found
 
 
 class _Filters:
