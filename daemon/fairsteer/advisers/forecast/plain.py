@@ -1,4 +1,4 @@
-"""The forecasters that need no training. At any origin, each sees only the steps before it."""
+"""The forecasters that need no training. Each sees only the steps before an origin, but for the seasons."""
 
 from collections.abc import Callable
 from functools import partial
