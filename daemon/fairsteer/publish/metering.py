@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
-from zoneinfo import ZoneInfo
 
 from fairsteer.advisers.placement.files import read_nodes
 from fairsteer.advisers.placement.readings import CARBON, POWER, read_readings
@@ -16,8 +15,6 @@ from fairsteer.reports.model import Energy
 from fairsteer.service.sources import Sources
 
 _Content = TypeVar("_Content")
-_UTC = ZoneInfo("UTC")
-"""Whatever `--timezone` says, so that a command and the daemon read the same files alike."""
 
 
 def configured_energy(sources: Sources, span: Span, as_of: AsOf) -> tuple[Energy | None, list[str]]:
@@ -40,8 +37,8 @@ def configured_energy(sources: Sources, span: Span, as_of: AsOf) -> tuple[Energy
     if meter and counted != metered and (counted != {""} or len(metered) > 1):
         said.append(f"energy is modelled, as the meter counts for a report on just {listed(sorted(metered))}")
         meter = None
-    power = read(meter, lambda path: read_readings(path, POWER, _UTC), "energy is modelled")
-    carbon = read(files.carbon, lambda path: read_readings(path, CARBON, _UTC), "carbon is left out")
+    power = read(meter, lambda path: read_readings(path, POWER), "energy is modelled")
+    carbon = read(files.carbon, lambda path: read_readings(path, CARBON), "carbon is left out")
     found = EnergySources.of(files.nodes_file, machines, power, carbon)
     energy, doubts = energy_of(sources.records, sources.timeline, span, as_of, found)
     return energy, said + doubts

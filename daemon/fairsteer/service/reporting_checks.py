@@ -82,11 +82,10 @@ def _secrets(settings: Reports) -> Iterator[Finding]:
 
 def _energy(files: EnergyFiles) -> Iterator[Finding]:
     """Reports are made without a file that cannot be used, so this only warns."""
-    table = partial(read_readings, zone=ZoneInfo("UTC"))
     readers: dict[str, Callable[[Path], Machines | Readings]] = {
         "nodes_file": read_nodes,
-        "power": partial(table, quantity=POWER),
-        "carbon": partial(table, quantity=CARBON),
+        "power": partial(read_readings, quantity=POWER),
+        "carbon": partial(read_readings, quantity=CARBON),
     }
     for key, path in files:
         try:

@@ -14,6 +14,7 @@ _COUNT = len(CLASSES)
 
 
 def softmax(logits: Vector) -> Vector:
+    """Not SciPy's, which the daemon would have to load as it starts."""
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     return vector(powers / powers.sum(axis=1, keepdims=True))
 

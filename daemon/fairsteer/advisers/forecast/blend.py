@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from fairsteer.advisers.forecast.quantiles import LEVELS, Steps, between, mean_of, pinball
 from fairsteer.model.shares import Vector, vector
@@ -77,11 +78,11 @@ def mixture(trial: Trial, prior: Vector) -> Vector:
 
     scores = -np.minimum(evidence, 3) * np.log1p(np.maximum(relative(losses - size), -0.5))
     for _ in range(_ROUNDS):
-        miss = (_softmax(prior[:, None] + scores)[..., None, :] @ misses)[..., 0, :]
+        miss = (softmax(prior[:, None] + scores, axis=-1)[..., None, :] @ misses)[..., 0, :]
         slope = relative((misses @ (weight * (levels - (miss < 0)))[..., None])[..., 0])
         rate = _RATE / np.maximum(1.0, np.ptp(slope, axis=-1, keepdims=True))
         scores = (scores - rate * slope) / (1 + rate / evidence)
-    weights = _softmax(prior[:, None] + scores)
+    weights = softmax(prior[:, None] + scores, axis=-1)
     weights[weights < 0.02] = 0.0
     return vector(weights / weights.sum(axis=-1, keepdims=True))
 
@@ -121,7 +122,7 @@ def stretch_of(forecast: Vector, trial: Trial) -> Vector:
     against = _nearness(trial.probes) @ (count[..., None] * excess)
     against = (1 - _SITE) * against + _SITE * against.mean(axis=0)
     logs = np.log(_STRETCHES)
-    found = np.exp(_softmax(-0.6 * against - 8 * logs**2) @ logs)
+    found = np.exp(softmax(-0.6 * against - 8 * logs**2, axis=-1) @ logs)
     # The weights were fitted to these outcomes, which flatters them most where there are few.
     return vector(found * (1 + 0.2 / np.sqrt(count + 1)))
 
@@ -138,8 +139,3 @@ def _nearness(probes: Steps) -> Vector:
 
 def _ratio(part: Vector, whole: Vector) -> Vector:
     return vector(part / np.where(whole > 0, whole, np.inf))
-
-
-def _softmax(scores: Vector) -> Vector:
-    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return vector(raised / raised.sum(axis=-1, keepdims=True))

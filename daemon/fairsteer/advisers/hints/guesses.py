@@ -35,7 +35,7 @@ def unread(clauses: Sequence[Clause], settled: Collection[Clause]) -> Iterator[l
     """Each run of clauses in a sentence that says something, of which the rules made nothing."""
     stretch: list[Clause] = []
     for clause in clauses:
-        is_waived = clause.has(Cue.INDIFFERENT | Cue.UNNEEDED)
+        is_waived = clause.has(Cue.WAIVED)
         is_a_reason = clause.previous in settled and (clause.is_reason or clause.has(Cue.BAD | Cue.GOOD))
         is_read = clause in settled or is_waived or (is_a_reason and not clause.has(Cue.NEED | Cue.NAMED))
         if is_read or clause.opener & Cue.STOP:

@@ -46,18 +46,18 @@ class Lexicon:
         lists = {language: _load(language) for language in ("any", *LANGUAGES)}
         shared = _senses(lists["any"])
         self._own = {language: _senses(lists[language]) for language in LANGUAGES}
-        self.roles: dict[str, Role] = {}
+        self._roles: dict[str, Role] = {}
         for data in lists.values():
             for key, listed in data["roles"].items():
                 for phrase in _phrases(listed, data.get("endings", {})):
-                    self.roles[phrase] = self.roles.get(phrase, Role.NONE) | Role[key.upper()]
+                    self._roles[phrase] = self.roles(phrase) | Role[key.upper()]
         self._shared = shared
         self.shorthand: dict[str, dict[str, str]] = {key: lists[key]["shorthand"] for key in LANGUAGES}
         self._words_of: dict[str, set[str]] = {}
         tables = [shared, *self._own.values()]
         self.single = {phrase for table in tables for phrase in table if " " not in phrase}
         several = [phrase.split() for table in tables for phrase in table if " " in phrase]
-        self.words = self.single.union(*several, *map(str.split, self.roles))
+        self.words = self.single.union(*several, *map(str.split, self._roles))
         self._starts = {" ".join(words[:count]) for words in several for count in range(1, len(words))}
 
     def words_of(self, language: str) -> set[str]:
@@ -81,6 +81,9 @@ class Lexicon:
             return (own or Sense()).plus(shared or Sense())
         others = (table.get(phrase) for table in self._own.values())
         return next((sense for sense in others if sense and not sense.cues & Cue.NATIVE), Sense())
+
+    def roles(self, phrase: str) -> Role:
+        return self._roles.get(phrase, Role.NONE)
 
     def longest(self, words: Sequence[str], language: str) -> tuple[int, Sense]:
         """The longest phrase that the words start with, and how many of them it takes."""

@@ -7,8 +7,12 @@ from fairsteer.advisers.hints.landmarks import BY_A_JOB, is_by_a_job
 from fairsteer.advisers.hints.lexicon import lexicon
 from fairsteer.advisers.hints.namelists import NOUNS, Lists
 from fairsteer.advisers.hints.roles import Role
-from fairsteer.advisers.hints.tokens import Tokens, cues_in
+from fairsteer.advisers.hints.tokens import Token, Tokens, cues_in
 from fairsteer.model.hints import SiteNames
+
+
+def _kind_named_by(noun: Token) -> str:
+    return next((kind for cue, kind in NOUNS.items() if noun.has(cue)), "")
 
 
 class Names:
@@ -74,7 +78,7 @@ class Names:
     def _after_noun(self, place: int) -> None:
         """`rack r12`, `nodes: a1, a2`, `the job called etl`."""
         tokens, noun = self.tokens, self.tokens[place]
-        kind = next((kind for cue, kind in NOUNS.items() if noun.has(cue)), "")
+        kind = _kind_named_by(noun)
         if not kind or noun.plays(Role.ADJECTIVE):
             return
         first = place + (tokens.after(place).has(Cue.IS) and tokens.after(place + 1).has(Cue.CALLED))
@@ -143,7 +147,7 @@ class Names:
     def _before_noun(self, place: int) -> None:
         """`the backup job`, `the east and west zones`."""
         tokens = self.tokens
-        kind = next((kind for cue, kind in NOUNS.items() if tokens[place].has(cue)), "")
+        kind = _kind_named_by(tokens[place])
         first = tokens.past(place, -1, Cue.QUOTE)
         if not kind or tokens[place].plays(Role.ADJECTIVE) or not self._precedes_well(first, kind):
             return
@@ -184,7 +188,7 @@ class Names:
     def _after_is(self, place: int) -> None:
         """`my preferred zone is c`, `the node that I want is called bigbird`."""
         tokens = self.tokens
-        kind = next((kind for cue, kind in NOUNS.items() if tokens[place].has(cue)), "")
+        kind = _kind_named_by(tokens[place])
         verb = tokens.past(place, 1, Cue.SMALL | Cue.ASKING | Cue.TO | Cue.NOT | BY_A_JOB)
         first = tokens.past(verb, 1, Cue.THE | Cue.CALLED | Cue.QUOTE)
         if not (kind and tokens.at(verb).has(Cue.IS) and self.lists.fits(first, kind)):

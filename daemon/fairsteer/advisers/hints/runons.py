@@ -36,9 +36,7 @@ def _ends_a_thought(tokens: Tokens, place: int) -> bool:
         return False
     if after.plays(Role.JUST):  # no GPU needed | just 48 cores
         said = opening | token.cues
-        is_waived = said & (Cue.INDIFFERENT | Cue.UNNEEDED) or (
-            said & Cue.NOT and said & (Cue.NEED | Cue.CARE | Cue.THING)
-        )
+        is_waived = said & Cue.WAIVED or (said & Cue.NOT and said & (Cue.NEED | Cue.CARE | Cue.THING))
         return bool(is_waived) and not token.has(Cue.NOT) and bool(said & (Cue.THING | Cue.THE))
     if not opening & Cue.THING:
         return False

@@ -146,7 +146,7 @@ def _hyphenated(word: str, typed: str, is_named: bool, site: SiteNames) -> list[
     typed_lead, _, typed_head = typed.rpartition("-")
     if head & _HEADS and typed_head[:1].isupper():  # Backup-Job
         return [*_pieces(word.rpartition("-")[0], typed_lead, bool(head & Cue.JOB), site), parts[-1]]
-    if Role.NAME_ENDING in known.roles.get(parts[-1], Role.NONE) and not lead & (
+    if Role.NAME_ENDING in known.roles(parts[-1]) and not lead & (
         Cue.PER | Cue.NUMBER | Cue.ACROSS | Cue.SAME
     ):
         return [word]
@@ -191,9 +191,7 @@ def _tagged(words: list[_Word], text: str, language: str, site: SiteNames) -> It
                 (other for other in (typed, name, *_ALIASES.get(name, ())) if other in site.features), name
             )
         if sense.cues:
-            roles = lexicon().roles.get(
-                " ".join(word.text for word in words[place : place + count]), Role.NONE
-            )
+            roles = lexicon().roles(" ".join(word.text for word in words[place : place + count]))
             names = (name,) if name else ()
             yield Token(typed, first.start, last.end, sense.cues, sense.value, names, roles=roles)
         place += count

@@ -55,10 +55,7 @@ def could_be_host(name: str) -> bool:
 def _is_software(name: str) -> bool:
     """`cuda12`, `resnet50`, `bwa-mem2`."""
     letters = re.split(r"[^a-z]", name)[0]
-    roles = lexicon().roles
-    return letters.endswith("net") or any(
-        Role.SOFTWARE in roles.get(word, Role.NONE) for word in (letters, name)
-    )
+    return letters.endswith("net") or Role.SOFTWARE in lexicon().roles(letters) | lexicon().roles(name)
 
 
 def stem(name: str) -> str:

@@ -16,6 +16,9 @@ from fairsteer.model.shares import vector
 from fairsteer.model.text import listed
 from fairsteer.model.times import iso
 
+_CONFIGURED_ZONE = ZoneInfo("UTC")
+"""Whatever `--timezone` says, so that a command and the daemon read the configured tables alike."""
+
 
 class Quantity(NamedTuple):
     columns: Mapping[str, float]
@@ -32,7 +35,7 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.partition("(")[0].strip().lower())
 
 
-def read_readings(path: Path, quantity: Quantity, zone: ZoneInfo) -> Readings:
+def read_readings(path: Path, quantity: Quantity, zone: ZoneInfo = _CONFIGURED_ZONE) -> Readings:
     """A gap is filled from its neighbours."""
     notes = Notes()
     series = read_series(path, zone, notes, wanted=lambda name: _key(name) in quantity.columns)

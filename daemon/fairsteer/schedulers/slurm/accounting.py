@@ -28,7 +28,7 @@ COLUMNS = (
     *("Submit", "Eligible", "Start", "End", "ElapsedRaw", "Suspended", "State", "AllocTRES", "ReqTRES"),
     "TimelimitRaw",
 )
-NOT_IN_A_NAME, LONGEST_NAME = re.compile(r"[|\x00-\x1f\x7f]"), 1000
+_NOT_IN_A_NAME, _LONGEST_NAME = re.compile(r"[|\x00-\x1f\x7f]"), 1000
 _IDS_PER_QUERY = 500
 _EARLIEST, _LATEST = 1_000_000, 2**31 - 1  # sacct refuses other times.
 
@@ -64,6 +64,10 @@ def _query(runner: Runner, cluster: str, *selection: str) -> JobTable:
     return _with_reservations_named(runner, cluster, jobs)
 
 
+def tamed_name(text: str) -> str:
+    return _NOT_IN_A_NAME.sub("?", text)[:_LONGEST_NAME]
+
+
 def _with_reservations_named(runner: Runner, cluster: str, jobs: JobTable) -> JobTable:
     numbered = [name for name in jobs.distinct("reservation") if name.startswith(NUMBERED)]
     if not numbered:
@@ -73,7 +77,7 @@ def _with_reservations_named(runner: Runner, cluster: str, jobs: JobTable) -> Jo
         names = reservation_names(runner, cluster, since)
     except SchedulerError:
         return jobs
-    known = {NUMBERED + number: NOT_IN_A_NAME.sub("?", name)[:LONGEST_NAME] for number, name in names.items()}
+    known = {NUMBERED + number: tamed_name(name) for number, name in names.items()}
     return jobs.replaced(reservation=pa.array([known.get(name, name) for name in jobs.texts("reservation")]))
 
 
@@ -103,5 +107,5 @@ def parse_accounting(text: str, mark: str) -> JobTable:
 def _as_names(cells: pa.Array) -> pa.Array:
     """Where associations are not enforced, an account is any text a user likes. It must not stop the poll."""
     return pc.utf8_slice_codeunits(
-        pc.replace_substring_regex(cells, NOT_IN_A_NAME.pattern, "?"), 0, LONGEST_NAME
+        pc.replace_substring_regex(cells, _NOT_IN_A_NAME.pattern, "?"), 0, _LONGEST_NAME
     )

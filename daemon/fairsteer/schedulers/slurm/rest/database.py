@@ -9,7 +9,7 @@ from fairsteer.importers.json_fields import Fields
 from fairsteer.importers.resizes import mend_resizes
 from fairsteer.importers.slurm_json import job_from_json
 from fairsteer.model.jobtable import NO_JOBS, JobTable
-from fairsteer.schedulers.slurm.accounting import LONGEST_NAME, NOT_IN_A_NAME
+from fairsteer.schedulers.slurm.accounting import tamed_name
 from fairsteer.schedulers.slurm.database import ROOT, Association, confirm_registered
 from fairsteer.schedulers.slurm.rest.client import Client, Item, listed, reading
 from fairsteer.schedulers.slurm.site import Caller, Privilege, Qos
@@ -54,9 +54,7 @@ def _record(item: Item) -> Any:
     if "job_id" not in item or "time" not in item:
         return item
     job = Fields(item)
-    account, group = (
-        NOT_IN_A_NAME.sub("?", job.text(key).strip())[:LONGEST_NAME] for key in ("account", "group")
-    )
+    account, group = (tamed_name(job.text(key).strip()) for key in ("account", "group"))
     return job_from_json(item | {"account": account, "group": group})
 
 
